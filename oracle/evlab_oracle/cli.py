@@ -1,0 +1,170 @@
+"""The command line. Each subcommand imports what it needs, as a sweep starts one for every run."""
+
+import argparse
+import contextlib
+import io
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+
+from . import __version__
+from .result import EXIT_BUG, EXIT_USAGE, Result, worst_exit_code
+from .terminal import Progress, render, render_total, safe, wants_colour
+
+_PATH_HELP = "a capture, a folder of captures at any depth, a bare log, or - for standard input"
+_EPILOG = """\
+example:
+  evlab run scenarios/pool-rejection.json --out evlab-out
+  evlab-oracle verify evlab-out
+
+exit codes (over several captures the worst counts, in the order 70, 2, 1, 4, 3):
+   0  valid evidence, and the expectations held
+   1  invalid evidence
+   2  bad usage, or a file that cannot be read or written
+   3  valid evidence, but an expectation failed or an undeclared fault was found
+   4  unknown: no end, a newer format, a watchdog, or nothing to check
+  70  a bug in the oracle
+"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="evlab-oracle",
+        description="Checks event logs of thread pools, timeouts, retries and bulkheads.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"evlab-oracle {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, example: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            epilog=f"example:\n  evlab-oracle {name} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    verify = command("verify", "check the evidence, the health and the expectations", "evlab-out")
+    verify.add_argument("paths", nargs="+", metavar="PATH", help=_PATH_HELP)
+    verify.add_argument("--json", action="store_true", help="print one JSON object a capture")
+
+    capture = "evlab-out/pool-rejection/abort"
+    explain = command("explain", "tell the story of a task or a moment", f"{capture} --task 5")
+    explain.add_argument("capture", metavar="CAPTURE")
+    subject = explain.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--task", type=int, metavar="N", help="the task's id")
+    subject.add_argument("--at", metavar="TIME", help="a moment, such as 60ms")
+
+    report = command("report", "write a report", "evlab-out -o report.html")
+    report.add_argument("paths", nargs="+", metavar="PATH", help=_PATH_HELP)
+    report.add_argument(
+        "-o", "--output", required=True, metavar="FILE", help="FILE.html or FILE.md"
+    )
+
+    trace = command("trace", "write a trace for a trace viewer", f"{capture} -o trace.json")
+    trace.add_argument("capture", metavar="CAPTURE")
+    trace.add_argument("-o", "--output", required=True, metavar="FILE", help="FILE.json")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            return _dispatch(_parser().parse_args(arguments))
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        _silence_output()
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        _complain(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+        _silence_output()
+        return EXIT_USAGE
+    except MemoryError:
+        _complain("out of memory")
+        return EXIT_USAGE
+    except Exception:
+        # Python would exit with 1, which means invalid evidence.
+        sys.excepthook(*sys.exc_info())
+        _complain("this is a bug in the oracle, and says nothing about the evidence")
+        return EXIT_BUG
+
+
+def _complain(message: str) -> None:
+    print(f"evlab-oracle: {safe(message)}", file=sys.stderr)
+
+
+def _silence_output() -> None:
+    """Otherwise Python's last flush would fail again, and say so."""
+    with contextlib.suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _dispatch(options: argparse.Namespace) -> int:
+    if options.command == "verify":
+        return _verify(options.paths, options.json)
+    from .views import commands
+
+    if options.command == "explain":
+        return commands.explain(options.capture, options.task, options.at)
+    if options.command == "report":
+        return commands.report(options.paths, options.output)
+    return commands.trace(options.capture, options.output)
+
+
+def _verify(paths: list[str], as_json: bool) -> int:
+    from .verify import find_captures
+
+    captures = find_captures(paths)
+    progress = Progress()
+    codes = []
+    try:
+        for result in _verify_all(captures, progress):
+            progress.clear()
+            codes.append(result.exit_code)
+            if result.unreadable:
+                _complain(result.reason or result.path)
+            if as_json:
+                print(json.dumps(result.to_json()), flush=True)
+            elif not result.unreadable:
+                print(render(result, wants_colour(sys.stdout)), flush=True)
+    finally:
+        progress.clear()
+    if len(codes) > 1 and not as_json:
+        print(render_total(codes))
+    return worst_exit_code(codes)
+
+
+def _verify_all(captures: list[str], progress: Progress) -> Iterator[Result]:
+    from .verify import STANDARD_INPUT, verify
+
+    workers = min(len(captures), _processors())
+    # Another process cannot read this one's standard input, nor always a pipe named by a path.
+    shareable = all(
+        path != STANDARD_INPUT and not path.startswith(("/dev/", "/proc/")) for path in captures
+    )
+    if workers < 2 or not shareable:
+        for path in captures:
+            yield verify(path, on_progress=lambda n: progress.show(f"verified {n:,} events"))
+        return
+    from .parallel import verify_in_parallel
+
+    def show(done: int) -> None:
+        progress.show(f"verified {done:,} of {len(captures):,} captures")
+
+    yield from verify_in_parallel(captures, workers, show)
+
+
+def _processors() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,186 @@
+"""Retries, their backoff and their budgets."""
+
+from ..ledger import RetryUsage
+from ..rules import lifecycle, policy
+from ..scenario import BudgetSettings, Keys
+from ..units import BILLION, LARGEST_VALUE, SECOND
+from ..values import Value, count, duration, items, number
+from .agenda import READY
+from .run import Run
+from .state import INTERRUPTED, TURN_ENDS, Attempt, Error, Flow, Task
+from .steps import Step, follow_steps
+
+
+class Budget:
+    # Billionths of a token a second, over nanoseconds, accrue exactly in this unit.
+    TOKEN = BILLION * SECOND
+
+    def __init__(self, run: Run, name: str, settings: BudgetSettings) -> None:
+        self.usage = run.ledger.resources[name]
+        self.settings = settings
+        self._level = settings.tokens * SECOND
+        self._filled_at = 0
+
+    def _fill(self, now: int, bonus: int) -> None:
+        gain = (now - self._filled_at) * self.settings.per_second + bonus * SECOND
+        self._level = min(self._level + gain, self.settings.tokens * SECOND)
+        self._filled_at = now
+
+    def enter(self, now: int) -> None:
+        self._fill(now, self.settings.per_request)
+
+    def spend(self, now: int) -> bool:
+        self._fill(now, 0)
+        enough = self._level >= self.TOKEN
+        self._level -= self.TOKEN * enough
+        return enough
+
+
+class Backoff:
+    """A `backoff` with a `base`."""
+
+    def __init__(self, keys: Keys) -> None:
+        self.base = keys.value("base", duration)
+        self.cap = keys.value("cap", duration, "forever")
+        self.factor = keys.plain("factor", number, 2)
+        self.add = Value(keys.place, drawn=False)
+        self.scale = [BILLION, BILLION]
+        if isinstance(keys.get("jitter"), dict):
+            jitter = keys.nested("jitter")
+            self.jitter = "add" if "add" in jitter.written else "scale"
+            if self.jitter == "add":
+                self.add = jitter.value("add", duration)
+            else:
+                bounds = items(jitter.get("scale"), jitter.at("scale"), length=2)
+                self.scale = [number(bound, jitter.at("scale")) for bound in bounds]
+            jitter.finish()
+        else:
+            self.jitter = keys.word("jitter", "none", "full", "equal", "decorrelated")
+        keys.finish()
+
+
+class Delays:
+    """The waits that a backoff allows within one entry to its retry."""
+
+    def __init__(self, backoff: Backoff, run: Run, task: Task) -> None:
+        self._backoff = backoff
+        self._base, self._cap, self._add = (
+            min(run.take(value, task), LARGEST_VALUE)
+            for value in (backoff.base, backoff.cap, backoff.add)
+        )
+        self._delay = min(self._cap, self._base)
+        self.last_wait = self._base
+
+    def next_range(self) -> tuple[int, int]:
+        delay, jitter = self._delay, self._backoff.jitter
+        self._delay = min(self._cap, delay * self._backoff.factor // BILLION)
+        if jitter == "full":
+            return 0, delay
+        if jitter == "equal":
+            return delay // 2, delay
+        if jitter == "decorrelated":
+            return min(self._cap, self._base), min(self._cap, max(self._base, 3 * self.last_wait))
+        low, high = (delay * factor // BILLION for factor in self._backoff.scale)
+        return min(low, LARGEST_VALUE), min(high + self._add, LARGEST_VALUE)
+
+
+class Retry(Step):
+    loops = True
+
+    def read(self, keys: Keys) -> None:
+        self.name = keys.name("retry")
+        self.usage = self.run.ledger.retries.setdefault(self.name, RetryUsage())
+        self.attempts = keys.value("attempts", count, 3)
+        self.budget = keys.optional("budget", self.run.budgets)
+        self.backoff: Backoff | Value | None = None
+        written = keys.get("backoff", "none")
+        if isinstance(written, dict) and "base" in written:
+            self.backoff = Backoff(keys.nested("backoff"))
+        elif written != "none":
+            self.backoff = keys.value("backoff", duration)
+        self.body = self.read_body(keys, "do")
+        self.read_on_interrupt(keys)
+
+    def follow(self, task: Task) -> Flow:
+        run, backoff = self.run, self.backoff
+        attempts = run.take(self.attempts, task)
+        if attempts == 0:
+            return None
+        delays = Delays(backoff, run, task) if isinstance(backoff, Backoff) else backoff
+        if self.budget is not None:
+            self.budget.enter(self.log.now)
+        outer, failures = task.attempt, dict[str, int]()
+        n, result = 0, None
+        while result is None:
+            n += 1
+            self._begin_attempt(task, n)
+            task.attempt = Attempt(n, failures)
+            first_child = run.tasks_submitted
+            error = yield from follow_steps(self.body, task)
+            if error is not None:
+                self._drop_children(task, first_child)
+            result = self._result(error, last=n == attempts)
+            if result is None and delays is not None and (yield from self._wait(task, delays)):
+                error, result = INTERRUPTED, "interrupted"
+        due = {"task": task.id, "step": self.place, "retry": self.name, "result": result}
+        rule = policy.BUDGET if result == "denied" else lifecycle.STEPS
+        self.log.expect(rule, {"ev": "retry_ended", **due})
+        self.usage.end(result)
+        if result == "denied" and self.budget is not None:
+            self.budget.usage.rejected += 1
+        task.attempt = outer
+        return error
+
+    def _begin_attempt(self, task: Task, n: int) -> None:
+        due = {"ev": "attempt", "task": task.id, "step": self.place, "retry": self.name, "n": n}
+        self.log.expect(lifecycle.STEPS, due)
+        self.usage.attempts += 1
+        if n == 1:
+            self.usage.requests += 1
+        else:
+            self.run.evidence.retried(self.name, task.kind.name, self.log.seq - 1)
+
+    def _result(self, error: Error | None, last: bool) -> str | None:
+        """How the retry ends after an attempt, or None if it goes on."""
+        if error is None:
+            return "succeeded"
+        if error.name == "interrupted":
+            return "interrupted"
+        if last:
+            return "exhausted"
+        if self.budget is not None and not self.budget.spend(self.log.now):
+            return "denied"
+        return None
+
+    def _drop_children(self, task: Task, first_child: int) -> None:
+        family = task.family
+        while family and family.unjoined:
+            # popitem, because looking for the last key again and again would be quadratic.
+            child, (group, index) = family.unjoined.popitem()
+            if child.id < first_child:
+                family.unjoined[child] = group, index
+                return
+            del group.members[index]
+            self.run.evidence.abandoned(child)
+
+    def _wait(self, task: Task, delays: Delays | Value) -> Flow:
+        if error := self.run.check_interrupt(task, self):
+            return error
+        if isinstance(delays, Delays):
+            shortest, longest = delays.next_range()
+        else:
+            shortest = longest = self.run.take(delays, task)
+        due = {"ev": "backoff", "task": task.id, "step": self.place}
+        until = self.log.expect_until(policy.BACKOFF, due, shortest, longest)
+        if isinstance(delays, Delays):
+            delays.last_wait = until - self.log.now
+        self.run.wait(task, self, "backoff", until, READY)
+        yield TURN_ENDS
+        if task.woken_by is not None:
+            return INTERRUPTED
+        task.wait = None
+        self.usage.backoff_ns += self.log.now - task.since
+        return None
+
+    def abandon(self, task: Task) -> None:
+        self.usage.backoff_ns += self.log.now - task.since

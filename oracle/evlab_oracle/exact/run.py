@@ -1,0 +1,271 @@
+"""The state of a run, and the life of a task: submission, work, waits, signals and outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING
+
+from ..health.evidence import Evidence
+from ..ledger import Ledger
+from ..result import Json
+from ..rules import closure, lifecycle, policy
+from ..scenario import Scenario
+from ..units import FOREVER
+from ..values import Value
+from .agenda import DEADLINE, Actor, Agenda, RealAgenda
+from .log import Departure, Log
+from .state import INTERRUPTED, Error, Kind, Task, Thread
+
+if TYPE_CHECKING:
+    from .compute import Cores
+    from .permits import Gate, Semaphore
+    from .pool import Pool
+    from .retries import Budget
+    from .sources import Source
+    from .steps import Step
+
+
+class Run:
+    cores: Cores
+
+    def __init__(self, log: Log, header: Json, scenario: Scenario) -> None:
+        self.log = log
+        self.scenario = scenario
+        self.virtual = header["clock"] == "virtual"
+        self.agenda = Agenda(log, "ties" in header) if self.virtual else RealAgenda(log)
+        self.ledger = Ledger(scenario)
+        self.evidence = Evidence()
+        self.kinds = {name: Kind(name, tallies) for name, tallies in self.ledger.kinds.items()}
+        self.pools: dict[str, Pool] = {}
+        self.semaphores: dict[str, Semaphore] = {}
+        self.gates: dict[str, Gate] = {}
+        self.budgets: dict[str, Budget] = {}
+        self.sources: list[Source] = []
+        self.steps: dict[str, Step] = {}
+        self.has_raw_permits = False
+        self.live: dict[int, Task] = {}
+        self.live_limit = scenario.limits.live_tasks
+        self.tasks_submitted = 0
+        self.threads: dict[int, Thread] = {}
+        self.threads_named = 0
+        # Whose turn is in progress.
+        self.actor: Actor | None = None
+        # What a kernel's account is held against.
+        self.threads_alive = self.peak_threads_alive = self.suspensions = self.computed_ns = 0
+        # Called when a wait's deadline has come, while the task is still in that wait.
+        self.on_deadline: Callable[[Task], None] = lambda task: None
+
+    def take(self, value: Value, task: Task) -> int:
+        if not value.drawn:
+            return value.low
+        return self.draw(value, {"task": task.id}, task.ordinal, self.log.now)
+
+    def draw(self, value: Value, taker: Json, ordinal: int, time: int) -> int:
+        result, high = value.take(ordinal, time)
+        if value.drawn:
+            due: Json = {"ev": "drew", **taker, "place": value.place}
+            if result < FOREVER:
+                result = due["value"] = self.log.within("value", result, high)
+            self.log.expect(closure.VALUES, due)
+        return result
+
+    def name(self, thread: Thread) -> int:
+        """The thread's id, which it gets when it is first mentioned."""
+        if thread.id < 0:
+            thread.id = self.threads_named
+            self.threads_named += 1
+            self.threads[thread.id] = thread
+        return thread.id
+
+    def count_thread(self) -> None:
+        self.threads_alive += 1
+        self.peak_threads_alive = max(self.peak_threads_alive, self.threads_alive)
+
+    def submit(self, due: Json, kind: Kind, pool: Pool | None, ordinal: int, period: int) -> Task:
+        """`due` is the `submitted` event, less its task and pool."""
+        log = self.log
+        task = Task(self.tasks_submitted, kind, pool, ordinal, period, log.now, log.seq)
+        due["task"] = task.id
+        if pool is not None:
+            due["res"] = pool.name
+        if len(self.live) >= self.live_limit:
+            raise Departure(closure.LIMITS, cause="this passes the limit on live tasks")
+        log.expect(lifecycle.STEPS if "parent" in due else closure.ARRIVALS, due)
+        self.tasks_submitted += 1
+        self.live[task.id] = task
+        task.tally.submitted += 1
+        return task
+
+    def start_alone(self, task: Task) -> None:
+        """Starts a task that has no pool."""
+        thread = Thread()
+        self.log.expect(
+            lifecycle.STEPS, {"ev": "started", "task": task.id, "thread": self.name(thread)}
+        )
+        self.count_thread()
+        self.mount(task, thread)
+        self.agenda.wake(thread)
+
+    def mount(self, task: Task, thread: Thread) -> None:
+        """Puts a task on a thread, after its `started` or `resumed`."""
+        if task.started_at == FOREVER:
+            task.started_at = self.log.now
+            task.tally.started += 1
+            task.body = self._work(task)
+        else:
+            thread.marked = task.thread.marked
+            task.thread.stack.clear()
+        if thread.pool is not None and not thread.stack:
+            thread.pool.usage.activate()
+        thread.stack.append(task)
+        task.thread = thread
+
+    def unmount(self, thread: Thread) -> None:
+        thread.stack.pop()
+        if not thread.stack:
+            if thread.pool is not None:
+                thread.pool.usage.active -= 1
+            elif thread.source is None:
+                del self.threads[thread.id]
+
+    def _work(self, task: Task) -> Generator[bool, None, None]:
+        error = None
+        for step in task.kind.steps:
+            error = step.act(task) if step.instant else (yield from step.follow(task))
+            if error is not None:
+                break
+        log = self.log
+        if task.outcome is None:
+            if error is None:
+                log.expect(lifecycle.OUTCOME, {"ev": "completed", "task": task.id})
+                task.tally.latencies.append(log.now - task.submitted_at)
+                self.decide(task, "completed")
+            else:
+                self._fail(task, error)
+        log.expect(lifecycle.OUTCOME, {"ev": "work_exited", "task": task.id})
+        task.exited_at = log.now
+        task.tally.exited += 1
+        self.unmount(task.thread)
+        if task.pool is None:
+            self.threads_alive -= 1
+        if task.parent is not None:
+            self.evidence.work_exited(task)
+        if task.family is not None:
+            for child in task.family.unjoined:
+                self.evidence.abandoned(child)
+            task.family = None
+        self._end(task)
+        # The generator refers to its task, and the garbage collector is off.
+        del task.body
+
+    def _fail(self, task: Task, error: Error) -> None:
+        if error.refused_by is not None:
+            due = {"ev": "rejected", "task": task.id, "res": error.refused_by}
+        else:
+            due = {"ev": "failed", "task": task.id, "error": error.name}
+        self.log.expect(lifecycle.OUTCOME, due)
+        if error.refused_by is None:
+            task.tally.errors[error.name] += 1
+            self.evidence.failed(task, self.log.seq - 1)
+        self.decide(task, str(due["ev"]))
+
+    def decide(self, task: Task, outcome: str) -> None:
+        """Records an outcome, after its event."""
+        task.outcome = outcome
+        task.outcome_seq = self.log.seq - 1
+        task.tally.outcomes[outcome] += 1
+        if task.join is not None:
+            task.join.child_decided(outcome)
+        if task.started_at == FOREVER:
+            self._end(task)
+        if task.submitter is not None:
+            task.submitter.answered(task)
+
+    def _end(self, task: Task) -> None:
+        del self.live[task.id]
+        # Otherwise a chain of forks would keep every ancestor.
+        task.parent = None
+        if task.join is not None:
+            task.join.child_ended()
+        if task.request is not None:
+            del task.request.live[task.id]
+            if not task.request.live:
+                for semaphore in task.request.permits:
+                    semaphore.note_leak(task.request, self.log.seq - 1)
+
+    def cancel(self, task: Task, interrupt: bool) -> None:
+        if task.outcome is not None:
+            return
+        self.log.expect(policy.CANCEL, {"ev": "cancelled", "task": task.id})
+        task.cancelled_at = self.log.now
+        self.decide(task, "cancelled")
+        if task.started_at == FOREVER:
+            if task.pool is not None:
+                task.pool.cancelled_in_queue(task)
+        elif interrupt and (task.pool is None or task.pool.interrupts):
+            self.signal(task)
+
+    def signal(self, task: Task) -> None:
+        self.log.expect(policy.CANCEL, {"ev": "cancel_signal", "task": task.id})
+        thread = task.thread
+        was_marked, thread.marked = thread.marked, True
+        innermost = thread.stack[-1]
+        if innermost.wait == "compute":
+            if not was_marked:
+                self.cores.interrupt(innermost)
+        elif innermost.wait not in (None, "exit"):
+            step = innermost.step
+            if step is not None and self.check_interrupt(innermost, step):
+                step.abandon(innermost)
+                self.wake(innermost, "signal")
+
+    def check_interrupt(self, task: Task, step: Step) -> Error | None:
+        if not task.thread.marked:
+            return None
+        due = {"ev": "interrupt_observed", "task": task.id, "step": step.place}
+        self.log.expect(policy.INTERRUPT, due)
+        task.thread.marked = False
+        return INTERRUPTED if step.stops else None
+
+    def begin_wait(
+        self, task: Task, step: Step, on: str, resource: str | None = None, deadline: int = FOREVER
+    ) -> None:
+        due = {"ev": "waiting", "task": task.id, "step": step.place, "on": on}
+        if resource is not None:
+            due["res"] = resource
+        if deadline < FOREVER:
+            due["until"] = deadline
+        self.log.expect(lifecycle.STEPS, due)
+        self.wait(task, step, on, deadline, DEADLINE)
+
+    def wait(self, task: Task, step: Step | None, on: str, until: int, turn_class: int) -> None:
+        """Puts a task in a wait, after the event that shows it."""
+        task.wait = on
+        task.step = step
+        task.since = self.log.now
+        task.since_seq = self.log.seq - 1
+        task.woken_by = None
+        if until < FOREVER:
+            self.agenda.schedule(task.thread, until, turn_class)
+
+    def wake(self, task: Task, cause: str) -> None:
+        task.wait = None
+        task.woken_by = cause
+        self.agenda.wake(task.thread)
+
+    def deadline(self, timeout: int) -> int:
+        return min(self.log.now + timeout, FOREVER)
+
+    def take_turn(self, thread: Thread) -> None:
+        """Follows a thread until it must wait. A loop, as tasks nest on a thread without bound."""
+        stack = thread.stack
+        while True:
+            if not stack:
+                if thread.pool is None:
+                    if thread.source is not None:
+                        thread.source.returned()
+                    return
+                if not thread.pool.next_task(thread):
+                    return
+            if next(stack[-1].body, False):
+                return

@@ -1,0 +1,220 @@
+"""What every step has in common, and the steps that need no resource."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..rules import closure, lifecycle
+from ..scenario import Keys
+from ..units import BILLION, FOREVER
+from ..values import BadScenario, count, duration, items, number, probability
+from .agenda import READY, SETTLE
+from .run import Run
+from .state import FAULT, INTERRUPTED, TURN_ENDS, Error, Flow, Kind, Task
+
+# Reads a list of steps at a place.
+ReadSteps = Callable[[Any, str], list["Step"]]
+# What a step may do for a waiting task: a verb and, for most, a resource.
+Effect = tuple[str, str]
+
+
+class Step:
+    """A step reads its own keys, and follows a task through itself."""
+
+    # An instant step never waits, and has `act` in place of `follow`.
+    instant = False
+    # Whether an interrupt ends its wait.
+    stops = True
+    # For the deadlock analysis: what it does, what it forks and contains, and whether it loops.
+    effects: Sequence[Effect] = ()
+    forks: Kind | None = None
+    bodies: Sequence[list[Step]] = ()
+    loops = False
+
+    def __init__(self, run: Run, keys: Keys, read_steps: ReadSteps) -> None:
+        self.run = run
+        self.log = run.log
+        self.place = keys.place
+        self._read_steps = read_steps
+        self.read(keys)
+
+    def read(self, keys: Keys) -> None:
+        raise NotImplementedError
+
+    def read_body(self, keys: Keys, key: str) -> list[Step]:
+        body = self._read_steps(keys.get(key, []), keys.at(key))
+        self.bodies = [*self.bodies, body]
+        return body
+
+    def read_on_interrupt(self, keys: Keys) -> None:
+        self.stops = keys.word("on_interrupt", "stop", "ignore") == "stop"
+
+    def act(self, task: Task) -> Error | None:
+        raise NotImplementedError
+
+    def follow(self, task: Task) -> Flow:
+        raise NotImplementedError
+
+    def abandon(self, task: Task) -> None:
+        """An interrupt has just stopped the task's wait in this step."""
+
+
+def follow_steps(steps: list[Step], task: Task) -> Flow:
+    for step in steps:
+        error = step.act(task) if step.instant else (yield from step.follow(task))
+        if error is not None:
+            return error
+    return None
+
+
+class Sleep(Step):
+    def read(self, keys: Keys) -> None:
+        self.length = keys.value("sleep", duration)
+        self.read_on_interrupt(keys)
+
+    def follow(self, task: Task) -> Flow:
+        run, log, thread = self.run, self.log, task.thread
+        if thread.marked and run.check_interrupt(task, self):
+            return INTERRUPTED
+        shortest, longest = self.length.take(task.ordinal, log.now)
+        due = {"ev": "sleep", "task": task.id, "step": self.place}
+        until = log.expect_until(lifecycle.STEPS, due, shortest, longest)
+        run.wait(task, self, "sleep", until, READY)
+        yield TURN_ENDS
+        if task.woken_by is not None:
+            return INTERRUPTED
+        task.wait = None
+        if thread.use is not None:
+            thread.use.work_ns += log.now - task.since
+        return None
+
+    def abandon(self, task: Task) -> None:
+        if task.thread.use is not None:
+            task.thread.use.work_ns += self.log.now - task.since
+
+
+class Compute(Step):
+    def read(self, keys: Keys) -> None:
+        self.length = keys.value("compute", duration)
+        self.check_every = keys.value("check_every", duration, "forever")
+        self.read_on_interrupt(keys)
+
+    def follow(self, task: Task) -> Flow:
+        length = self.run.take(self.length, task)
+        check = max(1, self.run.take(self.check_every, task))
+        return self.run.cores.compute(task, self, length, check)
+
+
+class Fail(Step):
+    instant = True
+
+    def read(self, keys: Keys) -> None:
+        written = keys.get("fail")
+        self.by_attempt = isinstance(written, dict) and written.keys() == {"first"}
+        if self.by_attempt:
+            self.value = keys.nested("fail").value("first", count)
+        else:
+            self.value = keys.value("fail", probability)
+
+    def act(self, task: Task) -> Error | None:
+        if self.by_attempt:
+            fails = int(self._fails_this_attempt(task))
+        else:
+            chance = self.run.take(self.value, task)
+            fails = self.log.within("value", int(chance >= BILLION), int(chance > 0))
+        due = {"ev": "chose", "task": task.id, "step": self.place, "value": fails}
+        self.log.expect(lifecycle.STEPS, due)
+        return FAULT if fails else None
+
+    def _fails_this_attempt(self, task: Task) -> bool:
+        attempt, taken = task.attempt or (1, {})
+        if self.place not in taken:
+            taken[self.place] = self.run.take(self.value, task)
+        return attempt <= taken[self.place]
+
+
+class Choose(Step):
+    def read(self, keys: Keys) -> None:
+        self.weights = []
+        for index, written in enumerate(items(keys.get("choose"), keys.at("choose"))):
+            branch = Keys(written, f"{keys.at('choose')}[{index}]", keys.seed)
+            self.weights.append(branch.value("weight", number, 1))
+            self.read_body(branch, "do")
+            branch.finish()
+
+    def follow(self, task: Task) -> Flow:
+        weights = [self.run.take(weight, task) for weight in self.weights]
+        possible = [index for index, weight in enumerate(weights) if weight]
+        if not possible:
+            return None
+        named = self.log.event.get("value")
+        branch = int(named) if named is not None and named in possible else possible[0]
+        due = {"ev": "chose", "task": task.id, "step": self.place, "value": branch}
+        self.log.expect(lifecycle.STEPS, due)
+        return (yield from follow_steps(self.bodies[branch], task))
+
+
+class Repeat(Step):
+    loops = True
+
+    def read(self, keys: Keys) -> None:
+        self.rounds = keys.value("repeat", count)
+        self.body = self.read_body(keys, "do")
+
+    def follow(self, task: Task) -> Flow:
+        for n in range(1, self.run.take(self.rounds, task) + 1):
+            due = {"ev": "round", "task": task.id, "step": self.place, "n": n}
+            self.log.expect(lifecycle.STEPS, due)
+            if error := (yield from follow_steps(self.body, task)):
+                return error
+        return None
+
+
+class Try(Step):
+    def read(self, keys: Keys) -> None:
+        self.body = self.read_body(keys, "try")
+        self.catch = None if keys.get("catch") is None else self.read_body(keys, "catch")
+        self.cleanup = self.read_body(keys, "finally")
+
+    def follow(self, task: Task) -> Flow:
+        error = yield from follow_steps(self.body, task)
+        if error is not None and self.catch is not None:
+            error = yield from follow_steps(self.catch, task)
+        return (yield from follow_steps(self.cleanup, task)) or error
+
+
+class Settle(Step):
+    def read(self, keys: Keys) -> None:
+        if not keys.flag("settle", False):
+            raise BadScenario(keys.at("settle"), "true is due")
+        self.read_on_interrupt(keys)
+
+    def follow(self, task: Task) -> Flow:
+        if error := self.run.check_interrupt(task, self):
+            return error
+        self.run.begin_wait(task, self, "settle", None, FOREVER)
+        self.run.agenda.schedule(task.thread, self.log.now, SETTLE)
+        yield TURN_ENDS
+        task.wait = None
+        return INTERRUPTED if task.woken_by else None
+
+
+class Snapshot(Step):
+    instant = True
+
+    def read(self, keys: Keys) -> None:
+        self.name = keys.name("snapshot")
+        if self.name == "end":
+            raise BadScenario(keys.at("snapshot"), '"end" is reserved')
+        self.run.ledger.declare_snapshot(self.name)
+
+    def act(self, task: Task) -> Error | None:
+        ledger = self.run.ledger
+        due = {"ev": "snapshot", "task": task.id, "step": self.place, "name": self.name}
+        if not ledger.resources:
+            self.log.expect(closure.SNAPSHOT, due)
+        for name, usage in ledger.resources.items():
+            self.log.expect(closure.SNAPSHOT, {**due, "res": name, **usage.occupancy()})
+            ledger.snapshots[self.name][name] = usage.occupancy()
+        return None

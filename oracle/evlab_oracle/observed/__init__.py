@@ -1,0 +1,1 @@
+"""Checks a log that another program wrote from outside its pool's lock (docs/observed-logs.md)."""

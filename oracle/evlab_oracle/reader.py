@@ -1,0 +1,203 @@
+"""Reads a log once, strictly and line by line, in bounded memory."""
+
+import json
+import math
+from array import array
+from bisect import bisect_right
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, repeat
+from typing import Any, BinaryIO, NoReturn
+
+from .result import Json
+from .rules import form, quote
+from .units import LARGEST_INTEGER
+
+LINE_LIMIT_BYTES = 16 * 2**20
+NESTING_LIMIT = 110
+_BLOCK_BYTES = 32 * 2**10
+_SPACE = b" \t\r\n"
+
+# Stands after the last event, so that looking ahead needs no test.
+NO_EVENT: Json = {}
+
+EventCallback = Callable[[int, Json], None]
+# An event's `t`, and the event less `seq` and `t`.
+Timed = tuple[int, Json]
+
+
+def _refuse(text: str) -> NoReturn:
+    raise ValueError(f"the number {text[:40]} has no place here")
+
+
+def _finite(text: str) -> float:
+    return number if math.isfinite(number := float(text)) else _refuse(text)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    members: Json = {}
+    for key, value in pairs:
+        if key in members:
+            raise ValueError(f"the key {quote(key)} is repeated")
+        members[key] = value
+    return members
+
+
+_STRICT = json.JSONDecoder(
+    object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_refuse
+)
+_scan: Callable[[str, int], tuple[Any, int]] = vars(
+    json.JSONDecoder(parse_float=_refuse, parse_constant=_refuse)
+)["scan_once"]
+_pop: Callable[[Json, str], Any] = vars(dict)["pop"]
+
+
+def parse_object(data: bytes) -> Json:
+    """One JSON object with no repeated key and bounded nesting. Raises ValueError."""
+    try:
+        value = _STRICT.decode(data.decode())
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{error.msg} (column {error.colno})") from None
+    if not isinstance(value, dict):
+        raise ValueError("it is not a JSON object")
+    level: list[Any] = [value]
+    for _ in range(NESTING_LIMIT):
+        members = chain.from_iterable(
+            each.values() if isinstance(each, dict) else each for each in level
+        )
+        level = [member for member in members if isinstance(member, (dict, list))]
+        if not level:
+            return value
+    raise ValueError("it is nested too deeply")
+
+
+class Reader:
+    """Checks form.line, form.seq and form.time, and that no field is a float or a boolean."""
+
+    def __init__(self, file: BinaryIO, on_progress: Callable[[int], None] | None = None) -> None:
+        self._file = file
+        self._on_progress = on_progress
+        self._lines_read = 0
+        self._seq = 0
+        self._time = 0
+        # From each of these `seq` on, an event's line is that far ahead. Blank lines add entries.
+        self._shift_from = array("q", [0])
+        self._shifts = array("q", [2])
+        self.header_line = 1
+        # Whether the last line stops in the middle.
+        self.cut = False
+
+    def line(self, seq: int) -> int:
+        return seq + self._shifts[bisect_right(self._shift_from, seq) - 1]
+
+    def header(self) -> Json | None:
+        """None if the log stops before its header is complete."""
+        while data := self._file.readline(LINE_LIMIT_BYTES + 1):
+            self._lines_read += 1
+            text = data.removeprefix(BOM_UTF8) if self._lines_read == 1 else data
+            if text.strip(_SPACE) or len(data) > LINE_LIMIT_BYTES:
+                self.header_line = self._lines_read
+                self._shifts[0] = self._lines_read + 1
+                return self._parse_line(text, unfinished=not data.endswith(b"\n"))
+        return None
+
+    def events(self, on_event: EventCallback | None = None) -> Iterator[Timed]:
+        """The events, then NO_EVENT for ever. `on_event` gets each when the next is asked for."""
+        events = chain.from_iterable(self._blocks())
+        return chain(self._report(events, on_event) if on_event else events, repeat((-1, NO_EVENT)))
+
+    def _report(self, events: Iterator[Timed], on_event: EventCallback) -> Iterator[Timed]:
+        for seq, (time, event) in enumerate(events):
+            yield time, event
+            on_event(self.line(seq), {"seq": seq, "t": time, **event})
+
+    def _blocks(self) -> Iterator[Iterable[Timed]]:
+        while block := self._file.read(_BLOCK_BYTES):
+            if not block.endswith(b"\n"):
+                block += self._file.readline(LINE_LIMIT_BYTES + 1)
+            yield self._parse_plain(block) or self._parse_carefully(block)
+            if self._on_progress:
+                self._on_progress(self._seq)
+
+    def _parse_plain(self, block: bytes) -> Iterable[Timed] | None:
+        """A block of flawless lines, with every loop in C; None at the first doubt."""
+        if len(block) > LINE_LIMIT_BYTES:
+            return None
+        try:
+            text = block.decode()
+            lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
+            if lines.pop():
+                return None
+            events, ends = zip(*map(_scan, lines, repeat(0)), strict=True)
+            # Each member has a colon, so one colon too many may be a repeated key.
+            if ends != tuple(map(len, lines)) or text.count(":") != sum(map(len, events)):
+                return None
+            seqs: list[int] = list(map(_pop, events, repeat("seq")))
+            times: list[int] = list(map(_pop, events, repeat("t")))
+            if (
+                seqs != list(range(self._seq, self._seq + len(lines)))
+                or times != sorted(times)
+                or not self._time <= times[0] <= times[-1] <= LARGEST_INTEGER
+            ):
+                return None
+        except (ValueError, TypeError, KeyError, RecursionError):
+            return None
+        # Python takes true for 1, so a comparison of events would not notice one.
+        if "true" in text or "false" in text:
+            values = chain(seqs, times, chain.from_iterable(map(dict.values, events)))
+            if bool in set(map(type, values)):
+                return None
+        self._note_shift(self._lines_read + 1)
+        self._lines_read += len(lines)
+        self._seq += len(lines)
+        self._time = times[-1]
+        return zip(times, events, strict=True)
+
+    def _parse_carefully(self, block: bytes) -> Iterator[Timed]:
+        lines = block.split(b"\n")
+        for index, data in enumerate(lines, 1):
+            unfinished = index == len(lines)
+            if unfinished and not data:
+                return
+            self._lines_read += 1
+            if data.strip(_SPACE) or len(data) > LINE_LIMIT_BYTES:
+                event = self._parse_line(data, unfinished)
+                if event is not None:
+                    yield self._check_event(event)
+
+    def _parse_line(self, data: bytes, unfinished: bool) -> Json | None:
+        if len(data) > LINE_LIMIT_BYTES:
+            raise form.LINE.broken("the line is longer than 16 MiB", self._lines_read)
+        try:
+            return parse_object(data)
+        except ValueError as error:
+            if unfinished and data.lstrip(_SPACE).startswith(b"{"):
+                self.cut = True
+                return None
+            raise form.LINE.broken(f"the line cannot be read: {error}", self._lines_read) from None
+
+    def _check_event(self, event: Json) -> Timed:
+        line = self._lines_read
+        seq, time = event.pop("seq", None), event.pop("t", None)
+        if type(seq) is not int or seq != self._seq:
+            raise form.SEQ.broken(f"`seq` is {quote(seq)} where {self._seq} is due", line)
+        if type(time) is not int or not 0 <= time <= LARGEST_INTEGER:
+            raise form.TIME.broken(f"`t` is {quote(time)}, not a time in nanoseconds", line)
+        if time < self._time:
+            message = f"`t` falls from {self._time} to {time}"
+            raise form.TIME.broken(message, self.line(seq - 1), line)
+        for key, value in event.items():
+            if type(value) is not int and type(value) is not str:
+                message = f"{quote(key)} is {quote(value)}, neither an integer nor a string"
+                raise form.FIELDS.broken(message, line)
+        self._note_shift(line)
+        self._seq += 1
+        self._time = time
+        return time, event
+
+    def _note_shift(self, line: int) -> None:
+        if line - self._seq != self._shifts[-1]:
+            self._shift_from.append(self._seq)
+            self._shifts.append(line - self._seq)

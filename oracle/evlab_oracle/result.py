@@ -1,0 +1,137 @@
+"""What the oracle says about one capture."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Verdict = Literal["valid", "invalid", "unknown"]
+
+EXIT_VALID = 0
+EXIT_INVALID = 1
+EXIT_USAGE = 2
+EXIT_UNEXPECTED = 3
+EXIT_UNKNOWN = 4
+EXIT_BUG = 70
+_WORST_FIRST = (EXIT_BUG, EXIT_USAGE, EXIT_INVALID, EXIT_UNKNOWN, EXIT_UNEXPECTED, EXIT_VALID)
+
+FAULTS = ("deadlock", "stranded", "permit_leak", "over_release", "over_capacity")
+WARNINGS = (
+    "starvation",
+    "thread_ceiling",
+    "queue_age",
+    "wasted_work",
+    "amplification",
+    "unobserved_failure",
+    "orphan",
+)
+
+
+def worst_exit_code(codes: Iterable[int]) -> int:
+    return min(codes, key=_WORST_FIRST.index, default=EXIT_VALID)
+
+
+@dataclass
+class Violation:
+    rule: str
+    message: str
+    lines: list[int]
+
+
+@dataclass
+class Group:
+    """Like tasks within a finding. `lines` cites the first few."""
+
+    count: int
+    kind: str
+    doing: str
+    lines: list[int]
+
+
+@dataclass
+class CycleNode:
+    """One stop of a wait cycle. It waits for the next, and the last for the first."""
+
+    type: Literal["task", "resource"]
+    label: str
+    task: int | None = None
+    line: int | None = None
+
+
+@dataclass
+class Finding:
+    name: str
+    message: str
+    lines: list[int]
+    groups: list[Group] = field(default_factory=list)
+    cycle: list[CycleNode] = field(default_factory=list)
+    time_ns: int | None = None
+    # For `deadlock` and `stranded`: every task that can never move.
+    tasks: list[int] = field(default_factory=list)
+    declared: bool = False
+
+    @property
+    def severity(self) -> Literal["fault", "warning"]:
+        return "fault" if self.name in FAULTS else "warning"
+
+
+@dataclass
+class Expectation:
+    path: str
+    expected: Any
+    actual: Any
+    held: bool
+
+
+@dataclass
+class Result:
+    path: str
+    header: Json | None = None
+    environment: Json | None = None
+    kernel: Json | None = None
+    jfr: Json | None = None
+    violations: list[Violation] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    expectations: list[Expectation] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    # Rebuilt from the events; None if they could not be followed to where the log stops.
+    summary: Json | None = None
+    # Why there is no verdict, if there is none.
+    reason: str | None = None
+    unreadable: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.violations:
+            return "invalid"
+        return "valid" if self.reason is None else "unknown"
+
+    @property
+    def exit_code(self) -> int:
+        if self.unreadable:
+            return EXIT_USAGE
+        if self.verdict != "valid":
+            return EXIT_INVALID if self.violations else EXIT_UNKNOWN
+        return EXIT_VALID if all(each.held for each in self.expectations) else EXIT_UNEXPECTED
+
+    def to_json(self) -> Json:
+        return {
+            "path": self.path,
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "violations": [vars(violation) for violation in self.violations],
+            "findings": [
+                {
+                    "name": finding.name,
+                    "severity": finding.severity,
+                    "message": finding.message,
+                    "lines": finding.lines,
+                    "groups": [vars(group) for group in finding.groups],
+                    "cycle": [vars(node) for node in finding.cycle],
+                }
+                for finding in self.findings
+            ],
+            "expectations": [vars(expectation) for expectation in self.expectations],
+            "skipped": self.skipped,
+            "summary": self.summary,
+        }

@@ -1,0 +1,48 @@
+"""The rules, one module a family. docs/invariants.md lists them.
+
+An exact log is followed event by event (see `exact`), and each event that is due is demanded in the
+name of a rule. Where the log departs from that, each family's `explain` holds the event against the
+state before it, so that the rule reported is the most telling one.
+"""
+
+import json
+from typing import NamedTuple
+
+from ..result import Json, Violation
+
+
+class Rule(NamedTuple):
+    name: str
+    statement: str
+    # Whether it also holds for a log whose order is only observed.
+    observed: bool = False
+
+    def broken(self, message: str, *lines: int) -> "Broken":
+        return Broken(Violation(self.name, message, sorted(set(lines))))
+
+
+class Broken(Exception):
+    """A rule does not hold."""
+
+    def __init__(self, violation: Violation) -> None:
+        super().__init__(violation.message)
+        self.violation = violation
+
+
+class Charge(NamedTuple):
+    """A family's account of a departure. `proof` holds the `seq` of earlier events."""
+
+    rule: Rule
+    message: str
+    proof: tuple[int, ...] = ()
+
+
+def quote(value: object) -> str:
+    """A value from the input as JSON, cut to a length that suits a message."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def describe(event: Json) -> str:
+    fields = (f"{key} {quote(value)}" for key, value in event.items() if key != "ev")
+    return f"`{event['ev']}` ({', '.join(fields)})"

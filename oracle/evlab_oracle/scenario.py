@@ -1,0 +1,213 @@
+"""The header's scenario, with the oracle's own defaults. Steps and sources read their own keys."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from .result import Json
+from .rules import form, quote
+from .units import FOREVER
+from .values import BadScenario, Unit, Value, count, duration, items, number, read_value
+
+Named = TypeVar("Named")
+
+
+class Keys:
+    """An object of the scenario. `finish` refuses any key that nobody asked for."""
+
+    def __init__(self, written: Any, place: str, seed: int = 0) -> None:
+        if not isinstance(written, dict):
+            raise BadScenario(place, "an object is due")
+        self.place = place
+        self.seed = seed
+        self.written: Json = written
+        self._unread = set(written)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self._unread.discard(key)
+        written = self.written.get(key)
+        return default if written is None else written
+
+    def at(self, key: str) -> str:
+        return f"{self.place}.{key}"
+
+    def plain(self, key: str, unit: Unit, default: Any = None) -> int:
+        return unit(self.get(key, default), self.at(key))
+
+    def value(self, key: str, unit: Unit, default: Any = None) -> Value:
+        return read_value(self.get(key, default), self.at(key), unit, self.seed)
+
+    def flag(self, key: str, default: bool) -> bool:
+        written = self.get(key, default)
+        if not isinstance(written, bool):
+            raise BadScenario(self.at(key), "true or false is due")
+        return written
+
+    def word(self, key: str, *words: str) -> str:
+        """One of `words`, by default the first."""
+        written = self.get(key, words[0])
+        if written not in words:
+            raise BadScenario(self.at(key), f"one of {', '.join(words)} is due")
+        return str(written)
+
+    def name(self, key: str, default: str | None = None) -> str:
+        written = self.get(key, default)
+        if not isinstance(written, str) or not (written == default or form.NAME.fullmatch(written)):
+            raise BadScenario(self.at(key), "a name is due")
+        return written
+
+    def lookup(self, key: str, known: Mapping[str, Named]) -> Named:
+        name = self.name(key)
+        if name not in known:
+            raise BadScenario(self.at(key), f"nothing that fits here is named {quote(name)}")
+        return known[name]
+
+    def optional(self, key: str, known: Mapping[str, Named]) -> Named | None:
+        return None if self.get(key) is None else self.lookup(key, known)
+
+    def nested(self, key: str) -> "Keys":
+        return Keys(self.get(key, {}), self.at(key), self.seed)
+
+    def finish(self) -> None:
+        if not isinstance(self.get("about", ""), str):
+            raise BadScenario(self.at("about"), "text is due")
+        if self._unread:
+            raise BadScenario(self.place, f"unknown key {quote(min(self._unread))}")
+
+
+class ExecutorSettings:
+    def __init__(self, keys: Keys) -> None:
+        if keys.get("threads") is not None:
+            self.core = self.max_threads = keys.plain("threads", count)
+        else:
+            self.core, self.max_threads = keys.plain("core", count), keys.plain("max", count)
+        self.queue = keys.plain("queue", count, "unlimited")
+        self.on_full = keys.word(
+            "on_full", "abort", "caller_runs", "discard", "discard_oldest", "block"
+        )
+        self.keep_alive_ns = keys.plain("keep_alive", duration, "60s")
+        self.threads_first = keys.word("grow", "queue_first", "threads_first") == "threads_first"
+        self.lifo = keys.word("order", "fifo", "lifo") == "lifo"
+        self.remove_cancelled = keys.flag("remove_cancelled", False)
+        if self.max_threads < max(self.core, 1):
+            raise BadScenario(keys.place, "the most threads must be at least 1 and at least `core`")
+        if self.on_full == "discard_oldest" and self.queue == 0:
+            raise BadScenario(keys.place, "discard_oldest needs a queue")
+
+
+class StealingSettings:
+    def __init__(self, keys: Keys) -> None:
+        self.parallelism = keys.plain("parallelism", count)
+        self.async_mode = keys.flag("async_mode", False)
+        self.max_threads = keys.plain("max_threads", count, 32767)
+        self.min_runnable = keys.plain("min_runnable", count, 1)
+        self.saturate = keys.flag("saturate", False)
+        self.fork_cost_ns = keys.plain("fork_cost", duration, "0s")
+        self.steal_cost_ns = keys.plain("steal_cost", duration, "0s")
+        if not 1 <= self.parallelism <= min(self.max_threads, 32767):
+            raise BadScenario(keys.place, "parallelism must be from 1 to `max_threads` and 32767")
+
+
+class SemaphoreSettings:
+    def __init__(self, keys: Keys) -> None:
+        self.permits = keys.plain("permits", count)
+        self.fair = keys.flag("fair", True)
+        self.capacity = keys.plain("capacity", count, keys.get("permits"))
+
+
+class GateSettings:
+    def __init__(self, keys: Keys) -> None:
+        pass
+
+
+class BudgetSettings:
+    """In billionths of a token."""
+
+    def __init__(self, keys: Keys) -> None:
+        self.tokens = keys.plain("tokens", number)
+        self.per_request = keys.plain("per_request", number, 0)
+        self.per_second = keys.plain("per_second", number, 0)
+
+
+Settings = ExecutorSettings | StealingSettings | SemaphoreSettings | GateSettings | BudgetSettings
+_RESOURCE_TYPES: dict[str, type[Settings]] = {
+    "executor": ExecutorSettings,
+    "stealing": StealingSettings,
+    "semaphore": SemaphoreSettings,
+    "gate": GateSettings,
+    "budget": BudgetSettings,
+}
+
+
+class Limits(NamedTuple):
+    events: int
+    steps_per_instant: int
+    live_tasks: int
+    threads: int
+    wall_ns: int
+
+
+class Scenario:
+    def __init__(self, header: Json) -> None:
+        self.seed: int = header.get("seed", 1)
+        keys = Keys(header.get("scenario", {}), "scenario", self.seed)
+        resources = Keys(keys.get("resources", header.get("resources", {})), "resources")
+        self.resources = {
+            name: _read_resource(resources.nested(name)) for name in sorted(resources.written)
+        }
+        windows = keys.nested("windows").written
+        self.windows = {name: _read_window(windows[name], f"windows.{name}") for name in windows}
+        if len(windows) > 64:
+            raise BadScenario("windows", "there are more than 64")
+        self.expect = keys.nested("expect").written
+        self.expect_real = keys.nested("expect_real").written
+        self.tasks = keys.nested("tasks").written
+        self.load = keys.get("load", [])
+        if not isinstance(self.load, list):
+            raise BadScenario("load", "a list is due")
+        self.until = keys.plain("until", duration, "forever")
+        self.cores = keys.plain("cores", count, "unlimited")
+        self.limits = _read_limits(keys.nested("limits"))
+        if header["order"] == "exact":
+            self._check_complete(keys)
+        if header.get("clock") != "virtual":
+            self.cores = FOREVER
+
+    def _check_complete(self, keys: Keys) -> None:
+        if keys.plain("format", count) != form.FORMAT:
+            raise BadScenario("format", f"{form.FORMAT} is due")
+        if not {"tasks", "load"} <= keys.written.keys():
+            raise BadScenario("scenario", '"tasks" and "load" are required')
+        if type(keys.get("seed", 1)) not in (int, float):
+            raise BadScenario("seed", "an integer is due")
+        if self.cores == 0:
+            raise BadScenario("cores", "at least 1 is due")
+        for name in (*self.resources, *self.tasks, *self.windows):
+            if not form.NAME.fullmatch(name):
+                raise BadScenario("scenario", f"{quote(name)} is not a name")
+        keys.finish()
+
+
+def _read_resource(keys: Keys) -> Settings:
+    settings = keys.lookup("type", _RESOURCE_TYPES)(keys)
+    keys.finish()
+    return settings
+
+
+def _read_window(written: Any, place: str) -> tuple[int, int]:
+    start, end = items(written, place, length=2)
+    return duration(start, place), duration(end, place)
+
+
+def _read_limits(keys: Keys) -> Limits:
+    def limit(key: str, default: int) -> int:
+        return min(keys.plain(key, count, default), 2_000_000_000)
+
+    limits = Limits(
+        events=limit("events", 30_000_000),
+        steps_per_instant=limit("steps_per_instant", 15_000_000),
+        live_tasks=limit("live_tasks", 2_000_000),
+        threads=limit("threads", 20_000),
+        wall_ns=keys.plain("wall", duration, "25s"),
+    )
+    keys.finish()
+    return limits

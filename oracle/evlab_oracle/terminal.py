@@ -1,0 +1,173 @@
+"""Results as text for a person."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from .result import EXIT_UNEXPECTED, EXIT_VALID, Expectation, Finding, Json, Result
+from .units import counted, format_duration
+
+_GREEN, _YELLOW, _RED, _FAINT = "1;32", "33", "1;31", "2"
+_MOST_GROUPS = 8
+_MOST_CYCLE_NODES = 8
+
+
+def safe(text: str) -> str:
+    """Text from a log with its control characters escaped, so that a terminal only shows it."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+
+class Progress:
+    """One line on a terminal, which appears only once the work has taken a while."""
+
+    def __init__(self) -> None:
+        self._enabled = is_terminal(sys.stderr)
+        self._next_at = time.monotonic() + 0.5
+        self._shown = False
+
+    def show(self, text: str) -> None:
+        if self._enabled and time.monotonic() >= self._next_at:
+            self._next_at = time.monotonic() + 0.1
+            self._shown = True
+            print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self._shown:
+            self._shown = False
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def render(result: Result, colour: bool = False) -> str:
+    return "\n".join(_paint(safe(text), code, colour) for text, code in _lines(result))
+
+
+def render_total(exit_codes: list[int]) -> str:
+    names = {
+        0: "valid",
+        3: "valid but not as expected",
+        4: "unknown",
+        1: "invalid",
+        2: "unreadable",
+    }
+    parts = (
+        f"{exit_codes.count(code):,} {name}" for code, name in names.items() if code in exit_codes
+    )
+    return f"{counted(len(exit_codes), 'capture')}: {', '.join(parts)}"
+
+
+def _paint(text: str, code: str, colour: bool) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m" if colour and code else text
+
+
+def _lines(result: Result) -> Iterator[tuple[str, str]]:
+    if result.verdict == "valid":
+        as_expected = result.exit_code != EXIT_UNEXPECTED
+        verdict = "valid" if as_expected else "valid, but not as expected"
+    else:
+        verdict = result.verdict
+    code = _GREEN if result.exit_code == EXIT_VALID else _RED if result.violations else _YELLOW
+    yield f"{verdict}: {result.path}", code
+    if result.reason and not result.violations:
+        yield f"  {result.reason}", ""
+    for violation in result.violations:
+        yield f"  {violation.rule}: {violation.message}{_cite(violation.lines, '  ')}", ""
+    if result.summary is None or result.violations:
+        return
+    yield f"  {_overview(result, result.summary)}", _FAINT
+    for finding in result.findings:
+        yield from _finding_lines(finding)
+    if result.verdict == "valid":
+        for expectation in result.expectations:
+            if not expectation.held:
+                yield f"  expectation failed: {_explain(expectation)}", _RED
+    if result.skipped:
+        families = sorted({name.partition(".")[0] for name in result.skipped})
+        rules = counted(len(result.skipped), "rule")
+        yield f"  skipped, as the order is only observed: {rules} of {', '.join(families)}", _FAINT
+        yield from ((f"    {row}", _FAINT) for row in _rows(result.skipped))
+
+
+def _rows(names: list[str]) -> Iterator[str]:
+    for start in range(0, len(names), 4):
+        yield "".join(name.ljust(24) for name in names[start : start + 4]).rstrip()
+
+
+def _overview(result: Result, summary: Json) -> str:
+    kinds = summary["tasks"].values()
+    names = ("completed", "failed", "rejected", "discarded", "cancelled", "drained", "unfinished")
+    totals = {name: sum(kind[name] for kind in kinds) for name in names}
+    outcomes = ", ".join(f"{total:,} {name}" for name, total in totals.items() if total)
+    text = (
+        f"{counted(summary['events'], 'event')} over {format_duration(summary['duration_ns'])} of "
+        f"{summary['clock']} time; {counted(sum(totals.values()), 'task')}"
+    )
+    text += f": {outcomes}" if outcomes else ""
+    stated = [e for e in result.expectations if e.path != "findings" or e.expected]
+    if stated and result.exit_code == EXIT_VALID:
+        text += f"; {counted(len(stated), 'expectation')} held"
+    return text
+
+
+def _finding_lines(finding: Finding) -> Iterator[tuple[str, str]]:
+    label = f"{finding.severity} (expected)" if finding.declared else finding.severity
+    message = finding.message
+    if finding.name not in message.split(" ", 2)[:2]:
+        message = f"{finding.name}: {message}"
+    code = "" if finding.declared else _RED if finding.severity == "fault" else _YELLOW
+    yield f"  {label}: {message}{'' if finding.groups else _cite(finding.lines, '  ')}", code
+    groups = finding.groups[:_MOST_GROUPS]
+    counts = [f"{group.count:,} x {group.kind}" for group in groups]
+    count_width = max(map(len, counts), default=0)
+    doing_width = max((len(group.doing) for group in groups), default=0)
+    for group, count in zip(groups, counts, strict=True):
+        more = ", ..." if group.count > 3 else ""
+        cited = _cite(group.lines[:3] if more else group.lines, "  ")
+        yield f"    {count:{count_width}}  {group.doing:{doing_width}}{cited}{more}", ""
+    if len(finding.groups) > len(groups):
+        yield f"    and {counted(len(finding.groups) - len(groups), 'more group')}", ""
+    if finding.cycle:
+        stops = [node.label.partition(": ")[0] for node in finding.cycle]
+        closing = stops[0] if len(stops) <= _MOST_CYCLE_NODES else "..."
+        yield f"    cycle: {' -> '.join([*stops[:_MOST_CYCLE_NODES], closing])}", ""
+
+
+def _cite(lines: list[int], lead: str) -> str:
+    if not lines:
+        return ""
+    return f"{lead}line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines))}"
+
+
+def _explain(expectation: Expectation) -> str:
+    path, wanted, actual = expectation.path, expectation.expected, expectation.actual
+    if path in ("findings", "warnings"):
+        noun = "faults" if path == "findings" else "warnings"
+        return f"the {noun} are {_show(actual)}, expected {_show(wanted)}"
+    found = _show(actual)
+    if "_ns" in path and isinstance(actual, int):
+        found = f"{format_duration(actual)} ({actual:,} ns)"
+    if isinstance(wanted, dict):
+        words = {"min": "at least", "max": "at most"}
+        bounds = (f"{words.get(key, key)} {_show(bound)}" for key, bound in wanted.items())
+        return f"{path} is {found}, expected {' and '.join(bounds)}"
+    return f"{path} is {found}, expected {_show(wanted)}"
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or "none"
+    if type(value) is int:
+        return f"{value:,}"
+    return value if isinstance(value, str) else json.dumps(value)
