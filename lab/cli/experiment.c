@@ -1,0 +1,113 @@
+#include "cli/experiment.h"
+
+#include "evidence/summary.h"
+#include "support/text.h"
+
+#include <stdlib.h>
+
+Scenario *scenario_load(json_t *resolved, Problem *problem)
+{
+    Scenario *scenario = scenario_create(resolved, problem);
+    if (!scenario) {
+        return NULL;
+    }
+    json_t *outline = summary_outline(scenario);
+    bool sound = scenario_check_expectations(scenario, outline, problem);
+    json_decref(outline);
+    if (!sound) {
+        scenario_destroy(scenario);
+        return NULL;
+    }
+    return scenario;
+}
+
+Scenario *scenario_load_case(json_t *document, const char *case_name, json_t *overrides,
+                             Problem *problem)
+{
+    json_t *resolved = document_resolve(document, case_name, overrides, problem);
+    Scenario *scenario = resolved ? scenario_load(resolved, problem) : NULL;
+    json_decref(resolved);
+    return scenario;
+}
+
+const char *experiment_case_name(const Experiment *experiment, size_t index)
+{
+    return json_string_value(json_array_get(experiment->case_names, index));
+}
+
+bool experiment_init(Experiment *experiment, const char *path, const Options *options)
+{
+    Problem problem;
+    *experiment = (Experiment){.path = path, .document = document_load(path, &problem)};
+    if (!experiment->document) {
+        text_complain("%s: %s", path, problem.message);
+        return false;
+    }
+    experiment->case_names = options->case_name
+                                 ? json_pack("[o]", json_string_nocheck(options->case_name))
+                                 : document_case_names(experiment->document);
+    experiment->case_count = json_array_size(experiment->case_names);
+    experiment->cases = memory_allocate(experiment->case_count, sizeof(Scenario *));
+    for (size_t i = 0; i < experiment->case_count; i++) {
+        const char *name = experiment_case_name(experiment, i);
+        experiment->cases[i] =
+            scenario_load_case(experiment->document, name, options->settings, &problem);
+        if (!experiment->cases[i]) {
+            /* What is wrong in the first case is most likely wrong in all of them. */
+            text_complain(i ? "%s: %s (in case %s)" : "%s: %s", path, problem.message, name);
+            return false;
+        }
+    }
+    return true;
+}
+
+void experiment_finish(Experiment *experiment)
+{
+    for (size_t i = 0; i < experiment->case_count; i++) {
+        scenario_destroy(experiment->cases[i]);
+    }
+    free(experiment->cases);
+    json_decref(experiment->case_names);
+    json_decref(experiment->document);
+}
+
+static void print_warning(const Experiment *experiment, const char *warning, json_t *cases)
+{
+    text_put_safely(experiment->path, stderr);
+    fprintf(stderr, ": warning: %s", warning);
+    size_t count = json_array_size(cases);
+    for (size_t i = 0; count < experiment->case_count && i < count; i++) {
+        fprintf(stderr, "%s%s%s", i ? ", " : " (in ", json_string_value(json_array_get(cases, i)),
+                i + 1 == count ? ")" : "");
+    }
+    fputc('\n', stderr);
+}
+
+size_t experiment_warn(const Experiment *experiment, bool real_clock)
+{
+    json_t *cases_by_warning = json_object();
+    const char *warning;
+    json_t *value;
+    for (size_t i = 0; i < experiment->case_count; i++) {
+        json_t *warnings = scenario_advise(experiment->cases[i]);
+        if (real_clock && experiment->cases[i]->cores != ENDLESS) {
+            json_object_set_new(warnings,
+                                "cores: ignored on the real clock, which uses the machine's own",
+                                json_null());
+        }
+        json_object_foreach (warnings, warning, value) {
+            if (!json_object_get(cases_by_warning, warning)) {
+                json_object_set_new(cases_by_warning, warning, json_array());
+            }
+            json_array_append(json_object_get(cases_by_warning, warning),
+                              json_array_get(experiment->case_names, i));
+        }
+        json_decref(warnings);
+    }
+    json_object_foreach (cases_by_warning, warning, value) {
+        print_warning(experiment, warning, value);
+    }
+    size_t count = json_object_size(cases_by_warning);
+    json_decref(cases_by_warning);
+    return count;
+}

@@ -1,0 +1,29 @@
+/* A scenario file with the cases that the command line asks for. */
+#pragma once
+
+#include "cli/options.h"
+#include "scenario/scenario.h"
+
+typedef struct {
+    const char *path;
+    json_t *document;
+    json_t *case_names;
+    Scenario **cases;
+    size_t case_count;
+} Experiment;
+
+/* Reads a resolved scenario and checks its expectations. NULL with a problem if it is bad. */
+Scenario *scenario_load(json_t *resolved, Problem *problem);
+
+/* Likewise, for one case of a document. */
+Scenario *scenario_load_case(json_t *document, const char *case_name, json_t *overrides,
+                             Problem *problem);
+
+/* Returns false, after saying why, if the file is bad. Call experiment_finish either way. */
+bool experiment_init(Experiment *experiment, const char *path, const Options *options);
+void experiment_finish(Experiment *experiment);
+
+const char *experiment_case_name(const Experiment *experiment, size_t index);
+
+/* Prints the warnings about its settings on stderr, and returns how many there are. */
+size_t experiment_warn(const Experiment *experiment, bool real_clock);

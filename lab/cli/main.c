@@ -1,0 +1,58 @@
+#include "cli/options.h"
+#include "evidence/header.h"
+#include "support/fatal.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char HELP[] =
+    "evlab: see what pools, timeouts, retries and bulkheads do under load, with evidence.\n"
+    "\n"
+    "usage: evlab COMMAND [OPTION]...\n"
+    "\n"
+    "  init      print a starter scenario\n"
+    "  validate  check scenarios, and warn about harmful settings\n"
+    "  run       run scenarios and write their captures\n"
+    "  sweep     run a grid of settings over many seeds, and find the boundaries\n"
+    "  replay    run captures again and compare\n"
+    "\n"
+    "evlab COMMAND --help lists a command's options; evlab-oracle checks the captures.\n"
+    "\n"
+    "example:\n"
+    "  evlab init > service.json\n"
+    "  evlab run service.json --verify\n";
+
+static int dispatch(int argc, char **argv)
+{
+    static const Command *const COMMANDS[] = {&RUN_COMMAND, &VALIDATE_COMMAND, &REPLAY_COMMAND,
+                                              &SWEEP_COMMAND, &INIT_COMMAND};
+    if (argc < 2) {
+        fputs(HELP, stderr);
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
+        if (strcmp(argv[1], COMMANDS[i]->name) == 0) {
+            return command_main(COMMANDS[i], argc - 1, argv + 1);
+        }
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("evlab %s (format %d, engine %d)\n", EVLAB_VERSION, FORMAT, ENGINE);
+    } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+        fputs(HELP, stdout);
+    } else {
+        fatal("no command \"%s\"; the commands are init, validate, run, sweep and replay", argv[1]);
+    }
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    memory_adopt_jansson();
+    fatal_catch_signals();
+    int code = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fatal("cannot write the output: %s", strerror(errno));
+    }
+    return code;
+}

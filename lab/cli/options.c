@@ -1,0 +1,213 @@
+#include "cli/options.h"
+
+#include "evidence/capture.h"
+#include "support/fatal.h"
+#include "support/memory.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_SEEDS = 1000000,
+    MOST_JOBS = 1024,
+    MOST_SHARDS = 1000000,
+};
+
+static const struct option LONG_OPTIONS[] = {
+    {"case", required_argument, NULL, 'c'},   {"seed", required_argument, NULL, 's'},
+    {"set", required_argument, NULL, '='},    {"out", required_argument, NULL, 'o'},
+    {"no-log", no_argument, NULL, 'n'},       {"clock", required_argument, NULL, 'k'},
+    {"repeat", required_argument, NULL, 'r'}, {"ties", required_argument, NULL, 't'},
+    {"json", no_argument, NULL, 'J'},         {"verify", no_argument, NULL, 'V'},
+    {"vary", required_argument, NULL, 'v'},   {"seeds", required_argument, NULL, 'S'},
+    {"jobs", required_argument, NULL, 'j'},   {"shard", required_argument, NULL, '/'},
+    {"csv", required_argument, NULL, 'C'},    {"show", required_argument, NULL, 'w'},
+    {"list", no_argument, NULL, 'l'},         {"help", no_argument, NULL, 'h'},
+};
+
+int worse_exit(int a, int b)
+{
+    static const int WORST_FIRST[] = {EXIT_BUG, EXIT_USAGE, EXIT_DIFFERS, EXIT_UNKNOWN,
+                                      EXIT_UNHEALTHY};
+    for (size_t i = 0; i < COUNT_OF(WORST_FIRST); i++) {
+        if (a == WORST_FIRST[i] || b == WORST_FIRST[i]) {
+            return WORST_FIRST[i];
+        }
+    }
+    return a || b ? EXIT_BUG : 0;
+}
+
+static json_t *utf8_text(const char *text)
+{
+    json_t *string = json_string(text);
+    if (!string) {
+        fatal("an argument is not valid UTF-8");
+    }
+    return string;
+}
+
+json_t *option_value(const char *text)
+{
+    json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
+    return value ? value : utf8_text(text);
+}
+
+char *option_text(json_t *value)
+{
+    return json_is_string(value)
+               ? memory_format("%s", json_string_value(value))
+               : json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
+}
+
+static int64_t parse_integer(const char *name, const char *text, int64_t least, int64_t most)
+{
+    char *rest = NULL;
+    errno = 0;
+    int64_t number = strtoll(text, &rest, 10);
+    if (errno || rest == text || *rest || number < least || number > most) {
+        fatal("--%s: expected a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"", name,
+              least, most, text);
+    }
+    return number;
+}
+
+/* Returns whether the text is the second of two words. */
+static bool parse_either(const char *name, const char *text, const char *first, const char *second)
+{
+    if (strcmp(text, first) != 0 && strcmp(text, second) != 0) {
+        fatal("--%s: expected %s or %s, not \"%s\"", name, first, second, text);
+    }
+    return strcmp(text, second) == 0;
+}
+
+static void parse_setting(Options *options, char *text)
+{
+    json_decref(utf8_text(text));
+    const char *name = strsep(&text, "=");
+    if (!text) {
+        fatal("--set: expected NAME=VALUE, not \"%s\"", name);
+    }
+    json_object_set_new(options->settings, name, option_value(text));
+}
+
+static void parse_shard(Options *options, char *text)
+{
+    const char *number = strsep(&text, "/");
+    if (!text) {
+        fatal("--shard: expected I/N, such as 1/4");
+    }
+    options->shard_count = parse_integer("shard", text, 1, MOST_SHARDS);
+    options->shard = parse_integer("shard", number, 1, options->shard_count);
+}
+
+static void apply(Options *options, int letter, char *text)
+{
+    switch (letter) {
+    case 'c':
+        options->case_name = text;
+        break;
+    case 's':
+        options->seed = parse_integer("seed", text, INT64_MIN, INT64_MAX);
+        options->has_seed = true;
+        break;
+    case '=':
+        parse_setting(options, text);
+        break;
+    case 'o':
+        options->out = text;
+        break;
+    case 'k':
+        options->real_clock = parse_either("clock", text, "virtual", "real");
+        break;
+    case 'r':
+        options->repeat = parse_integer("repeat", text, 1, MOST_REPEATS);
+        break;
+    case 't':
+        options->shuffle_ties = parse_either("ties", text, "ordered", "shuffle");
+        break;
+    case 'v':
+        json_array_append_new(options->varied, utf8_text(text));
+        break;
+    case 'S':
+        options->seeds = parse_integer("seeds", text, 1, MOST_SEEDS);
+        break;
+    case 'j':
+        options->jobs = parse_integer("jobs", text, 1, MOST_JOBS);
+        break;
+    case '/':
+        parse_shard(options, text);
+        break;
+    case 'C':
+        options->csv = text;
+        break;
+    case 'w':
+        while (text) {
+            json_array_append_new(options->shown, utf8_text(strsep(&text, ",")));
+        }
+        break;
+    default:
+        options->no_log |= letter == 'n';
+        options->json |= letter == 'J';
+        options->verify |= letter == 'V';
+        options->list |= letter == 'l';
+    }
+}
+
+static void select_options(const Command *command, struct option *selected)
+{
+    for (size_t i = 0; i < COUNT_OF(LONG_OPTIONS); i++) {
+        char word[16];
+        snprintf(word, sizeof word, "%s ", LONG_OPTIONS[i].name);
+        if (strstr(command->options, word) || LONG_OPTIONS[i].val == 'h') {
+            *selected++ = LONG_OPTIONS[i];
+        }
+    }
+}
+
+/* Returns false if the user only asked for help. */
+static bool parse(const Command *command, int argc, char **argv, Options *options)
+{
+    struct option selected[COUNT_OF(LONG_OPTIONS) + 1] = {0};
+    select_options(command, selected);
+    for (int letter; (letter = getopt_long(argc, argv, ":h", selected, NULL)) != -1;) {
+        if (letter == 'h') {
+            return false;
+        }
+        if (letter == '?' || letter == ':' || (optarg && !*optarg)) {
+            fatal("%s \"%s\"; see evlab %s --help",
+                  letter == '?' ? "unknown option" : "no value in", argv[optind - 1],
+                  command->name);
+        }
+        apply(options, letter, optarg);
+    }
+    options->paths = argv + optind;
+    options->path_count = (size_t)(argc - optind);
+    if (options->path_count < command->least_paths || options->path_count > command->most_paths) {
+        fatal("%s; see evlab %s --help",
+              options->path_count ? "too many arguments" : "no file is named", command->name);
+    }
+    return true;
+}
+
+int command_main(const Command *command, int argc, char **argv)
+{
+    Options options = {.settings = json_object(),
+                       .varied = json_array(),
+                       .shown = json_array(),
+                       .seeds = 1,
+                       .shard = 1,
+                       .shard_count = 1};
+    int code = 0;
+    if (parse(command, argc, argv, &options)) {
+        code = command->run(&options);
+    } else {
+        fputs(command->help, stdout);
+    }
+    json_decref(options.settings);
+    json_decref(options.varied);
+    json_decref(options.shown);
+    return code;
+}

@@ -1,0 +1,49 @@
+#include "sweep/sweep.h"
+
+#include "support/fatal.h"
+
+static int run_sweep(const Options *options)
+{
+    Sweep sweep;
+    sweep_init(&sweep, options);
+    FILE *csv = options->csv ? csv_open(options->csv) : NULL;
+    sweep_execute(&sweep);
+    if (csv) {
+        csv_write(&sweep, csv);
+    }
+    sweep_print_report(&sweep, csv == stdout ? stderr : stdout);
+    int code = 0;
+    for (size_t i = 0; i < sweep.end_run - sweep.first_run; i++) {
+        code = sweep.results[i].verdict == VERDICT_INVALID ? EXIT_DIFFERS : code;
+    }
+    sweep_finish(&sweep);
+    return code;
+}
+
+const Command SWEEP_COMMAND = {
+    .name = "sweep",
+    .options = "vary case set seed seeds jobs shard csv show ties verify ",
+    .least_paths = 1,
+    .most_paths = 1,
+    .run = run_sweep,
+    .help = "usage: evlab sweep SCENARIO --vary NAME=VALUES... [OPTION]...\n"
+            "\n"
+            "Runs a grid of parameters times seeds in virtual time, with no logs, and names each\n"
+            "boundary where the status changes or tasks begin to be lost. Exits with 0 whatever\n"
+            "the modelled service did.\n"
+            "\n"
+            "  --vary NAME=VALUES  A..B[:STEP] of numbers or durations, X,Y,Z, or a JSON list\n"
+            "  --case NAME         start from this case's settings and expectations\n"
+            "  --set NAME=VALUE    override a parameter in every run\n"
+            "  --seeds N           seeds for each setting (1)\n"
+            "  --seed N            the first of them, in place of the scenario's\n"
+            "  --ties shuffle      order each instant by the seed\n"
+            "  --show PATH,...     the summary's figures to show\n"
+            "  --csv FILE          write a row for each run; - is standard output\n"
+            "  --verify            stream each run through evlab-oracle\n"
+            "  --jobs N            runs at once (all cores)\n"
+            "  --shard I/N         only the Ith of N parts, from 1\n"
+            "\n"
+            "example:\n"
+            "  evlab sweep scenarios/quote-service.json --vary baskets=35..45 --verify\n",
+};

@@ -1,0 +1,26 @@
+/* Colour, progress and tables. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef enum {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_GOOD,
+    STYLE_BAD,
+} Style;
+
+/* Writes text, which may be a user's; in colour only on a terminal and without NO_COLOR. */
+void terminal_put(FILE *stream, Style style, const char *text);
+
+/* Replaces the progress line, which shows only if stderr is a terminal. "" clears it. */
+void terminal_progress(const char *text);
+
+/* Prints a list of rows, each a list of strings, under the first row as its head. The first
+ * `label_columns` are repeated if the rest do not fit side by side. */
+void terminal_table(FILE *stream, json_t *rows, size_t label_columns);
+
+/* Writes an argument so that a shell would read it back as it is. */
+void terminal_put_argument(FILE *stream, const char *text);

@@ -1,0 +1,88 @@
+#include "clock/sharing.h"
+
+enum {
+    FRACTION_BITS = 32,
+    ORDER_BITS = 32, /* a heap key is the mark, then the order of entry */
+};
+
+/* The pace is cores / sharers, and at most 1. */
+static Wide sharers(const Sharing *sharing)
+{
+    return (Wide)larger((int64_t)sharing->computing.count, sharing->cores);
+}
+
+static bool is_contended(const Sharing *sharing)
+{
+    return (int64_t)sharing->computing.count > sharing->cores;
+}
+
+static void catch_up(Sharing *sharing, int64_t now_ns)
+{
+    Wide elapsed = (Wide)(now_ns - sharing->updated_ns) << FRACTION_BITS;
+    sharing->served +=
+        is_contended(sharing) ? elapsed * (Wide)sharing->cores / sharers(sharing) : elapsed;
+    sharing->updated_ns = now_ns;
+}
+
+static Wide mark_of(const HeapEntry *entry)
+{
+    return heap_key(entry) >> ORDER_BITS;
+}
+
+static Wide work_left(const Sharing *sharing, const HeapEntry *entry)
+{
+    return mark_of(entry) > sharing->served ? mark_of(entry) - sharing->served : 0;
+}
+
+static void insert(Sharing *sharing, Thread *thread, Wide mark)
+{
+    Wide key = mark << ORDER_BITS | sharing->next_order++;
+    heap_insert(&sharing->computing, (HeapEntry){(uint64_t)(key >> 64), (uint64_t)key, thread});
+}
+
+static Wide divide_up(Wide dividend, Wide divisor)
+{
+    return (dividend + divisor - 1) / divisor;
+}
+
+void sharing_add(Sharing *sharing, Thread *thread, int64_t now_ns, int64_t work_ns)
+{
+    catch_up(sharing, now_ns);
+    insert(sharing, thread, sharing->served + ((Wide)work_ns << FRACTION_BITS));
+}
+
+int64_t sharing_left(Sharing *sharing, const Thread *thread, int64_t now_ns)
+{
+    catch_up(sharing, now_ns);
+    const HeapEntry *entry = heap_find(&sharing->computing, thread);
+    return entry ? (int64_t)divide_up(work_left(sharing, entry), (Wide)1 << FRACTION_BITS) : 0;
+}
+
+void sharing_reduce(Sharing *sharing, Thread *thread, int64_t work_ns)
+{
+    Wide mark = mark_of(heap_find(&sharing->computing, thread));
+    heap_remove(&sharing->computing, thread);
+    insert(sharing, thread, mark - ((Wide)work_ns << FRACTION_BITS));
+}
+
+int64_t sharing_next_done_ns(const Sharing *sharing)
+{
+    Wide left = work_left(sharing, heap_first(&sharing->computing));
+    if (is_contended(sharing)) {
+        left = divide_up(left * sharers(sharing), (Wide)sharing->cores);
+    }
+    Wide done_ns = (Wide)sharing->updated_ns + divide_up(left, (Wide)1 << FRACTION_BITS);
+    return done_ns < (Wide)ENDLESS ? (int64_t)done_ns : ENDLESS - 1;
+}
+
+Thread *sharing_take_done(Sharing *sharing, int64_t now_ns)
+{
+    catch_up(sharing, now_ns);
+    const HeapEntry *first = heap_first(&sharing->computing);
+    if (!first || work_left(sharing, first) > 0) {
+        return NULL;
+    }
+    Thread *thread = first->thread;
+    heap_remove(&sharing->computing, thread);
+    return thread;
+}

@@ -1,0 +1,82 @@
+/* The core as its drivers see it. It has no clock, no lock and no I/O: a driver gives each thread
+ * its turns and says what time it is, and the core says whom to wake and when. */
+#pragma once
+
+#include "core/event.h"
+#include "core/state.h"
+#include "support/slab.h"
+
+#include <setjmp.h>
+
+/* What a timer is for. Within an instant, turns run in this order. */
+typedef enum {
+    TURN_READY, /* a wake, or the end of a sleep, backoff or compute */
+    TURN_SETTLE,
+    TURN_DEADLINE,
+    TURN_ARRIVAL,
+} TurnClass;
+
+/* A thread has at most one turn scheduled. */
+typedef struct Driver {
+    /* Optional: a thread has come to be, with no turn scheduled; a thread will get no more. */
+    void (*spawn)(struct Driver *driver, Thread *thread);
+    void (*retire)(struct Driver *driver, Thread *thread);
+    /* Schedules a turn for now, in place of any timer. */
+    void (*wake)(struct Driver *driver, Thread *thread);
+    void (*arm)(struct Driver *driver, Thread *thread, int64_t when_ns, TurnClass turn_class);
+    void (*disarm)(struct Driver *driver, Thread *thread);
+    /* Schedules a turn for when the thread has computed that long. */
+    void (*compute)(struct Driver *driver, Thread *thread, int64_t ns);
+    int64_t (*compute_left)(struct Driver *driver, Thread *thread);
+    void (*compute_less)(struct Driver *driver, Thread *thread, int64_t ns);
+} Driver;
+
+typedef struct {
+    const Scenario *scenario;
+    int64_t seed;
+    bool shuffle_ties;
+    EventSink *sink; /* may be NULL */
+    /* Optional; called about once in a million events. */
+    void (*progress)(void *context, int64_t events, int64_t now_ns);
+    void *progress_context;
+} RunSettings;
+
+typedef struct Source Source;
+
+struct Engine {
+    RunSettings settings;
+    const Scenario *scenario;
+    Driver *driver;
+    /* Where engine_halt jumps. The driver sets it before engine_start and engine_turn. */
+    jmp_buf *escape;
+    Tally *tally;
+    int64_t now_ns;
+    int64_t events, instant_first_event;
+    int64_t checkpoint; /* no limit is passed and no progress is due before this many events */
+    int64_t live_tasks;
+    int32_t next_task_id, next_thread_id;
+    const char *place; /* the step or source that ran last */
+    Resource *resources;
+    Source *sources;
+    uint64_t *java_streams;
+    Slab tasks, threads, frames, workers, retry_entries, failure_plans, batches;
+    Arena arena;
+};
+
+void engine_init(Engine *engine, const RunSettings *settings, Driver *driver);
+
+/* Schedules the first arrivals, at time 0. */
+void engine_start(Engine *engine);
+
+/* Runs a thread until it must wait. */
+void engine_turn(Engine *engine, Thread *thread, int64_t now_ns);
+
+/* Ends the run as a watchdog, even in mid-turn, by jumping to `escape`. */
+_Noreturn void engine_halt(Engine *engine, const char *limit);
+
+/* Records a watchdog between turns; `next_due` may be NULL. */
+void engine_note_limit(Engine *engine, const char *limit, const Thread *next_due);
+
+/* Logs `end`, frees the engine and returns the run's tally. `at_horizon` says that turns were
+ * still scheduled. */
+Tally *engine_finish(Engine *engine, int64_t now_ns, bool at_horizon);

@@ -1,0 +1,206 @@
+/* The load: threads that submit root tasks. */
+#include "core/core.h"
+
+#include "core/arrivals.h"
+#include "support/hash.h"
+
+struct Source {
+    const SourceSpec *spec;
+    SourceTally *tally;
+    int64_t index;
+    uint64_t key;
+    int64_t until_ns, count;
+    Arrivals arrivals;
+    Submitter *submitters;
+    size_t submitter_count;
+};
+
+/* A client, the thread of an `every` source, or the one that keeps a rate source's time. */
+struct Submitter {
+    Source *source;
+    Thread *thread;
+    int64_t ordinal; /* of its last task */
+    bool in_submit, awaits_answer;
+};
+
+static bool has_rate(const Source *source)
+{
+    return source->spec->type == SOURCE_POISSON || source->spec->type == SOURCE_EVEN;
+}
+
+static uint64_t task_key(const Source *source, int64_t ordinal)
+{
+    return hash_mix(source->key, (uint64_t)ordinal);
+}
+
+static int64_t take(Engine *engine, const Source *source, const Value *value, int64_t ordinal,
+                    int64_t at_ns)
+{
+    DrawContext context = {task_key(source, ordinal), ordinal, at_ns};
+    return value_take_logged(engine, value, context, NULL, source->index);
+}
+
+static void schedule(Engine *engine, Submitter *submitter, int64_t due_ns)
+{
+    if (due_ns < submitter->source->until_ns) {
+        engine->driver->arm(engine->driver, submitter->thread, due_ns, TURN_ARRIVAL);
+    }
+}
+
+static void schedule_by_rate(Engine *engine, Source *source)
+{
+    uint64_t bits = hash_mix(task_key(source, source->tally->offered), source->spec->rate.key + 1);
+    schedule(engine, source->submitters,
+             source->spec->type == SOURCE_EVEN ? arrivals_next_even(&source->arrivals)
+                                               : arrivals_next_poisson(&source->arrivals, bits));
+}
+
+static const RatePhase *take_rates(Engine *engine, const Source *source)
+{
+    const Value *rate = &source->spec->rate;
+    bool phased = rate->form == VALUE_PHASES;
+    size_t count = phased ? rate->entry_count : 1;
+    RatePhase *phases = arena_allocate(&engine->arena, count + 1, sizeof *phases);
+    for (size_t i = 0; i < count; i++) {
+        phases[i].from_ns = phased ? rate->marks[i] : 0;
+        phases[i].rate =
+            take(engine, source, phased ? &rate->entries[i] : rate, 0, phases[i].from_ns);
+    }
+    phases[count].from_ns = ENDLESS;
+    return phases;
+}
+
+static void start_source(Engine *engine, Source *source)
+{
+    const SourceSpec *spec = source->spec;
+    int64_t start_ns = take(engine, source, &spec->start, 0, 0);
+    source->until_ns = take(engine, source, &spec->until, 0, 0);
+    source->count = take(engine, source, &spec->count, 0, 0);
+    int64_t clients = smaller(take(engine, source, &spec->clients, 0, 0), MOST_CLIENTS);
+    arrivals_init(&source->arrivals, take_rates(engine, source), start_ns);
+
+    source->submitter_count = source->count > 0 ? (size_t)clients : 0;
+    source->submitters = arena_allocate(&engine->arena, source->submitter_count, sizeof(Submitter));
+    for (size_t i = 0; i < source->submitter_count; i++) {
+        Submitter *submitter = &source->submitters[i];
+        submitter->source = source;
+        submitter->thread = thread_create(engine, ROLE_SUBMITTER);
+        submitter->thread->submitter = submitter;
+        if (has_rate(source)) {
+            schedule_by_rate(engine, source);
+        } else {
+            schedule(engine, submitter, start_ns);
+        }
+    }
+}
+
+void sources_start(Engine *engine)
+{
+    const Scenario *scenario = engine->scenario;
+    engine->sources = arena_allocate(&engine->arena, scenario->source_count, sizeof(Source));
+    for (size_t i = 0; i < scenario->source_count; i++) {
+        engine->sources[i] = (Source){
+            .spec = &scenario->sources[i],
+            .tally = &engine->tally->sources[i],
+            .index = (int64_t)i,
+            .key = hash_mix(hash_mix(0, (uint64_t)engine->settings.seed), i),
+        };
+        engine->place = scenario->sources[i].path;
+        start_source(engine, &engine->sources[i]);
+    }
+}
+
+static void pause_if_free(Engine *engine, Submitter *submitter)
+{
+    Source *source = submitter->source;
+    if (submitter->in_submit || submitter->awaits_answer ||
+        source->tally->offered == source->count) {
+        return;
+    }
+    int64_t pause_ns =
+        take(engine, source, &source->spec->pause, submitter->ordinal, engine->now_ns);
+    schedule(engine, submitter, engine_deadline(engine, pause_ns));
+}
+
+void source_submit_returned(Engine *engine, Submitter *submitter)
+{
+    submitter->in_submit = false;
+    pause_if_free(engine, submitter);
+}
+
+void source_answered(Engine *engine, Submitter *submitter)
+{
+    if (submitter->awaits_answer) {
+        submitter->awaits_answer = false;
+        pause_if_free(engine, submitter);
+    }
+}
+
+const char *source_place(const Submitter *submitter)
+{
+    return submitter->source->spec->path;
+}
+
+static Task *submit(Engine *engine, Submitter *submitter)
+{
+    Source *source = submitter->source;
+    const SourceSpec *spec = source->spec;
+    SourceTally *tally = source->tally;
+    Task *task = task_create(engine, spec->kind, engine_resource(engine, spec->pool));
+    int64_t client = spec->type == SOURCE_CLIENTS ? submitter - source->submitters : ENDLESS;
+    engine_log(engine, (Event){EVENT_ARRIVED, task, .resource = task->pool,
+                               .numbers = {source->index, client}, .words = {spec->kind->name}});
+    account_submitted(engine, task);
+    task->ordinal = tally->offered++;
+    task->key = task_key(source, task->ordinal);
+    tally->first_ns = task->ordinal == 0 ? engine->now_ns : tally->first_ns;
+    tally->last_ns = engine->now_ns;
+    for (size_t i = 0; tally->offered == source->count && i < source->submitter_count; i++) {
+        Thread *other = source->submitters[i].thread;
+        if (!other->task) {
+            engine->driver->disarm(engine->driver, other);
+        }
+    }
+    return task;
+}
+
+/* Each arrival has a submitting thread of its own, but only caller-runs ever shows it. */
+static Flow arrive_by_rate(Engine *engine, Source *source, Task *task)
+{
+    if (pool_offer(engine, task, NULL) == OFFER_CALLER_RUNS) {
+        Thread *caller = thread_create(engine, ROLE_OWN);
+        executor_run_on_caller(engine, task, caller);
+        thread_wake(engine, caller);
+    }
+    if (source->tally->offered < source->count) {
+        schedule_by_rate(engine, source);
+    }
+    return FLOW_YIELD;
+}
+
+Flow source_turn(Engine *engine, Submitter *submitter)
+{
+    Source *source = submitter->source;
+    engine->place = source->spec->path;
+    if (submitter->in_submit) {
+        source_submit_returned(engine, submitter); /* it has run the task itself */
+        return FLOW_YIELD;
+    }
+    Task *task = submit(engine, submitter);
+    if (has_rate(source)) {
+        return arrive_by_rate(engine, source, task);
+    }
+    task->submitter = submitter;
+    submitter->ordinal = task->ordinal;
+    submitter->in_submit = true;
+    submitter->awaits_answer = source->spec->type == SOURCE_CLIENTS;
+    Offer offer = pool_offer(engine, task, NULL);
+    if (offer == OFFER_CALLER_RUNS) {
+        executor_run_on_caller(engine, task, submitter->thread);
+        return FLOW_ON;
+    }
+    if (offer != OFFER_BLOCKED) {
+        source_submit_returned(engine, submitter);
+    }
+    return FLOW_YIELD;
+}

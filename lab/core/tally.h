@@ -1,0 +1,107 @@
+/* The figures from which the lab's summary is made. */
+#pragma once
+
+#include "scenario/model.h"
+
+typedef enum {
+    OUTCOME_COMPLETED,
+    OUTCOME_FAILED,
+    OUTCOME_REJECTED,
+    OUTCOME_DISCARDED,
+    OUTCOME_CANCELLED,
+    OUTCOME_DRAINED,
+    OUTCOME_NONE,
+} Outcome;
+
+typedef enum {
+    ERROR_NONE,
+    ERROR_FAULT,
+    ERROR_REJECTED,
+    ERROR_TIMEOUT,
+    ERROR_INTERRUPTED,
+    ERROR_CHILD,
+    ERROR_COUNT,
+} Error;
+
+typedef enum {
+    STATUS_QUIESCENT,
+    STATUS_STUCK,
+    STATUS_HORIZON,
+    STATUS_WATCHDOG,
+} Status;
+
+extern const char *const OUTCOME_NAMES[OUTCOME_NONE];
+extern const char *const ERROR_NAMES[ERROR_COUNT];
+extern const char *const STATUS_NAMES[STATUS_WATCHDOG + 1];
+
+/* Durations. Zeros, which most waits are, are only counted. */
+typedef struct {
+    int64_t *values;
+    size_t count, capacity, zeros;
+} Samples;
+
+typedef struct {
+    int64_t submitted, started, exited, wasted_ns;
+    int64_t outcomes[OUTCOME_NONE];
+    int64_t errors[ERROR_COUNT];
+    Samples latency;
+} KindTally;
+
+typedef struct WorkerTally {
+    struct WorkerTally *next;
+    int64_t tasks, steals, work_ns;
+} WorkerTally;
+
+typedef struct {
+    int64_t active, queued;
+} Occupancy;
+
+typedef struct {
+    Occupancy now, peak;
+    int64_t oldest_queued_ns, rejected;
+    Samples wait;
+    int64_t peak_threads, overflow, caller_runs, steals;
+    int64_t acquired, released, timed_out, over_capacity;
+    WorkerTally *first_worker, *last_worker;
+} ResourceTally;
+
+typedef struct {
+    int64_t requests, attempts, succeeded, failed, denied, backoff_ns;
+} RetryTally;
+
+typedef struct {
+    int64_t offered, first_ns, last_ns;
+} SourceTally;
+
+typedef struct {
+    const Scenario *scenario;
+    KindTally *kinds; /* a row for the whole run, then one for each window */
+    ResourceTally *resources;
+    RetryTally *retries;
+    SourceTally *sources;
+    Occupancy *snapshots; /* a row for each name */
+    Status status;
+    const char *limit; /* a watchdog's */
+    const char *place;
+    int64_t duration_ns, events;
+    Arena arena;
+} Tally;
+
+Tally *tally_create(const Scenario *scenario);
+void tally_destroy(Tally *tally);
+
+/* Adds a record for a stealing pool's next worker. */
+WorkerTally *tally_add_worker(Tally *tally, ResourceTally *pool);
+
+static inline void samples_add(Samples *samples, int64_t value)
+{
+    if (value == 0) {
+        samples->zeros++;
+        return;
+    }
+    if (samples->count == samples->capacity) {
+        samples->values = memory_reserve(samples->values, &samples->capacity, samples->count + 64,
+                                         sizeof *samples->values);
+    }
+    samples->values[samples->count++] = value;
+}

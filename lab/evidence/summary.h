@@ -1,0 +1,13 @@
+/* summary.json: the lab's claim about a run. */
+#pragma once
+
+#include "core/tally.h"
+#include "evidence/header.h"
+
+json_t *summary_create(const RunIdentity *identity, Tally *tally);
+
+/* A summary of zeros that shows every path which the scenario's summaries can have. */
+json_t *summary_outline(const Scenario *scenario);
+
+/* Returns what a dotted path names, or NULL. */
+json_t *summary_find(json_t *summary, const char *path);

@@ -1,0 +1,111 @@
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DEVLAB_VERSION="@0@"'.format(meson.project_version()),
+  # A fused multiply-add rounds differently, and draws must be the same everywhere.
+  '-ffp-contract=off',
+  '-Wshadow',
+  '-Wconversion',
+  '-Wno-sign-conversion',
+  '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+fs = import('fs')
+templates = ''
+foreach name, purpose : {
+  'service': 'a pool in front of one dependency (the default)',
+  'tomcat': 'a Tomcat front with a connection pool',
+  'retries': 'a client with retries and a budget',
+  'fork-join': 'divide and conquer in a stealing pool',
+}
+  text = fs.read('../scenarios/templates' / name + '.json').replace('"', '\\"').replace('\n', '\\n')
+  templates += '{"' + name + '", "' + purpose + '", "' + text + '"},\n'
+endforeach
+configure_file(input: 'cli/templates.inc.in', output: 'templates.inc', configuration: {'TEMPLATES': templates})
+
+lab_sources = files(
+  'cli/comparison.c',
+  'cli/experiment.c',
+  'cli/init.c',
+  'cli/options.c',
+  'cli/oracle.c',
+  'cli/replay.c',
+  'cli/run.c',
+  'cli/sweep.c',
+  'cli/terminal.c',
+  'cli/trial.c',
+  'cli/validate.c',
+  'clock/heap.c',
+  'clock/kernel.c',
+  'clock/real.c',
+  'clock/sharing.c',
+  'clock/virtual.c',
+  'core/accounts.c',
+  'core/arrivals.c',
+  'core/batches.c',
+  'core/budget.c',
+  'core/compensation.c',
+  'core/control.c',
+  'core/draw.c',
+  'core/engine.c',
+  'core/executor.c',
+  'core/family.c',
+  'core/fork.c',
+  'core/gate.c',
+  'core/join.c',
+  'core/pool.c',
+  'core/random.c',
+  'core/retry.c',
+  'core/semaphore.c',
+  'core/source.c',
+  'core/split.c',
+  'core/stealing.c',
+  'core/tally.c',
+  'core/task.c',
+  'core/thread.c',
+  'core/work.c',
+  'evidence/capture.c',
+  'evidence/environment.c',
+  'evidence/event_writer.c',
+  'evidence/header.c',
+  'evidence/statistics.c',
+  'evidence/summary.c',
+  'scenario/advice.c',
+  'scenario/child_steps.c',
+  'scenario/document.c',
+  'scenario/expectations.c',
+  'scenario/kinds.c',
+  'scenario/quantities.c',
+  'scenario/reader.c',
+  'scenario/resources.c',
+  'scenario/retry_step.c',
+  'scenario/scenario.c',
+  'scenario/sources.c',
+  'scenario/steps.c',
+  'scenario/values.c',
+  'support/fatal.c',
+  'support/memory.c',
+  'support/slab.c',
+  'support/text.c',
+  'sweep/axis.c',
+  'sweep/conclusions.c',
+  'sweep/csv.c',
+  'sweep/grid.c',
+  'sweep/points.c',
+  'sweep/runs.c',
+)
+
+lab_dependencies = [
+  dependency('jansson', version: '>=2.14'),
+  dependency('uuid'),
+  dependency('threads'),
+  # For warnings and a sweep's intervals. Nothing from it reaches a capture.
+  cc.find_library('m'),
+]
+lab = declare_dependency(
+  link_with: static_library('lab', lab_sources, dependencies: lab_dependencies),
+  include_directories: '.',
+  dependencies: lab_dependencies,
+)

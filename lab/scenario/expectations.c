@@ -1,0 +1,157 @@
+/* Checks that expectations are well formed. Whether they hold is for the oracle to say. */
+#include "scenario/reader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static json_t *find_item(Reader *reader, Node node, json_t *list, const char *name,
+                         const char *part)
+{
+    size_t digits = strspn(part, "0123456789");
+    /* How many workers a pool will have is not known yet; the outline shows one. */
+    size_t index = strcmp(name, "workers") == 0 ? 0 : strtoul(part, NULL, 10);
+    if (digits == 0 || part[digits] || index >= json_array_size(list)) {
+        reader_refuse(reader, node, "\"%s\" has no entry \"%.80s\" (they are numbered from 0)",
+                      name, part);
+    }
+    return json_array_get(list, index);
+}
+
+static json_t *find_figure(Reader *reader, Node node, json_t *outline, const char *path)
+{
+    char *rest = arena_keep(reader->arena, memory_format("%s", path));
+    const char *name = "";
+    json_t *figure = outline;
+    while (rest) {
+        const char *part = strsep(&rest, ".");
+        if (json_is_array(figure)) {
+            figure = find_item(reader, node, figure, name, part);
+        } else if (json_object_get(figure, part)) {
+            figure = json_object_get(figure, part);
+        } else {
+            reader_refuse_name(reader, node, "the summary has no", part, figure);
+        }
+        name = part;
+    }
+    return figure;
+}
+
+static void check_amount(Reader *reader, Node node, bool is_duration)
+{
+    if (is_duration && json_is_string(node.json)) {
+        read_plain(reader, node, UNIT_DURATION, 0);
+    } else if (!json_is_number(node.json)) {
+        reader_refuse(reader, node, "expected a number%s, or {\"min\": ..., \"max\": ...}",
+                      is_duration ? " of nanoseconds, a duration" : "");
+    }
+}
+
+static void check_range(Reader *reader, Node node, bool is_duration)
+{
+    read_keys(reader, node, WORDS("min", "max"));
+    if (json_object_size(node.json) == 0) {
+        reader_refuse(reader, node, "give \"min\", \"max\" or both");
+    }
+    const char *key;
+    json_t *unused;
+    json_object_foreach (node.json, key, unused) {
+        check_amount(reader, node_key(reader, node, key), is_duration);
+    }
+}
+
+/* True for "tasks.a.latency_ns" and "tasks.a.latency_ns.p50", but not for a kind named "a_ns". */
+static bool is_in_nanoseconds(const char *path, json_t *figure)
+{
+    const char *last = strrchr(path, '.');
+    size_t length = strlen(path);
+    bool statistic = last && (strstr(".mean.p50.p95.p99.max", last) != NULL);
+    return statistic || (length > 3 && strcmp(path + length - 3, "_ns") == 0 &&
+                         (json_is_integer(figure) || json_object_get(figure, "p50")));
+}
+
+static void check_figure(Reader *reader, Node node, json_t *outline, const char *path)
+{
+    json_t *figure = find_figure(reader, node, outline, path);
+    bool is_duration = is_in_nanoseconds(path, figure);
+    bool may_be_null = is_duration && (json_is_object(figure) || strstr(path, "_ns."));
+    if (json_is_null(node.json) && may_be_null) {
+        return;
+    }
+    if (strcmp(path, "status") == 0) {
+        read_word(reader, node, WORDS("quiescent", "stuck", "horizon", "watchdog"));
+    } else if (json_is_string(figure)) {
+        if (!json_is_string(node.json)) {
+            reader_refuse(reader, node, "expected text");
+        }
+    } else if (!json_is_integer(figure)) {
+        reader_refuse(reader, node, "the path names a group of figures; name one of them");
+    } else if (json_is_object(node.json)) {
+        check_range(reader, node, is_duration);
+    } else {
+        check_amount(reader, node, is_duration);
+    }
+}
+
+static void check_words(Reader *reader, Node node, Words known)
+{
+    size_t count = read_array(reader, node, 0);
+    for (size_t i = 0; i < count; i++) {
+        read_word(reader, node_item(reader, node, i), known);
+    }
+}
+
+typedef struct {
+    json_t *outline;
+    json_t *scenario;
+    const char *path;
+    json_t *found;
+} Query;
+
+static void check_block(Reader *reader, const Query *query, const char *block)
+{
+    Node node = node_key(reader, (Node){query->scenario, ""}, block);
+    if (node.json) {
+        read_object(reader, node);
+    }
+    const char *path;
+    json_t *unused;
+    json_object_foreach (node.json, path, unused) {
+        Node one = node_key(reader, node, path);
+        if (strcmp(path, "findings") == 0) {
+            check_words(
+                reader, one,
+                WORDS("deadlock", "stranded", "permit_leak", "over_release", "over_capacity"));
+        } else if (strcmp(path, "warnings") == 0) {
+            check_words(reader, one,
+                        WORDS("starvation", "wasted_work", "amplification", "unobserved_failure",
+                              "orphan", "queue_age", "thread_ceiling"));
+        } else {
+            check_figure(reader, one, query->outline, path);
+        }
+    }
+}
+
+static void check_blocks(Reader *reader, void *query)
+{
+    check_block(reader, query, "expect");
+    check_block(reader, query, "expect_real");
+}
+
+bool scenario_check_expectations(const Scenario *scenario, json_t *outline, Problem *problem)
+{
+    return reader_run(check_blocks, &(Query){.outline = outline, .scenario = scenario->json},
+                      problem);
+}
+
+static void answer(Reader *reader, void *context)
+{
+    Query *query = context;
+    query->found = find_figure(reader, (Node){NULL, query->path}, query->outline, query->path);
+}
+
+json_t *outline_find(json_t *outline, const char *path, Problem *problem)
+{
+    Query query = {.outline = outline, .path = path};
+    reader_run(answer, &query, problem);
+    return query.found;
+}

@@ -1,0 +1,110 @@
+/* What the parts of the scenario reader share. Bad input leaves through reader_refuse. */
+#pragma once
+
+#include "scenario/scenario.h"
+
+#include <setjmp.h>
+
+/* A place in the file. `json` is NULL where a key is absent. */
+typedef struct {
+    json_t *json;
+    const char *path;
+} Node;
+
+typedef struct {
+    jmp_buf escape;
+    Problem *problem;
+    Arena *arena;
+    json_t *kept; /* JSON values to release when the reading ends, however it ends */
+    Scenario *scenario;
+    json_t *resource_names; /* each of these maps a name to its index */
+    json_t *kind_names;
+    json_t *group_names;
+    json_t *forked_groups; /* these two map a group of the current kind to a place that names it */
+    json_t *used_groups;
+    size_t kind_capacity;
+} Reader;
+
+/* A list of words that ends with NULL. */
+typedef const char *const *Words;
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Calls `read`. Returns false, with the problem filled in, if it refuses its input. */
+bool reader_run(void (*read)(Reader *, void *context), void *context, Problem *problem);
+
+_Noreturn void reader_refuse(Reader *reader, Node node, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Refuses `name`, and suggests the nearest key of `known`. */
+_Noreturn void reader_refuse_name(Reader *reader, Node node, const char *what, const char *name,
+                                  json_t *known);
+
+/* Releases `json` when the reading ends, and returns it. */
+json_t *reader_keep(Reader *reader, json_t *json);
+
+/* Returns an object, kept by the reader, that maps each word to its position. */
+json_t *reader_word_set(Reader *reader, Words words);
+
+Node node_key(Reader *reader, Node object, const char *key);
+Node node_required(Reader *reader, Node object, const char *key);
+Node node_item(Reader *reader, Node array, size_t index);
+
+/* True unless the node is absent or null. */
+bool node_given(Node node);
+
+void read_object(Reader *reader, Node node);
+
+/* Checks for an object whose keys are all among `known`. An `about` must be text. */
+void read_keys(Reader *reader, Node node, Words known);
+
+/* Returns the length of a list, and checks that it is `length` unless that is 0. */
+size_t read_array(Reader *reader, Node node, size_t length);
+
+/* Returns the keys of an object, which must be names, in byte order. Absent means none. */
+Words read_sorted_names(Reader *reader, Node node);
+
+const char *read_name(Reader *reader, Node node);
+bool read_flag(Reader *reader, Node node, bool absent);
+
+/* Returns which of `words` the node is: 0 if it is absent. */
+int read_word(Reader *reader, Node node, Words words);
+
+/* Returns the index of `name` in a map of names, adding it if it is new. */
+size_t names_intern(json_t *names, const char *name);
+
+int64_t read_plain(Reader *reader, Node node, Unit unit, int64_t absent);
+int64_t read_between(Reader *reader, Node node, int64_t least, int64_t most, int64_t absent);
+Value read_value(Reader *reader, Node node, Unit unit, int64_t absent);
+
+void read_resources(Reader *reader, Node node);
+
+/* Returns the resource that the node names, which must be of that type. */
+const ResourceSpec *read_resource_name(Reader *reader, Node node, ResourceType type);
+const ResourceSpec *read_pool_name(Reader *reader, Node node);
+
+/* Returns the pool of an object's `on`, or NULL if it has none. */
+const ResourceSpec *read_on(Reader *reader, Node object);
+
+void read_kinds(Reader *reader, Node node);
+const Kind *read_kind_name(Reader *reader, Node node);
+
+/* Returns the kind that a split's parts go by, declaring it if it is new. */
+const Kind *declare_kind(Reader *reader, const char *name);
+
+/* Returns the group that an `as` declares (`forked`), or that a join or cancel refers to. */
+size_t read_group(Reader *reader, Node node, bool forked);
+
+const Step *read_steps(Reader *reader, Node node);
+void read_sources(Reader *reader, Node node);
+
+/* Adds a step that shorthand stands for, in the same place as `origin`. */
+Step *derive_step(Reader *reader, const Step *origin, StepType type);
+
+/* The readers of the larger steps. `node` is the step and `head` the value of its first key. */
+void read_fork(Reader *reader, Node node, Node head, Step *step);
+void read_join(Reader *reader, Node node, Node head, Step *step);
+void read_call(Reader *reader, Node node, Node head, Step *step);
+void read_cancel(Reader *reader, Node node, Node head, Step *step);
+void read_batches(Reader *reader, Node node, Node head, Step *step);
+void read_split(Reader *reader, Node node, Node head, Step *step);
+void read_retry(Reader *reader, Node node, Node head, Step *step);

@@ -1,0 +1,42 @@
+/* From a file to a Scenario: open the document, resolve one case, read it. */
+#pragma once
+
+#include "scenario/model.h"
+
+/* Why input was refused: its place, the cause and the way out. */
+typedef struct {
+    char message[1024];
+} Problem;
+
+enum {
+    MOST_SCENARIO_BYTES = 1 << 20
+};
+
+/* Parses a scenario's text and checks its `params` and `cases`. NULL with a problem otherwise. */
+json_t *document_parse(const char *text, size_t length, Problem *problem);
+json_t *document_load(const char *path, Problem *problem);
+
+/* Returns a new array of the case names in file order: "default" alone where there are none. */
+json_t *document_case_names(json_t *document);
+
+/* Returns the scenario of one case, with `overrides` (may be NULL) and the parameters applied.
+ * Unless a case has that name, "default" is the file with no case. */
+json_t *document_resolve(json_t *document, const char *case_name, json_t *overrides,
+                         Problem *problem);
+
+/* Reads a resolved scenario and keeps a reference to it. NULL with a problem if it is bad. */
+Scenario *scenario_create(json_t *resolved, Problem *problem);
+void scenario_destroy(Scenario *scenario);
+
+/* Checks `expect` and `expect_real` against an outline of the scenario's summary. */
+bool scenario_check_expectations(const Scenario *scenario, json_t *outline, Problem *problem);
+
+/* Returns what a dotted path names in such an outline, or NULL with a problem. */
+json_t *outline_find(json_t *outline, const char *path, Problem *problem);
+
+/* Returns a new object whose keys are warnings about settings that are legal but known to do harm.
+ */
+json_t *scenario_advise(const Scenario *scenario);
+
+/* Parses "60ms" or "forever". Returns NULL, or what is wrong with the text. */
+const char *duration_parse(const char *text, int64_t *ns);

@@ -1,0 +1,55 @@
+#include "scenario/reader.h"
+
+static void check_companion(Reader *reader, Node node, const char *key, const char *needed)
+{
+    if (json_object_get(node.json, key) && !json_object_get(node.json, needed)) {
+        reader_refuse(reader, node_key(reader, node, key), "applies only with \"%s\"", needed);
+    }
+}
+
+static void read_pace(Reader *reader, Node node, SourceSpec *source)
+{
+    Node rate = node_key(reader, node, "rate");
+    Node every = node_key(reader, node, "every");
+    Node clients = node_key(reader, node, "clients");
+    if ((rate.json != NULL) + (every.json != NULL) + (clients.json != NULL) > 1) {
+        reader_refuse(reader, node, "give only one of \"rate\", \"every\" and \"clients\"");
+    }
+    check_companion(reader, node, "arrivals", "rate");
+    check_companion(reader, node, "think", "clients");
+    source->rate = read_value(reader, rate, UNIT_NUMBER, 0);
+    source->clients = read_value(reader, clients, UNIT_COUNT, 1);
+    source->pause = read_value(reader, clients.json ? node_key(reader, node, "think") : every,
+                               UNIT_DURATION, 0);
+    if (source->clients.form == VALUE_PLAIN) {
+        read_between(reader, clients, 0, MOST_CLIENTS, 1);
+    }
+    if (rate.json) {
+        bool even = read_word(reader, node_key(reader, node, "arrivals"), WORDS("poisson", "even"));
+        source->type = even ? SOURCE_EVEN : SOURCE_POISSON;
+    } else {
+        source->type = clients.json ? SOURCE_CLIENTS : SOURCE_EVERY;
+    }
+}
+
+void read_sources(Reader *reader, Node node)
+{
+    size_t count = read_array(reader, node, 0);
+    SourceSpec *sources = arena_allocate(reader->arena, count, sizeof *sources);
+    for (size_t i = 0; i < count; i++) {
+        Node one = node_item(reader, node, i);
+        read_keys(reader, one,
+                  WORDS("task", "on", "start", "count", "until", "rate", "arrivals", "every",
+                        "clients", "think", "about"));
+        SourceSpec *source = &sources[i];
+        source->path = one.path;
+        source->kind = read_kind_name(reader, node_required(reader, one, "task"));
+        source->pool = read_on(reader, one);
+        source->start = read_value(reader, node_key(reader, one, "start"), UNIT_DURATION, 0);
+        source->until = read_value(reader, node_key(reader, one, "until"), UNIT_DURATION, ENDLESS);
+        source->count = read_value(reader, node_key(reader, one, "count"), UNIT_COUNT, ENDLESS);
+        read_pace(reader, one, source);
+    }
+    reader->scenario->sources = sources;
+    reader->scenario->source_count = count;
+}

@@ -1,0 +1,64 @@
+#include "support/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+Label text_duration(int64_t ns)
+{
+    static const struct {
+        const char *name;
+        double size;
+        double from;
+    } UNITS[] = {{"h", 3600e9, 7200e9}, {"min", 60e9, 1000e9}, {"s", 1e9, 1e9},
+                 {"ms", 1e6, 1e6},      {"us", 1e3, 1e3},      {"ns", 1, 1}};
+    Label label = {"0"};
+    for (size_t i = 0; i < sizeof UNITS / sizeof *UNITS; i++) {
+        if ((double)ns >= UNITS[i].from) {
+            double amount = (double)ns / UNITS[i].size;
+            snprintf(label.text, sizeof label.text, "%.*g %s", amount < 9999 ? 4 : 7, amount,
+                     UNITS[i].name);
+            break;
+        }
+    }
+    return label;
+}
+
+Label text_count(int64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRId64, count);
+    Label label = {""};
+    char *out = label.text;
+    for (int i = 0; i < length; i++) {
+        if (i > 0 && digits[i - 1] != '-' && (length - i) % 3 == 0) {
+            *out++ = ',';
+        }
+        *out++ = digits[i];
+    }
+    return label;
+}
+
+void text_put_safely(const char *text, FILE *stream)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (*at < 0x20 || *at == 0x7f) {
+            fprintf(stream, "\\x%02x", *at);
+        } else if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) {
+            /* The C1 controls, which terminals obey as well. */
+            fprintf(stream, "\\x%02x", *++at);
+        } else {
+            fputc(*at, stream);
+        }
+    }
+}
+
+void text_complain(const char *format, ...)
+{
+    char line[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    text_put_safely(line, stderr);
+    fputc('\n', stderr);
+}

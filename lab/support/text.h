@@ -1,0 +1,22 @@
+/* Text for people. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+/* A short string returned by value, so that it can stand in an argument list. */
+typedef struct {
+    char text[40];
+} Label;
+
+/* A duration in its most readable unit, to four digits: "116 ms". */
+Label text_duration(int64_t ns);
+
+/* A count with thousands separators: "1,100". */
+Label text_count(int64_t count);
+
+/* Writes text that may come from a user, with control characters escaped. */
+void text_put_safely(const char *text, FILE *stream);
+
+/* Prints one line on stderr, with control characters escaped. */
+void text_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

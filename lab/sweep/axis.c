@@ -1,0 +1,110 @@
+#include "sweep/sweep.h"
+
+#include "scenario/scenario.h"
+#include "support/fatal.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+double value_size(json_t *value)
+{
+    const char *text = json_string_value(value);
+    int64_t ns = 0;
+    if (json_is_number(value)) {
+        return json_number_value(value);
+    }
+    if (text && (strcmp(text, "unlimited") == 0 || strcmp(text, "unbounded") == 0)) {
+        return INFINITY;
+    }
+    return text && !duration_parse(text, &ns) ? (double)ns : -1;
+}
+
+/* An end or the step of a range: nanoseconds for a duration, billionths for a number. */
+static Wide parse_bound(const char *axis, const char *text, bool is_duration)
+{
+    int64_t ns = ENDLESS;
+    if (is_duration && !duration_parse(text, &ns) && ns != ENDLESS) {
+        return (Wide)ns;
+    }
+    json_t *value = option_value(text);
+    double number = json_is_number(value) && !is_duration ? json_number_value(value) : -1;
+    json_decref(value);
+    if (number < 0 || number > 0x1p53) {
+        fatal(
+            "--vary %s: \"%s\" does not fit; a range is all numbers from 0, as in 10..50:5, or all "
+            "durations, as in 10ms..1s:10ms",
+            axis, text);
+    }
+    return (Wide)floor(number) * BILLION + (Wide)to_billionths(number - floor(number));
+}
+
+static json_t *duration_value(int64_t ns)
+{
+    static const char *const UNITS[] = {"ns", "us", "ms", "s"};
+    size_t unit = 0;
+    for (; unit + 1 < COUNT_OF(UNITS) && ns % 1000 == 0; unit++) {
+        ns /= 1000;
+    }
+    return json_sprintf("%" PRId64 "%s", ns, UNITS[unit]);
+}
+
+static json_t *number_value(Wide billionths)
+{
+    return billionths % BILLION ? json_real((double)billionths / 1e9)
+                                : json_integer((json_int_t)(billionths / BILLION));
+}
+
+static void add_range(Axis *axis, char *text)
+{
+    char *last = strstr(text, "..");
+    *last = '\0';
+    char *step_text = last + 2;
+    last = strsep(&step_text, ":");
+    int64_t unused = 0;
+    bool is_duration = !duration_parse(text, &unused);
+    /* By default, one of the first value's unit. */
+    char *unit_step = memory_format("1%s", is_duration ? text + strspn(text, "0123456789.") : "");
+    Wide from = parse_bound(axis->name, text, is_duration);
+    Wide to = parse_bound(axis->name, last, is_duration);
+    Wide step = parse_bound(axis->name, step_text ? step_text : unit_step, is_duration);
+    free(unit_step);
+    if (to < from || step == 0) {
+        fatal("--vary %s: a range must rise, by a step above 0", axis->name);
+    }
+    if ((to - from) / step >= MOST_POINTS) {
+        fatal("--vary %s: more than the limit of %d values; give a larger step, as in A..B:STEP",
+              axis->name, MOST_POINTS);
+    }
+    for (Wide at = from; at <= to; at += step) {
+        json_array_append_new(axis->values,
+                              is_duration ? duration_value((int64_t)at) : number_value(at));
+    }
+}
+
+Axis axis_parse(const char *text)
+{
+    char *rest = memory_format("%s", text);
+    Axis axis = {.name = strsep(&rest, "=")};
+    if (!rest || !*rest) {
+        fatal("--vary: expected NAME=A..B[:STEP] or NAME=X,Y,Z, not \"%s\"", text);
+    }
+    if (*rest == '[') {
+        axis.values = option_value(rest);
+        if (json_array_size(axis.values) == 0) {
+            fatal("--vary %s: expected a JSON list of at least one value", axis.name);
+        }
+        return axis;
+    }
+    axis.values = json_array();
+    while (rest) {
+        char *item = strsep(&rest, ",");
+        if (strstr(item, "..")) {
+            add_range(&axis, item);
+        } else {
+            json_array_append_new(axis.values, option_value(item));
+        }
+    }
+    return axis;
+}

@@ -1,0 +1,132 @@
+#include "sweep/sweep.h"
+
+#include "evidence/summary.h"
+#include "support/fatal.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Where the file grows until it is whole. Not on the heap, because a signal handler reads it. */
+static char partial_path[PATH_MAX];
+
+static void remove_partial(void)
+{
+    unlink(partial_path);
+}
+
+FILE *csv_open(const char *path)
+{
+    if (strcmp(path, "-") == 0) {
+        return stdout;
+    }
+    struct stat status;
+    if (lstat(path, &status) != 0 || S_ISREG(status.st_mode)) {
+        snprintf(partial_path, sizeof partial_path, "%s.%ld.partial", path, (long)getpid());
+        fatal_set_cleanup(remove_partial);
+    }
+    /* A device, pipe or link is written in place, and only once there is something to write. */
+    FILE *file = *partial_path ? fopen(partial_path, "we") : fopen(path, "ae");
+    if (!file) {
+        fatal("cannot write %s: %s", path, strerror(errno));
+    }
+    return file;
+}
+
+static void put_text(FILE *row, const char *text)
+{
+    char *rest = NULL;
+    (void)strtod(text, &rest);
+    /* A spreadsheet would run these as formulas. */
+    bool formula = *text && strchr("=+-@\t\r", *text) && *rest;
+    bool quoted = strpbrk(text, ",\"\r\n") != NULL;
+    fprintf(row, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+    for (; *text; text++) {
+        fputs(*text == '"' ? "\"" : "", row);
+        fputc(*text, row);
+    }
+    fputs(quoted ? "\"," : ",", row);
+}
+
+char *csv_format_row(const Sweep *sweep, size_t run, const RunResult *result, json_t *summary)
+{
+    static const char *const VERDICTS[] = {"", "valid", "invalid", "unknown"};
+    char *text = NULL;
+    size_t length = 0;
+    FILE *row = open_memstream(&text, &length);
+    if (!row) {
+        fatal("out of memory");
+    }
+    for (size_t i = 0; i < sweep->axis_count; i++) {
+        char *value = axis_text(&sweep->axes[i], run / sweep->seeds);
+        put_text(row, value);
+        free(value);
+    }
+    fprintf(row, "%" PRId64 ",%s", sweep_seed(sweep, run), STATUS_NAMES[result->status]);
+    if (sweep->options->verify) {
+        fprintf(row, ",%s,%s,%s", VERDICTS[result->verdict], result->faults,
+                result->expectations_held ? "held" : "failed");
+    }
+    const char *path;
+    json_t *unused;
+    json_object_foreach (sweep->columns, path, unused) {
+        json_t *figure = summary_find(summary, path);
+        if (json_is_integer(figure)) {
+            fprintf(row, ",%lld", json_integer_value(figure));
+        } else {
+            fprintf(row, ",%s", figure ? json_string_value(figure) : "");
+        }
+    }
+    if (ferror(row) || fclose(row) != 0 || !text) {
+        fatal("out of memory");
+    }
+    return text;
+}
+
+static bool is_own_column(const Sweep *sweep, const char *name)
+{
+    static const char *const NAMES[] = {"seed", "status", "verdict", "faults", "expectations"};
+    for (size_t i = 0; i < (sweep->options->verify ? COUNT_OF(NAMES) : 2); i++) {
+        if (strcmp(name, NAMES[i]) == 0) {
+            return true;
+        }
+    }
+    return json_object_get(sweep->columns, name) != NULL;
+}
+
+static void write_head(const Sweep *sweep, FILE *file)
+{
+    for (size_t i = 0; i < sweep->axis_count; i++) {
+        const char *name = sweep->axes[i].name;
+        fprintf(file, "%s%s,", is_own_column(sweep, name) ? "params." : "", name);
+    }
+    fputs(sweep->options->verify ? "seed,status,verdict,faults,expectations" : "seed,status", file);
+    const char *path;
+    json_t *unused;
+    json_object_foreach (sweep->columns, path, unused) {
+        fprintf(file, ",%s", path);
+    }
+    fputc('\n', file);
+}
+
+void csv_write(const Sweep *sweep, FILE *file)
+{
+    const char *path = sweep->options->csv;
+    /* Pipes and devices cannot be truncated, and need not be. */
+    if (file != stdout && ftruncate(fileno(file), 0) != 0 && errno != EINVAL) {
+        fatal("cannot write %s: %s", path, strerror(errno));
+    }
+    write_head(sweep, file);
+    for (size_t i = 0; i < sweep->end_run - sweep->first_run; i++) {
+        fprintf(file, "%s\n", sweep->results[i].csv_row);
+    }
+    if (file != stdout &&
+        (ferror(file) || fclose(file) != 0 || (*partial_path && rename(partial_path, path) != 0))) {
+        fatal("cannot write %s: %s", path, strerror(errno));
+    }
+    fatal_set_cleanup(NULL);
+}

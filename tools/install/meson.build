@@ -1,0 +1,26 @@
+# The system's Python comes first, because it sees the distribution's Jinja2.
+pythons = get_option('python') != '' ? [get_option('python')] : ['/usr/bin/python3', 'python3']
+python = ''
+foreach name : pythons
+  candidate = find_program(name, version: '>=3.11', required: false)
+  if python == '' and candidate.found()
+    python = candidate.full_path()
+  endif
+endforeach
+if python == ''
+  error('evlab-oracle needs Python 3.11 or later; name one with -Dpython=PATH')
+endif
+
+packages = run_command(
+  python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
+  get_option('prefix') / get_option('datadir') / 'evlab',
+  get_option('prefix') / get_option('bindir'),
+  check: true,
+).stdout().strip()
+configure_file(
+  input: 'evlab-oracle.in',
+  output: 'evlab-oracle',
+  configuration: {'PYTHON': python, 'PACKAGES': packages},
+  install_dir: get_option('bindir'),
+  install_mode: 'rwxr-xr-x',
+)
