@@ -1,0 +1,167 @@
+"""Captures to test the oracle on: recorded by the lab or written by hand, then edited."""
+
+import copy
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from evlab_oracle.verify import verify
+
+ROOT = Path(__file__).resolve().parents[2]
+LAB = ROOT / os.environ.get("EVLAB_BUILD", "build") / "evlab"
+MS = 1_000_000
+
+
+class Capture:
+    """A capture in memory. Writing it numbers the events afresh."""
+
+    def __init__(self, header, events, files=None):
+        self.header = header
+        self.events = events
+        self.files = files or {}
+
+    def all(self, name, **fields):
+        wanted = {"ev": name, **fields}.items()
+        return [event for event in self.events if event.items() >= wanted]
+
+    def first(self, name, **fields):
+        return self.all(name, **fields)[0]
+
+    def index(self, event):
+        return next(index for index, each in enumerate(self.events) if each is event)
+
+    def line(self, event):
+        return self.index(event) + 2
+
+    def drop(self, *events):
+        for event in events:
+            del self.events[self.index(event)]
+
+    def insert_after(self, event, name, **fields):
+        self.events.insert(self.index(event) + 1, {"t": event["t"], "ev": name, **fields})
+
+    def double(self, event):
+        self.events.insert(self.index(event) + 1, dict(event))
+
+    def replace(self, event, name, **fields):
+        self.events[self.index(event)] = {"t": event["t"], "ev": name, **fields}
+
+    def swap(self, one, other):
+        first, second = self.index(one), self.index(other)
+        self.events[first], self.events[second] = other, one
+
+    def shift(self, time, by):
+        """Moves every event at a time."""
+        for event in self.events:
+            if event["t"] == time:
+                event["t"] += by
+
+    def bare(self):
+        self.files = {}
+        return self
+
+    def text(self):
+        events = ({"seq": seq, **event} for seq, event in enumerate(self.events))
+        return "".join(json.dumps(each) + "\n" for each in (self.header, *events))
+
+    def write(self, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "events.jsonl").write_text(self.text())
+        for name, content in self.files.items():
+            (folder / name).write_text(json.dumps(content))
+        return folder
+
+    def verify(self):
+        with tempfile.TemporaryDirectory() as folder:
+            return verify(str(self.write(Path(folder))))
+
+
+def verify_bytes(data):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "log.jsonl"
+        path.write_bytes(data)
+        return verify(str(path))
+
+
+def record(scenario, *options):
+    """The lab's capture of a scenario, which the oracle has not refused."""
+    return copy.deepcopy(_record(json.dumps({"format": 1, **scenario}), options))
+
+
+@functools.cache
+def _record(text, options):
+    with tempfile.TemporaryDirectory() as folder:
+        scenario = Path(folder) / "scenario.json"
+        scenario.write_text(text)
+        command = [LAB, "run", scenario, "--out", folder, *options]
+        lab = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert lab.returncode in (0, 4), lab.stderr
+        place = Path(folder) / "scenario" / "default"
+        assert verify(str(place)).violations == []
+        header, *events = map(json.loads, (place / "events.jsonl").read_text().splitlines())
+        for event in events:
+            del event["seq"]
+        files = {path.name: json.loads(path.read_text()) for path in place.glob("*.json")}
+        return Capture(header, events, files)
+
+
+def observed(resources, *rows, status="quiescent", **header):
+    """A log by hand. A row is (event, task) or (event, task, fields); each takes a millisecond."""
+    events = [
+        {"t": index * MS, "ev": name, "task": task, **(fields[0] if fields else {})}
+        for index, (name, task, *fields) in enumerate(rows)
+    ]
+    if status:
+        events.append({"t": len(rows) * MS, "ev": "end", "status": status})
+    header = {"format": 1, "order": "observed", "resources": resources, **header}
+    return Capture(copy.deepcopy(header), events)
+
+
+def run_oracle(*arguments, python_options=(), **options):
+    command = [sys.executable, *python_options, "-m", "evlab_oracle", *map(str, arguments)]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "oracle"), **options.pop("env", {})}
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    return subprocess.run(command, env=environment, text=True, timeout=300, **streams)
+
+
+def rules(result):
+    return [violation.rule for violation in result.violations]
+
+
+def findings(result):
+    assert result.violations == []
+    return {finding.name: finding for finding in result.findings}
+
+
+def executor(threads=1, **settings):
+    return {"type": "executor", "threads": threads, **settings}
+
+
+def semaphore(permits=1, **settings):
+    return {"type": "semaphore", "permits": permits, **settings}
+
+
+def stealing(parallelism=2, **settings):
+    return {"type": "stealing", "parallelism": parallelism, **settings}
+
+
+def burst(task, count=1, **source):
+    return {"task": task, "count": count, **source}
+
+
+def sleep(milliseconds, **options):
+    return {"sleep": f"{milliseconds}ms", **options}
+
+
+def jobs(steps, count=1, pool=None, resources=None, tasks=None, **top):
+    """A scenario in which `count` tasks of the kind "job" arrive at once, on a pool if given."""
+    return {
+        "resources": ({"pool": pool} if pool else {}) | (resources or {}),
+        "tasks": {"job": steps, **(tasks or {})},
+        "load": [burst("job", count, on="pool") if pool else burst("job", count)],
+        **top,
+    }

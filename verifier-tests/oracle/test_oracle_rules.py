@@ -1,0 +1,54 @@
+"""Every rule is seen to fire, and is documented."""
+
+import json
+import re
+
+import pytest
+from oracle_forgeries import FORGERIES, crowd, queue_one_too_long
+from oracle_kit import ROOT, rules, run_oracle
+
+from evlab_oracle.rules.catalog import RULES
+from evlab_oracle.values import JavaRandom
+
+
+@pytest.mark.parametrize(("rule", "forge"), FORGERIES, ids=[f.__name__ for _, f in FORGERIES])
+def test_forgery_is_caught_by_its_rule(rule, forge):
+    result = forge().verify()
+    assert rules(result)[:1] == [rule], result.violations
+    assert (result.verdict, result.exit_code) == ("invalid", 1)
+
+
+def test_every_rule_has_a_forgery():
+    assert {rule for rule, _ in FORGERIES} == {rule.name for rule in RULES}
+
+
+def test_the_docs_list_every_rule_with_its_statement_and_code():
+    page = (ROOT / "docs" / "invariants.md").read_text()
+    rows = re.findall(r"^\| `(\w+\.\w+)` \| (.*?) \| (.*?) \| (yes|) \|$", page, re.MULTILINE)
+    listed = [(name, statement, bool(observed)) for name, statement, _, observed in rows]
+    assert listed == RULES
+    for name, _, files, _ in rows:
+        for file in re.findall(r"`(.*?)`", files):
+            code = (ROOT / "oracle" / "evlab_oracle" / file).read_text()
+            assert name.partition(".")[2].upper() in code, (name, file)
+
+
+def test_verdicts_are_the_same_without_assertions(tmp_path):
+    for index, (_, forge) in enumerate(FORGERIES):
+        forge().write(tmp_path / str(index))
+    crowd().write(tmp_path / str(len(FORGERIES)))
+    output = run_oracle("verify", tmp_path, "--json", python_options=["-O"]).stdout
+    *forged, true = map(json.loads, output.splitlines())
+    assert [each["violations"][0]["rule"] for each in forged] == [rule for rule, _ in FORGERIES]
+    assert true["verdict"] == "valid"
+
+
+def test_a_violation_cites_the_lines_that_prove_it():
+    capture = queue_one_too_long()
+    [violation] = capture.verify().violations
+    assert violation.lines == [capture.line(event) for event in capture.all("queued")]
+
+
+def test_java_random_gives_the_well_known_sequence():
+    random = JavaRandom(42)
+    assert [random.next_int(10) for _ in range(5)] == [0, 3, 8, 4, 0]
