@@ -24,9 +24,6 @@ void family_adopt(Task *parent, Task *child, size_t group_index)
 void family_drop(Engine *engine, Task *child)
 {
     Group *group = &child->parent->family->groups[child->group];
-    if (child->outcome == OUTCOME_REJECTED && !child->started) {
-        group->next_index--; /* the pool never took it, so it uses up no number */
-    }
     list_remove(&group->children, &child->sibling);
     child->parent = NULL;
     task_release(engine, child);

@@ -61,6 +61,7 @@ static Flow offer_child(Engine *engine, Task *task, Frame *frame, Task *child)
 {
     switch (pool_offer(engine, child, task->thread)) {
     case OFFER_REJECTED:
+        task->family->groups[child->group].next_index--; /* it never entered the group */
         family_drop(engine, child);
         return task_fail(task, ERROR_REJECTED);
     case OFFER_CALLER_RUNS:
