@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import io
 import json
 import os
@@ -125,6 +126,9 @@ def _verify(paths: list[str], as_json: bool) -> int:
     from .verify import find_captures
 
     captures = find_captures(paths)
+    if len(captures) == 1:
+        # Collecting a million live tasks, only to exit, would take seconds.
+        gc.disable()
     progress = Progress()
     codes = []
     try:
@@ -139,6 +143,8 @@ def _verify(paths: list[str], as_json: bool) -> int:
                 print(render(result, wants_colour(sys.stdout)), flush=True)
     finally:
         progress.clear()
+        gc.freeze()
+        gc.enable()
     if len(codes) > 1 and not as_json:
         print(render_total(codes))
     return worst_exit_code(codes)

@@ -65,12 +65,14 @@ class Agenda:
     def begin(self, entry: Entry, time: int) -> None:
         """Checks that this turn may run now, and takes it off the agenda."""
         heap = self._heap
+        while heap and heap[0][3].entry is not heap[0]:
+            heappop(heap)
         if heap and heap[0] is entry and entry[0] == time:
             heappop(heap)
         elif time < entry[0]:
             raise self._early(entry, time)
         elif heap and heap[0][0] <= time:
-            self._check_against_first(entry, time)
+            self._check_against(heap[0], entry, time)
         if entry[1] == ARRIVAL and not self._shuffled:
             # Poisson arrivals are not in the heap, so a tie with one shows only afterwards.
             arrival = time, entry[2], entry[4]
@@ -87,10 +89,7 @@ class Agenda:
         if first is not None and first[:2] < (horizon, ARRIVAL):
             raise self._late(first)
 
-    def _check_against_first(self, entry: Entry, time: int) -> None:
-        first = self.first()
-        if first is None or first[0] > time:
-            return
+    def _check_against(self, first: Entry, entry: Entry, time: int) -> None:
         if first[0] < time:
             raise self._late(first)
         _, turn_class, order, _, seq, exact = entry

@@ -154,4 +154,4 @@ def close_accounts(run: Run) -> None:
             task.thread.use.work_ns += now - task.since
         elif task.wait == "backoff" and isinstance(task.step, Retry):
             task.step.usage.backoff_ns += now - task.since
-        run.evidence.still_at_work(task, now)
+        run.evidence.account_for_work(task, now)

@@ -59,9 +59,10 @@ class ParentStep(Step):
         """Follows the fork of `size` children, and appends them to `children`."""
         thread = task.thread
         pool = self.pool
-        if pool is None:
-            inherited = (thread.pool, task.pool)
-            pool = next((each for each in inherited if isinstance(each, StealingPool)), None)
+        if pool is None and isinstance(thread.pool, StealingPool):
+            pool = thread.pool
+        elif pool is None and isinstance(task.pool, StealingPool):
+            pool = task.pool
         cost = 0
         if isinstance(pool, StealingPool) and thread.pool is pool:
             cost = pool.settings.fork_cost_ns

@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from ..rules import lifecycle, policy
 from ..units import FOREVER
-from .state import THREAD_GOES_ON, TURN_ENDS, Error, Flow, Task, Thread
+from .state import (
+    CHILD,
+    INTERRUPTED,
+    REJECTED,
+    THREAD_GOES_ON,
+    TIMEOUT,
+    TURN_ENDS,
+    Flow,
+    Task,
+    Thread,
+)
 from .stealing import StealingPool
 from .steps import Step
 
@@ -22,6 +32,7 @@ class JoinOptions(NamedTuple):
 
 # A discarded or drained task's future never completes.
 _SEEN_BY_A_JOIN = ("completed", "failed", "rejected", "cancelled")
+_ERRORS = {error.name: error for error in (CHILD, TIMEOUT, INTERRUPTED, REJECTED)}
 
 
 class Join:
@@ -100,7 +111,7 @@ class Join:
         if self._suspended and task.pool is not None:
             task.pool.offer_again(task)
             yield TURN_ENDS
-        return None if result == "ok" else Error(result)
+        return _ERRORS.get(result)
 
     def _begin(self) -> None:
         task, size = self.task, len(self.children)
@@ -119,7 +130,7 @@ class Join:
         run, task = self.run, self.task
         if result := self.settled():
             return result
-        if run.check_interrupt(task, self.step):
+        if task.thread.marked and run.check_interrupt(task, self.step):
             return "interrupted"
         if run.log.now >= deadline:
             due = {"ev": "timed_out", "task": task.id, "step": self.step.place}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 
@@ -17,7 +16,7 @@ Queue = OrderedDict[Task, None]
 TAKEN, TURNED_AWAY, BLOCKED, CALLER = range(4)
 
 
-class Pool(ABC):
+class Pool:
     # Whether a cancel may interrupt its tasks.
     interrupts = True
     max_threads: int
@@ -36,27 +35,27 @@ class Pool(ABC):
         self.blocked: Queue = OrderedDict()
         self.grace_waiters: Queue = OrderedDict()
 
-    @abstractmethod
     def offer(self, task: Task, submitter: Thread | None) -> int:
         """Follows the offer of a new task."""
+        raise NotImplementedError
 
-    @abstractmethod
     def offer_again(self, task: Task) -> None:
         """Follows the offer of a suspended task."""
+        raise NotImplementedError
 
-    @abstractmethod
     def next_task(self, worker: Thread) -> bool:
         """Follows a worker that looks for a task, and says whether it found one."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def cancelled_in_queue(self, task: Task) -> None: ...
+    def cancelled_in_queue(self, task: Task) -> None:
+        raise NotImplementedError
 
-    @abstractmethod
-    def queued_tasks(self) -> Iterator[Task]: ...
+    def queued_tasks(self) -> Iterator[Task]:
+        raise NotImplementedError
 
-    @abstractmethod
     def drain(self, cancel: bool) -> None:
         """Follows the emptying of the queues at a `now` shutdown."""
+        raise NotImplementedError
 
     def add_worker(self, rule: Rule) -> Thread:
         worker = Thread(pool=self)

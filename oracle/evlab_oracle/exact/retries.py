@@ -7,7 +7,7 @@ from ..units import BILLION, LARGEST_VALUE, SECOND
 from ..values import Value, count, duration, items, number
 from .agenda import READY
 from .run import Run
-from .state import INTERRUPTED, TURN_ENDS, Attempt, Error, Flow, Task
+from .state import INTERRUPTED, TURN_ENDS, Error, Flow, Task
 from .steps import Step, follow_steps
 
 
@@ -64,10 +64,9 @@ class Delays:
 
     def __init__(self, backoff: Backoff, run: Run, task: Task) -> None:
         self._backoff = backoff
-        self._base, self._cap, self._add = (
-            min(run.take(value, task), LARGEST_VALUE)
-            for value in (backoff.base, backoff.cap, backoff.add)
-        )
+        self._base = min(run.take(backoff.base, task), LARGEST_VALUE)
+        self._cap = min(run.take(backoff.cap, task), LARGEST_VALUE)
+        self._add = run.take(backoff.add, task)
         self._delay = min(self._cap, self._base)
         self.last_wait = self._base
 
@@ -109,12 +108,13 @@ class Retry(Step):
         delays = Delays(backoff, run, task) if isinstance(backoff, Backoff) else backoff
         if self.budget is not None:
             self.budget.enter(self.log.now)
-        outer, failures = task.attempt, dict[str, int]()
+        outer = task.attempt
+        failures: dict[str, int] = {}
         n, result = 0, None
         while result is None:
             n += 1
             self._begin_attempt(task, n)
-            task.attempt = Attempt(n, failures)
+            task.attempt = n, failures
             first_child = run.tasks_submitted
             error = yield from follow_steps(self.body, task)
             if error is not None:

@@ -79,7 +79,8 @@ class Run:
 
     def count_thread(self) -> None:
         self.threads_alive += 1
-        self.peak_threads_alive = max(self.peak_threads_alive, self.threads_alive)
+        if self.threads_alive > self.peak_threads_alive:
+            self.peak_threads_alive = self.threads_alive
 
     def submit(self, due: Json, kind: Kind, pool: Pool | None, ordinal: int, period: int) -> Task:
         """`due` is the `submitted` event, less its task and pool."""
@@ -149,7 +150,7 @@ class Run:
         if task.pool is None:
             self.threads_alive -= 1
         if task.parent is not None:
-            self.evidence.work_exited(task)
+            self.evidence.account_for_work(task, log.now)
         if task.family is not None:
             for child in task.family.unjoined:
                 self.evidence.abandoned(child)
@@ -254,7 +255,7 @@ class Run:
         self.agenda.wake(task.thread)
 
     def deadline(self, timeout: int) -> int:
-        return min(self.log.now + timeout, FOREVER)
+        return self.log.now + timeout if timeout < FOREVER else FOREVER
 
     def take_turn(self, thread: Thread) -> None:
         """Follows a thread until it must wait. A loop, as tasks nest on a thread without bound."""

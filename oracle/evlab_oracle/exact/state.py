@@ -27,6 +27,7 @@ FAULT = Error("fault")
 REJECTED = Error("rejected")
 TIMEOUT = Error("timeout")
 INTERRUPTED = Error("interrupted")
+CHILD = Error("child")
 
 # Following a step yields whenever its task stops running, and returns the step's error, if any.
 Flow = Generator[bool, None, Error | None]
@@ -53,10 +54,8 @@ class Request:
         self.permits: dict[Semaphore, list[tuple[str, int]]] = {}
 
 
-class Attempt(NamedTuple):
-    number: int
-    # What each `fail.first` step took in this entry to the retry.
-    failures: dict[str, int]
+# An attempt's number, and what each `fail.first` step took in this entry to the retry.
+Attempt = tuple[int, dict[str, int]]
 
 
 class Group:
@@ -90,6 +89,9 @@ class Family:
     def remove(self, child: Task) -> None:
         group, index = self.unjoined.pop(child)
         del group.members[index]
+        if not self.unjoined:
+            # A dict that was once large would otherwise stay slow to walk.
+            self.unjoined.clear()
 
     def select(self, name: str | None, index: int | None) -> list[Task]:
         """Unjoined children, in order of submission."""
@@ -206,5 +208,7 @@ class Task:
         return self.started_at < FOREVER == self.exited_at
 
     def wasted_ns(self, now: int) -> int:
+        if self.cancelled_at == self.left_at == FOREVER:
+            return 0
         unwanted_from = max(self.started_at, min(self.cancelled_at, self.left_at))
         return max(0, min(self.exited_at, now) - unwanted_from)

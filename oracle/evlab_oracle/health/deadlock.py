@@ -16,9 +16,9 @@ from .reach import Reach
 from .stall import Bottleneck, Waiter, stall_finding
 from .waits import WaitGraph
 
-# Looking for starvation may cost this much at first, and then one edge for every few events.
+# Looking for starvation may cost this much at first, and then one edge for so many events.
 _FREE_EDGES = 20_000
-_EVENTS_AN_EDGE = 8
+_EVENTS_AN_EDGE = 32
 
 
 class StallDetector:

@@ -79,10 +79,7 @@ class Evidence:
     def _unobserved(self, task: Task, seq: int) -> None:
         self._cases("unobserved_failure", task.kind.name, "failed and was never joined").add(seq)
 
-    def work_exited(self, child: Task) -> None:
-        self.still_at_work(child, child.exited_at)
-
-    def still_at_work(self, task: Task, now: int) -> None:
+    def account_for_work(self, task: Task, now: int) -> None:
         """Accounts for a task's work up to now, which is its exit or the end of the log."""
         if wasted_ns := task.wasted_ns(now):
             task.tally.wasted_ns += wasted_ns

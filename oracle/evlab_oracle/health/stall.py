@@ -35,7 +35,8 @@ def stall_finding(
     remark: str = "",
 ) -> Finding:
     cases: dict[tuple[str, str], Cases] = {}
-    tasks, time = [], 0
+    tasks = []
+    time = max((each.since for each in cycle if isinstance(each, Waiter)), default=0)
     on_cycle = {(each.kind, each.doing) for each in cycle if isinstance(each, Waiter)}
     for waiter in waiters:
         key = waiter.kind, waiter.doing
@@ -72,6 +73,7 @@ def _tell(cycle: list[Waiter | Bottleneck]) -> str:
         }[following.type]
         if resource.type == "gate":
             who = f'whoever could open "{resource.name}" waits'
+            wanted = f'a worker of "{following.name}"' if following.type == "pool" else wanted
         else:
             noun = "worker" if resource.type == "pool" else "permit holder"
             of = f'of "{resource.name}"'

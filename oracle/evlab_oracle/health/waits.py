@@ -68,7 +68,9 @@ class WaitGraph:
             return None
         rescuers: list[Node] = []
         parent = task.parent
-        if parent is not None and parent.at_work and task.outcome is None:
+        # The log may stop between a `cancelled` and its signal.
+        cancellable = task.outcome is None or parent in self._in_mid_turn
+        if parent is not None and parent.at_work and cancellable:
             blocks_parent = parent.wait == "room" and parent.target is task
             if blocks_parent or self._reach.of_task(parent) & self._reach.bit(CANCELS):
                 rescuers.append(parent)

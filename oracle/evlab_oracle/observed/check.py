@@ -76,7 +76,6 @@ def _close_accounts(program: Program, at_rest: bool) -> None:
         elif task.wait is not None:
             program.end_wait(task, task.wait)
     for semaphore in program.semaphores.values():
-        for request, grants in semaphore.holders.items():
+        for request, task, seq in semaphore.grants():
             if not request.live and (at_rest or now - request.ended_at > _LATE_RELEASE_NS):
-                for task, seq in grants:
-                    program.evidence.permit_leak(semaphore.name, task.kind, seq, request.ended_seq)
+                program.evidence.permit_leak(semaphore.name, task.kind, seq, request.ended_seq)

@@ -12,7 +12,8 @@ from ..rules import Broken, Rule, capacity, claim, form, lifecycle, policy, quot
 from ..scenario import ExecutorSettings, GateSettings, Scenario, SemaphoreSettings, StealingSettings
 from ..units import FOREVER, counted
 from .declared import Declared
-from .state import Ended, Gate, Grant, Pool, Request, Semaphore, Task, Wait
+from .permits import Semaphore, recount_uncovered
+from .state import Ended, Gate, Pool, Request, Task, Wait
 
 Resource = TypeVar("Resource")
 
@@ -38,7 +39,9 @@ class Program:
             if isinstance(settings, ExecutorSettings | StealingSettings):
                 self.pools[name] = Pool(name, settings, ledger.resources[name])
             elif isinstance(settings, SemaphoreSettings):
-                self.semaphores[name] = Semaphore(name, settings, ledger.resources[name])
+                self.semaphores[name] = Semaphore(
+                    name, settings, ledger.resources[name], self.evidence
+                )
             elif isinstance(settings, GateSettings):
                 self.gates[name] = Gate(name, ledger.resources[name])
         self.tasks: dict[int, Task] = {}
@@ -248,7 +251,7 @@ class Program:
 
     def _update(self, task: Task) -> None:
         """Brings all that depends on a task's state up to date. A cancelled one may yet start."""
-        self._count_uncovered_work(task)
+        recount_uncovered(task, self.seq)
         request = task.request
         siblings = task.parent.live_children if task.parent else {}
         if task.outcome is None or task.at_work:
@@ -284,71 +287,15 @@ class Program:
 
     def _acquired(self, task: Task, event: Json) -> None:
         semaphore = self._resource(self.semaphores, "semaphore", event)
-        usage = semaphore.usage
         if semaphore.free <= 0:
-            proof = (grants[-1].seq for grants in islice(semaphore.holders.values(), 3))
+            proof = (seq for _, _, seq in islice(semaphore.grants(), 3))
             message = f'task {task.id} gets a permit of "{semaphore.name}", but none is free'
             raise self.broken(capacity.PERMITS, message, *proof)
-        semaphore.free -= 1
-        usage.acquired += 1
-        usage.activate()
-        waited = task.wait is not None and task.wait.resource is semaphore
-        usage.waits.append(self.now - task.wait.since if task.wait and waited else 0)
-        semaphore.holders.setdefault(task.request, []).append(Grant(task, self.seq))
-        task.request.permits += 1
-        if semaphore in task.uncovered:
-            # It has a permit of its own now.
-            self._count_uncovered_work(task, inside=False)
-            del task.uncovered[semaphore]
-            self._count_uncovered_work(task)
-        usage.over_capacity += usage.active > semaphore.settings.capacity
-        self._check_capacity(semaphore, task)
-
-    def _check_capacity(self, semaphore: Semaphore, task: Task) -> None:
-        if semaphore.usage.active + len(semaphore.returned_early) > semaphore.settings.capacity:
-            if semaphore.returned_early:
-                release = next(iter(semaphore.returned_early))
-                self.evidence.returned_early(semaphore.name, task.kind, release, self.seq)
-            else:
-                self.evidence.over_capacity(semaphore.name, task.kind, self.seq)
+        semaphore.grant(task, self.now, self.seq)
 
     def _released(self, task: Task, event: Json) -> None:
-        semaphore = self._resource(self.semaphores, "semaphore", event)
-        semaphore.free += 1
-        semaphore.usage.released += 1
-        request = task.request
-        grants = semaphore.holders.get(request)
-        if grants is None:
-            self.evidence.over_release(semaphore.name, task.kind, self.seq)
-            return
-        own = (index for index in reversed(range(len(grants))) if grants[index].task is task)
-        grant = grants.pop(next(own, -1))
-        if not grants:
-            del semaphore.holders[request]
-        semaphore.usage.active -= 1
-        request.permits -= 1
-        holders = {each.task for each in grants} if task.live_children else set()
-        for child in reversed(task.live_children):
-            if child.seq < min(grant.seq, grant.task.seq if grant.task is not task else FOREVER):
-                break
-            if grant.task in (task, child) and child not in holders:
-                self._count_uncovered_work(child, inside=False)
-                child.uncovered[semaphore] = self.seq
-                self._count_uncovered_work(child)
-        self._forget(request)
-
-    def _count_uncovered_work(self, task: Task, inside: bool = True) -> None:
-        """Work that was left behind is still inside a semaphore whose permit has been returned."""
-        inside = inside and task.at_work and task.unwanted_from < FOREVER
-        if inside == task.counts_as_inside:
-            return
-        task.counts_as_inside = inside
-        for semaphore, release in task.uncovered.items():
-            semaphore.returned_early[release] += 1 if inside else -1
-            if not semaphore.returned_early[release]:
-                del semaphore.returned_early[release]
-            elif inside:
-                self._check_capacity(semaphore, task)
+        self._resource(self.semaphores, "semaphore", event).release(task, self.seq)
+        self._forget(task.request)
 
     def _refused(self, task: Task, event: Json) -> None:
         self._resource(self.semaphores, "semaphore", event).usage.rejected += 1
@@ -398,7 +345,7 @@ class Program:
 
     def _set_left_at(self, child: Task, time: int) -> None:
         child.left_at = time
-        self._count_uncovered_work(child)
+        recount_uncovered(child, self.seq)
 
     def _backoff(self, task: Task, event: Json) -> None:
         if task.wait is not None:

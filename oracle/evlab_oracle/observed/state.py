@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..ledger import Tally, Usage
-from ..scenario import ExecutorSettings, SemaphoreSettings, StealingSettings
+from ..scenario import ExecutorSettings, StealingSettings
 from ..units import FOREVER
+
+if TYPE_CHECKING:
+    from .permits import Semaphore
 
 
 class Pool:
@@ -20,28 +22,11 @@ class Pool:
         self.threads_seen: set[int] = set()
 
 
-class Semaphore:
-    def __init__(self, name: str, settings: SemaphoreSettings, usage: Usage) -> None:
-        self.name = name
-        self.settings = settings
-        self.usage = usage
-        self.free = settings.permits
-        self.holders: dict[Request, list[Grant]] = {}
-        # Permits that were given back while unwanted work under them goes on: by the `seq` of the
-        # release, how many such tasks are at work.
-        self.returned_early: Counter[int] = Counter()
-
-
 class Gate:
     def __init__(self, name: str, usage: Usage) -> None:
         self.name = name
         self.usage = usage
         self.open = False
-
-
-class Grant(NamedTuple):
-    task: Task
-    seq: int
 
 
 class Wait(NamedTuple):
@@ -86,9 +71,8 @@ class Task:
         self.wait: Wait | None = None
         self.retry: str | None = None
         self.last_attempts: dict[tuple[str, str | None], int] = {}
-        # Releases, by `seq`, of permits under which this task was submitted; and if these count.
+        # The `seq` at which each permit that it was submitted under was given back.
         self.uncovered: dict[Semaphore, int] = {}
-        self.counts_as_inside = False
 
     @property
     def at_work(self) -> bool:

@@ -9,8 +9,9 @@ from ..health.stall import Bottleneck, Waiter, stall_finding
 from ..result import Finding
 from ..scenario import ExecutorSettings
 from ..units import FOREVER
+from .permits import Semaphore
 from .program import Program
-from .state import Gate, Pool, Semaphore, Task
+from .state import Gate, Pool, Task
 
 
 class _Graph:
@@ -38,7 +39,7 @@ class _Graph:
 
     def _releasers(self, semaphore: Semaphore) -> Iterator[Task]:
         for request, grants in semaphore.holders.items():
-            takers = [grant.task for grant in grants if grant.task in request.live]
+            takers = [task for task in grants if task in request.live]
             # In a stuck run only the witness is sought, and the task that took it is the best one.
             yield from takers if self._stuck and takers else request.live
 

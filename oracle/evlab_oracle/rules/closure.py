@@ -105,7 +105,9 @@ def _check_watchdog(run: Run, events_this_instant: int) -> None:
         "events": log.seq >= limits.events - 1,
         "steps_per_instant": events_this_instant >= limits.steps_per_instant,
         "live_tasks": len(run.live) >= limits.live_tasks,
-        "time": run.virtual and (first is None or first[0] > LARGEST_VALUE),
+        "time": run.virtual
+        and run.agenda.pending > 0
+        and (first is None or first[0] > LARGEST_VALUE),
         # The log does not show every thread that the driver needs.
         "threads": not run.virtual,
         "wall": not run.virtual and log.time >= limits.wall_ns,
