@@ -80,6 +80,16 @@ class Capture:
             return verify(str(self.write(Path(folder))))
 
 
+def caught_by(rule):
+    """Marks a forgery: a function that corrupts a true capture so that this rule must fire."""
+
+    def mark(forge):
+        forge.rule = rule
+        return forge
+
+    return mark
+
+
 def verify_bytes(data):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.jsonl"

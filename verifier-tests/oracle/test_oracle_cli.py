@@ -5,8 +5,9 @@ import os
 import pty
 
 import pytest
-from oracle_forgeries import crowd, queue_one_too_long
+from forged_events import queue_one_too_long
 from oracle_kit import MS, executor, jobs, observed, record, run_oracle, sleep
+from oracle_originals import crowd
 
 from evlab_oracle import cli
 from evlab_oracle.units import format_duration, parse_duration

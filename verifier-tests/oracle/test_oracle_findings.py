@@ -125,12 +125,15 @@ def test_a_stealing_pool_stalls_at_its_ceiling():
 
 def test_no_prefix_of_a_run_that_finishes_shows_a_fault():
     steps = [
+        {"fork": "sleeper", "as": "sleepers"},
+        sleep(1),
+        {"cancel": "sleepers"},
         {"hold": "db", "do": [{"call": "child", "on": "pool"}]},
         {"fork": "opener", "on": "forks"},
         {"await": "go"},
     ]
     resources = {"db": semaphore(1), "forks": stealing(1), **GATE}
-    tasks = {"child": [sleep(1)], "opener": [{"open": "go"}]}
+    tasks = {"child": [sleep(1)], "opener": [{"open": "go"}], "sleeper": [{"sleep": "forever"}]}
     capture = record(jobs(steps, 2, executor(3), resources, tasks)).bare()
     assert capture.events[-1]["status"] == "quiescent"
     while capture.events:

@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from forged_events import queue_one_too_long
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from oracle_forgeries import crowd, queue_one_too_long
 from oracle_kit import (
     burst,
     executor,
@@ -18,6 +18,7 @@ from oracle_kit import (
     stealing,
     verify_bytes,
 )
+from oracle_originals import crowd
 from test_oracle_observed import busy_program
 
 from evlab_oracle.reader import LINE_LIMIT_BYTES

@@ -1,12 +1,15 @@
 """Logs that other programs write: races are allowed, and real faults are caught."""
 
+import random
 import re
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from oracle_forgeries import crowd
 from oracle_kit import MS, ROOT, executor, findings, observed, rules, semaphore
+from oracle_originals import crowd
 
 from evlab_oracle.verify import verify
 
@@ -114,6 +117,29 @@ def test_a_race_is_not_accused(rows):
     while capture.events:
         capture.events.pop()
         assert findings(capture.verify()).keys() <= {"wasted_work"}
+
+
+def test_a_correct_pool_under_real_races_is_not_accused():
+    rows, permits, chance = [], threading.Semaphore(2), random.Random(1)
+
+    def work(task):
+        rows.append(("started", task, {"thread": threading.get_ident()}))
+        rows.append(("waiting", task, {"on": "permit", "res": "db"}))
+        with permits:
+            rows.extend([take(task), give(task)])
+        rows.append(("work_exited", task))
+
+    def note_outcome(task):
+        return lambda done: rows.append(("cancelled" if done.cancelled() else "completed", task))
+
+    with ThreadPoolExecutor(4) as pool:
+        for task in range(2000):
+            rows.append(submit(task, res="pool"))
+            future = pool.submit(work, task)
+            future.add_done_callback(note_outcome(task))
+            if chance.random() < 0.2:
+                future.cancel()
+    assert observed({"pool": executor(4), "db": semaphore(2)}, *rows).verify().exit_code == 0
 
 
 def test_the_caller_does_not_count_against_the_pool():

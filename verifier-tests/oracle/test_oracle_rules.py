@@ -3,12 +3,22 @@
 import json
 import re
 
+import forged_decisions
+import forged_events
+import forged_files
 import pytest
-from oracle_forgeries import FORGERIES, crowd, queue_one_too_long
 from oracle_kit import ROOT, rules, run_oracle
+from oracle_originals import crowd
 
 from evlab_oracle.rules.catalog import RULES
 from evlab_oracle.values import JavaRandom
+
+FORGERIES = [
+    (forge.rule, forge)
+    for module in (forged_files, forged_events, forged_decisions)
+    for forge in vars(module).values()
+    if hasattr(forge, "rule")
+]
 
 
 @pytest.mark.parametrize(("rule", "forge"), FORGERIES, ids=[f.__name__ for _, f in FORGERIES])
@@ -44,7 +54,7 @@ def test_verdicts_are_the_same_without_assertions(tmp_path):
 
 
 def test_a_violation_cites_the_lines_that_prove_it():
-    capture = queue_one_too_long()
+    capture = forged_events.queue_one_too_long()
     [violation] = capture.verify().violations
     assert violation.lines == [capture.line(event) for event in capture.all("queued")]
 
