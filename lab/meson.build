@@ -109,3 +109,5 @@ lab = declare_dependency(
   include_directories: '.',
   dependencies: lab_dependencies,
 )
+
+subdir('tests')

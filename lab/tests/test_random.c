@@ -1,0 +1,61 @@
+#include "tests/suites.h"
+
+#include "core/arrivals.h"
+#include "core/random.h"
+
+#include <math.h>
+
+START_TEST(our_logarithm_agrees_with_the_c_library)
+{
+    const uint64_t edges[] = {0, UINT64_MAX, UINT64_C(1) << 63};
+    for (uint64_t i = 0; i < 20000; i++) {
+        uint64_t bits = i < COUNT_OF(edges) ? edges[i] : hash_mix(7, i) >> i % 50;
+        ck_assert_double_eq_tol(random_exponential(bits), -log(random_open_unit(bits)), 1e-11);
+    }
+}
+END_TEST
+
+START_TEST(a_lognormal_has_its_median_and_99th_percentile)
+{
+    const int draws = 200000;
+    double below_median = 0;
+    double below_p99 = 0;
+    for (int i = 0; i < draws; i++) {
+        double drawn = random_lognormal(hash_mix(1, (uint64_t)i), 20);
+        below_median += drawn < 1;
+        below_p99 += drawn < 20;
+    }
+    /* Four standard errors. */
+    ck_assert_double_eq_tol(below_median / draws, 0.5, 0.0045);
+    ck_assert_double_eq_tol(below_p99 / draws, 0.99, 0.0009);
+}
+END_TEST
+
+START_TEST(a_uniform_draw_reaches_both_bounds)
+{
+    ck_assert_int_eq(random_between(0, 3, 9), 3);
+    ck_assert_int_eq(random_between(UINT64_MAX, 3, 9), 9);
+    ck_assert_int_eq(random_between(UINT64_MAX, 0, LARGEST), LARGEST);
+}
+END_TEST
+
+START_TEST(even_arrivals_round_up_pause_and_restart_at_a_boundary)
+{
+    const RatePhase phases[] = {
+        {0, 3 * BILLION}, {BILLION, 0}, {5 * BILLION, BILLION}, {7 * BILLION, 0}, {ENDLESS, 0}};
+    const int64_t expected[] = {0, 333333334, 666666667, 5 * BILLION, 6 * BILLION, ENDLESS};
+    Arrivals arrivals;
+    arrivals_init(&arrivals, phases, 0);
+    for (size_t i = 0; i < COUNT_OF(expected); i++) {
+        ck_assert_int_eq(arrivals_next_even(&arrivals), expected[i]);
+    }
+}
+END_TEST
+
+void add_random_tests(TCase *tests)
+{
+    tcase_add_test(tests, our_logarithm_agrees_with_the_c_library);
+    tcase_add_test(tests, a_lognormal_has_its_median_and_99th_percentile);
+    tcase_add_test(tests, a_uniform_draw_reaches_both_bounds);
+    tcase_add_test(tests, even_arrivals_round_up_pause_and_restart_at_a_boundary);
+}
