@@ -12,6 +12,9 @@ add_project_arguments(
   language: 'c',
 )
 
+# On x86, gcc clears a new task with `rep stos`, which is slow to start.
+add_project_arguments(cc.get_supported_arguments('-mmemset-strategy=libcall:-1:noalign'), language: 'c')
+
 fs = import('fs')
 templates = ''
 foreach name, purpose : {

@@ -2,15 +2,18 @@
 #include "core/core.h"
 
 /* Steps through the tallies that count a task: the run's, then those of its windows. */
-static KindTally *next_tally(const Engine *engine, const Task *task, size_t *row)
+static inline KindTally *next_tally(const Engine *engine, const Task *task, size_t *row)
 {
     const Scenario *scenario = engine->scenario;
-    int64_t at = task->root->submitted_ns;
-    while (*row <= scenario->window_count) {
-        size_t index = (*row)++;
-        const Window *window = index ? &scenario->windows[index - 1] : NULL;
-        if (!window || (window->from_ns <= at && at < window->to_ns)) {
-            return &engine->tally->kinds[index * scenario->kind_count + task->kind->index];
+    KindTally *whole_run = &engine->tally->kinds[task->kind->index];
+    if ((*row)++ == 0) {
+        return whole_run;
+    }
+    for (; *row - 1 <= scenario->window_count; ++*row) {
+        const Window *window = &scenario->windows[*row - 2];
+        int64_t at = task->root->submitted_ns;
+        if (window->from_ns <= at && at < window->to_ns) {
+            return whole_run + (*row - 1) * scenario->kind_count;
         }
     }
     return NULL;

@@ -40,15 +40,15 @@ int64_t arrivals_next_poisson(Arrivals *arrivals, uint64_t bits)
     /* The gap in expected arrivals, which the phases use up at their own rates. */
     double gap = random_exponential(bits);
     for (; arrivals->origin_ns != ENDLESS; enter_next_phase(arrivals)) {
-        double per_ns = (double)arrivals->phase->rate / (double)RATE_PERIOD_NS;
         int64_t span_ns = arrivals->phase[1].from_ns - arrivals->origin_ns;
-        if (per_ns > 0) {
-            int64_t gap_ns = round_quantity(gap / per_ns);
+        if (arrivals->phase->rate > 0) {
+            double mean_ns = (double)RATE_PERIOD_NS / (double)arrivals->phase->rate;
+            int64_t gap_ns = round_quantity(gap * mean_ns);
             if (gap_ns < span_ns) {
                 arrivals->origin_ns += gap_ns;
                 return arrivals->origin_ns;
             }
-            gap -= per_ns * (double)span_ns;
+            gap -= (double)span_ns / mean_ns;
             gap = gap > 0 ? gap : 0;
         }
     }

@@ -44,9 +44,43 @@ static double natural_exp(double x)
     return sum * power;
 }
 
+/* Marsaglia and Tsang's ziggurat: layers of equal area cover the density, so that 98% of the draws
+ * need one multiplication and no logarithm. Layer 0 is the widest and holds the tail. */
+enum {
+    LAYERS = 256
+};
+static const double TAIL_START = 7.69711747013105;
+static double layer_width[LAYERS + 1], layer_floor[LAYERS + 1];
+
+static __attribute__((constructor)) void build_layers(void)
+{
+    layer_width[0] = TAIL_START + 1;
+    layer_width[1] = TAIL_START;
+    layer_floor[1] = natural_exp(-TAIL_START);
+    double area = layer_width[0] * layer_floor[1];
+    for (size_t i = 2; i < LAYERS; i++) {
+        layer_floor[i] = layer_floor[i - 1] + area / layer_width[i - 1];
+        layer_width[i] = -natural_log(layer_floor[i]);
+    }
+    layer_floor[LAYERS] = 1;
+}
+
+static __attribute__((noinline)) double exponential_edge(uint64_t bits, size_t layer, double x)
+{
+    double other = random_open_unit(hash_mix(bits, 0));
+    if (layer == 0) {
+        return TAIL_START - natural_log(other);
+    }
+    double height = layer_floor[layer] + other * (layer_floor[layer + 1] - layer_floor[layer]);
+    /* A point above the density is drawn again, here by inversion. */
+    return natural_log(height) < -x ? x : -natural_log(random_open_unit(hash_mix(bits, 1)));
+}
+
 double random_exponential(uint64_t bits)
 {
-    return -natural_log(random_open_unit(bits));
+    size_t layer = bits % LAYERS;
+    double x = random_open_unit(bits) * layer_width[layer];
+    return x < layer_width[layer + 1] ? x : exponential_edge(bits, layer, x);
 }
 
 /* Marsaglia's polar method. Each round succeeds with probability pi/4. */

@@ -5,13 +5,26 @@
 
 #include <math.h>
 
-START_TEST(our_logarithm_agrees_with_the_c_library)
+START_TEST(exponential_draws_fill_equal_bins_evenly_and_have_their_tail)
 {
-    const uint64_t edges[] = {0, UINT64_MAX, UINT64_C(1) << 63};
-    for (uint64_t i = 0; i < 20000; i++) {
-        uint64_t bits = i < COUNT_OF(edges) ? edges[i] : hash_mix(7, i) >> i % 50;
-        ck_assert_double_eq_tol(random_exponential(bits), -log(random_open_unit(bits)), 1e-11);
+    enum {
+        DRAWS = 2000000,
+        BINS = 1000
+    };
+    static int counts[BINS];
+    double beyond_nine = 0;
+    for (uint64_t i = 0; i < DRAWS; i++) {
+        double drawn = random_exponential(hash_mix(7, i));
+        counts[(int)(exp(-drawn) * BINS)]++;
+        beyond_nine += drawn > 9;
     }
+    double chi_square = 0;
+    for (size_t bin = 0; bin < BINS; bin++) {
+        chi_square += pow(counts[bin] - (double)DRAWS / BINS, 2) * BINS / DRAWS;
+    }
+    /* Four standard errors. */
+    ck_assert_double_eq_tol(chi_square, BINS, 4 * sqrt(2.0 * BINS));
+    ck_assert_double_eq_tol(beyond_nine, DRAWS * exp(-9), 4 * sqrt(DRAWS * exp(-9)));
 }
 END_TEST
 
@@ -54,7 +67,7 @@ END_TEST
 
 void add_random_tests(TCase *tests)
 {
-    tcase_add_test(tests, our_logarithm_agrees_with_the_c_library);
+    tcase_add_test(tests, exponential_draws_fill_equal_bins_evenly_and_have_their_tail);
     tcase_add_test(tests, a_lognormal_has_its_median_and_99th_percentile);
     tcase_add_test(tests, a_uniform_draw_reaches_both_bounds);
     tcase_add_test(tests, even_arrivals_round_up_pause_and_restart_at_a_boundary);
