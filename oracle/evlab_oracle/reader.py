@@ -7,6 +7,7 @@ from bisect import bisect_right
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any, BinaryIO, NoReturn
 
 from .result import Json
@@ -46,10 +47,11 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
 _STRICT = json.JSONDecoder(
     object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_refuse
 )
-_scan: Callable[[str, int], tuple[Any, int]] = vars(
-    json.JSONDecoder(parse_float=_refuse, parse_constant=_refuse)
-)["scan_once"]
+_INTEGERS_ONLY = json.JSONDecoder(parse_float=_refuse, parse_constant=_refuse)
+_first = itemgetter(slice(1))
+# These raise TypeError for anything but a dict.
 _pop: Callable[[Json, str], Any] = vars(dict)["pop"]
+_size: Callable[[Json], int] = vars(dict)["__len__"]
 
 
 def parse_object(data: bytes) -> Json:
@@ -71,6 +73,23 @@ def parse_object(data: bytes) -> Json:
         if not level:
             return value
     raise ValueError("it is nested too deeply")
+
+
+def _parse_flat_objects(text: str) -> list[Json]:
+    """One object a line, with no repeated key. Raises ValueError or TypeError at any doubt.
+
+    Parsing the lines as one array is faster, and as strict given these counts. Each line starts
+    with a brace, there is no other, and there are as many objects as lines. So every brace opens an
+    element, and no element can share a line or span two.
+    """
+    lines = text.split("\n")
+    if lines.pop() or set(map(_first, lines)) != {"{"} or text.count("{") != len(lines):
+        raise ValueError("not one brace at the start of each line")
+    objects: list[Json] = _INTEGERS_ONLY.decode(f"[{','.join(lines)}]")
+    # Each member has a colon, so one colon too many may be a repeated key.
+    if len(objects) != len(lines) or sum(map(_size, objects)) != text.count(":"):
+        raise ValueError("not one object a line")
+    return objects
 
 
 class Reader:
@@ -127,17 +146,11 @@ class Reader:
             return None
         try:
             text = block.decode()
-            lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
-            if lines.pop():
-                return None
-            events, ends = zip(*map(_scan, lines, repeat(0)), strict=True)
-            # Each member has a colon, so one colon too many may be a repeated key.
-            if ends != tuple(map(len, lines)) or text.count(":") != sum(map(len, events)):
-                return None
+            events = _parse_flat_objects(text)
             seqs: list[int] = list(map(_pop, events, repeat("seq")))
             times: list[int] = list(map(_pop, events, repeat("t")))
             if (
-                seqs != list(range(self._seq, self._seq + len(lines)))
+                seqs != list(range(self._seq, self._seq + len(events)))
                 or times != sorted(times)
                 or not self._time <= times[0] <= times[-1] <= LARGEST_INTEGER
             ):
@@ -150,8 +163,8 @@ class Reader:
             if bool in set(map(type, values)):
                 return None
         self._note_shift(self._lines_read + 1)
-        self._lines_read += len(lines)
-        self._seq += len(lines)
+        self._lines_read += len(events)
+        self._seq += len(events)
         self._time = times[-1]
         return zip(times, events, strict=True)
 

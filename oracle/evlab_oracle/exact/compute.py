@@ -144,7 +144,7 @@ class Cores:
         return first, last
 
     def _serve(self, now: int) -> int:
-        if self.shared:
+        if self.shared and now != self._served_at:
             sharers = max(len(self.stretches), self.count)
             self._service += (now - self._served_at) * _NANOSECOND * self.count // sharers
             self._served_at = now

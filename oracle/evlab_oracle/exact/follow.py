@@ -14,6 +14,8 @@ from .sources import Submitter
 from .state import Thread
 
 _NAMES_ITS_THREAD = ("stolen", "started", "resumed", "worker_idle")
+# Any other event that opens a turn names the task whose turn it is.
+_TELLS_OTHERWISE = frozenset(("submitted", "cancelled", "end", *_NAMES_ITS_THREAD))
 # The first family that can explain a departure names the rule.
 _EXPLAINERS = (lifecycle.explain, capacity.explain, policy.explain, time.explain, closure.explain)
 
@@ -65,19 +67,17 @@ class _Instant:
 def _follow_turns(run: Run, instant: _Instant) -> None:
     """Returns at `end`."""
     log, live, begin_turn, cores = run.log, run.live, run.agenda.begin, run.cores
+    take_turn = run.take_turn
     horizon = min(run.scenario.until, LARGEST_VALUE)
     while True:
         event, now = log.event, log.time
-        name = event.get("ev")
-        if name == "end" or event is NO_EVENT:
-            run.actor = None
-            if name is None:
-                raise Departure(closure.END)
-            return
+        actor: Thread | Submitter
         try:
-            if name == "submitted" and "source" in event:
-                submitter = run.sources[event["source"]].submitters[event.get("client", 0)]
-                actor: Thread | Submitter = submitter
+            name = event["ev"]
+            if name not in _TELLS_OTHERWISE:
+                actor = live[event["task"]].thread
+            elif name == "submitted" and "source" in event:
+                actor = run.sources[event["source"]].submitters[event.get("client", 0)]
             elif name == "submitted":
                 actor = live[event["parent"]].thread
             elif name in _NAMES_ITS_THREAD:
@@ -85,8 +85,10 @@ def _follow_turns(run: Run, instant: _Instant) -> None:
             elif name == "cancelled":
                 actor = _canceller(run, event["task"])
             else:
-                actor = live[event["task"]].thread
+                run.actor = None
+                return
         except (LookupError, TypeError, AttributeError):
+            run.actor = None
             raise Departure(lifecycle.TURN, cause="no thread can take a turn with it") from None
         entry = actor.entry
         if entry is None:
@@ -104,7 +106,7 @@ def _follow_turns(run: Run, instant: _Instant) -> None:
         run.actor = actor
         seq = log.seq
         if isinstance(actor, Thread):
-            run.take_turn(actor)
+            take_turn(actor)
         else:
             actor.source.arrive(actor)
         if log.seq == seq:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..ledger import SourceUsage
 from ..rules import closure
@@ -132,7 +132,8 @@ class Source:
                 self.run.agenda.schedule(submitter, due, ARRIVAL)
 
 
-class Stage(NamedTuple):
+@dataclass(slots=True)
+class Stage:
     """A time in which a rate source has arrivals, at so many billionths a second."""
 
     start: int
@@ -164,12 +165,12 @@ class RateSource(Source):
     def _schedule(self, submitter: Submitter) -> None:
         stages = self._stages
         while stages and self.usage.offered < self.count:
-            start, until, rate = stages[-1]
+            stage = stages[-1]
             if not self._even:
-                self.run.agenda.schedule(submitter, start, ARRIVAL, False)
+                self.run.agenda.schedule(submitter, stage.start, ARRIVAL, False)
                 return
-            due = start - (-self._k * SECOND * BILLION // rate)
-            if due < until or until == FOREVER:
+            due = stage.start - (-self._k * SECOND * BILLION // stage.rate)
+            if due < stage.until or stage.until == FOREVER:
                 self._k += 1
                 self.run.agenda.schedule(submitter, due, ARRIVAL)
                 return
@@ -187,8 +188,8 @@ class RateSource(Source):
         return self._even or not self.run.virtual or self._stages[0].until > time
 
     def arrive(self, submitter: Submitter) -> None:
-        start, until, _ = self._stages[-1]
-        if not start <= self.log.now < until and not self._even and self.run.virtual:
+        stage = self._stages[-1]
+        if not stage.start <= self.log.now < stage.until and not self._even and self.run.virtual:
             self._enter_stage()
         task = self.submit(submitter)
         if self.pool is None:

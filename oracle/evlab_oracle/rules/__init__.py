@@ -39,7 +39,10 @@ class Charge(NamedTuple):
 
 def quote(value: object) -> str:
     """A value from the input as JSON, cut to a length that suits a message."""
-    text = json.dumps(value, ensure_ascii=False)
+    try:
+        text = json.dumps(value, ensure_ascii=False)
+    except RecursionError:
+        return "a deeply nested value"
     return text if len(text) <= 80 else text[:77] + "..."
 
 
