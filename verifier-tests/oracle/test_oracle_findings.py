@@ -1,7 +1,12 @@
 """Each finding fires when it should, and not otherwise."""
 
+import random
+
 import pytest
-from oracle_kit import MS, burst, executor, findings, jobs, record, semaphore, sleep, stealing
+from oracle_kit import burst, findings, jobs, record, sleep
+
+from harness import MS, executor, semaphore, stealing
+from random_scenarios import random_scenario
 
 GATE = {"go": {"type": "gate"}}
 HEARTBEAT = {"task": "beat", "every": "1ms"}
@@ -40,6 +45,14 @@ def test_deadlock_gives_its_moment_groups_and_cycle():
     assert groups == [(2, "job", "hold a"), (1, "job", "queued"), (2, "child", "queued")]
     assert sorted(node.type for node in deadlock.cycle) == ["resource", "task", "task"]
     assert (result.verdict, result.exit_code) == ("valid", 3)
+
+
+def test_a_deadlock_counts_only_the_workers_that_wait_for_the_queue():
+    scenario = nested(2, threads=3)
+    scenario["tasks"]["idler"] = [{"sleep": "forever"}]
+    scenario["load"].append(burst("idler", on="pool"))
+    message = found(scenario)["deadlock"].message
+    assert message.endswith('2 of the 3 workers of "pool" wait for tasks queued on "pool"')
 
 
 def test_a_declared_fault_is_expected():
@@ -108,6 +121,19 @@ def test_a_join_on_a_discarded_task_is_stranded():
     assert found(jobs(steps, pool=pool, tasks={"child": []})).keys() == {"stranded"}
 
 
+def test_a_stranding_dates_from_the_discard_and_names_it():
+    scenario = jobs(
+        [{"call": "child", "on": "pool"}],
+        resources={"pool": executor(1, queue=1, on_full="discard_oldest")},
+        tasks={"child": [sleep(10)]},
+        # The second child is queued at 2 ms, and the third pushes it out at 4 ms.
+        load=[burst("job", 3, every="2ms")],
+    )
+    stranded = found(scenario)["stranded"]
+    assert stranded.time_ns == 4 * MS
+    assert stranded.groups[0].doing == "wait in tasks.job[0] (join on a discarded task)"
+
+
 def test_a_stealing_pool_stalls_at_its_ceiling():
     scenario = jobs(
         [{"managed": [{"await": "go"}]}],
@@ -140,6 +166,34 @@ def test_no_prefix_of_a_run_that_finishes_shows_a_fault():
         capture.events.pop()
         result = capture.verify()
         assert (result.verdict, result.findings) == ("unknown", []), len(capture.events)
+
+
+def test_no_task_moves_after_a_prefix_has_accused_it():
+    accused = 0
+    for seed in range(150):
+        chance = random.Random(seed)
+        capture = record(random_scenario(chance) | {"limits": {"events": 300}}).bare()
+        events = capture.events
+        for cut in chance.choices(range(len(events)), k=6):
+            capture.events = events[:cut]
+            stalled = {t for finding in findings(capture.verify()).values() for t in finding.tasks}
+            moved = {event.get(key) for event in events[cut:] for key in ("task", "parent")}
+            assert not stalled & moved, (seed, cut)
+            accused += len(stalled)
+    assert accused > 0
+
+
+def test_starvation_gives_its_span_and_what_waits_for_what():
+    steps = [
+        {"fork": "child"},
+        sleep(5),
+        {"try": [{"join": "all", "timeout": "35ms"}], "catch": []},
+    ]
+    scenario = jobs([*steps, {"open": "go"}], resources=GATE, tasks={"child": [{"await": "go"}]})
+    assert found(scenario)["starvation"].message == (
+        "starvation from 5 ms until a timeout at 40 ms: "
+        'every task that could open "go" waits for tasks held at gate "go"'
+    )
 
 
 def test_starvation_is_a_deadlock_that_only_a_timeout_breaks():

@@ -98,6 +98,8 @@ class Executor(Pool):
         else:
             self.log.expect(rule, {"ev": outcome, "task": task.id})
             self.unqueue(task)
+            # This dates the stranding of whoever joins it.
+            task.since = self.log.now
             self.run.decide(task, outcome)
 
     def _queue(self, rule: Rule, task: Task, queue: Queue) -> None:
@@ -106,9 +108,10 @@ class Executor(Pool):
 
     def _start(self, rule: Rule, task: Task, worker: Thread) -> None:
         log = self.log
-        name = "started" if task.started_at == FOREVER else "resumed"
+        fresh = task.started_at == FOREVER
+        name = "started" if fresh else "resumed"
         log.expect(rule, {"ev": name, "task": task.id, "res": self.name, "thread": worker.id})
-        if task.started_at == FOREVER:
+        if fresh:
             self.usage.waits.append(log.now - task.submitted_at)
         self.unqueue(task)
         worker.marked = False

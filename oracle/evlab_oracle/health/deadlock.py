@@ -1,19 +1,18 @@
 """Decides deadlock, stranding and starvation for an exact run."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
+from ..exact.joins import Join
 from ..exact.permits import Acquire, Await, Gate, Semaphore
 from ..exact.pool import Pool
 from ..exact.run import Run
 from ..exact.state import Task
 from ..exact.stealing import StealingPool
 from ..result import Finding
-from ..units import format_duration
 from .findings import LineOf
 from .graph import Node, find_cycle, never_moving, search_from
 from .reach import Reach
-from .stall import Bottleneck, Waiter, stall_finding
+from .stall import Bottleneck, Cycle, Waiter, stall_finding
 from .waits import WaitGraph
 
 # Looking for starvation may cost this much at first, and then one edge for so many events.
@@ -46,9 +45,7 @@ class StallDetector:
             return
         if cycle := find_cycle([task], graph.waits_of):
             starved = never_moving([task], graph.waits_of)
-            remark = f", until a timeout at {format_duration(log.now)}"
-            self._starvation = self._finding("starvation", starved, cycle, remark)
-            self._starvation.tasks = []
+            self._starvation = self._finding("starvation", starved, cycle, graph, log.now)
 
     def findings(self, stuck: bool) -> list[Finding]:
         """At the last event. In a stuck run there is no doubt: nothing moves."""
@@ -61,40 +58,53 @@ class StallDetector:
         if tasks := [task for task in live if task in unmarked]:
             cycle = find_cycle(tasks, graph.waits_of)
             pools = {task.pool: None for task in tasks if task.queue is not None}
-            stalled = (f'; "{p.name}" is{_CEILING}' for p in pools if p and _at_ceiling(p))
-            name = "deadlock" if cycle else "stranded"
-            found.append(self._finding(name, unmarked, cycle, "".join(stalled)))
+            finding = self._finding("deadlock" if cycle else "stranded", unmarked, cycle, graph)
+            for pool in filter(_at_ceiling, filter(None, pools)):
+                finding.message += f'; "{pool.name}" is stalled at its thread ceiling'
+            found.append(finding)
         return found
 
-    def _finding(self, name: str, nodes: set[Node], cycle: list[Node], remark: str) -> Finding:
+    def _finding(
+        self,
+        name: str,
+        nodes: set[Node],
+        cycle: list[Node],
+        graph: WaitGraph,
+        broken_at: int | None = None,
+    ) -> Finding:
         waiters = (_waiter(task) for task in self._run.live.values() if task in nodes)
-        return stall_finding(name, waiters, list(_stops(cycle)), self._line, remark)
-
-
-_CEILING = " stalled at its thread ceiling"
+        witness = Cycle(cycle, graph.waits_of, _describe)
+        return stall_finding(name, waiters, witness, self._line, broken_at)
 
 
 def _at_ceiling(pool: Pool) -> bool:
     return isinstance(pool, StealingPool) and len(pool.workers) >= pool.max_threads
 
 
-def _stops(cycle: list[Node]) -> Iterable[Waiter | Bottleneck]:
-    for node in cycle:
-        if isinstance(node, Task):
-            yield _waiter(node)
-        elif isinstance(node, Pool):
-            yield Bottleneck("pool", node.name, node.usage.active)
-        elif isinstance(node, Semaphore):
-            yield Bottleneck("semaphore", node.name, len(node.holders) + len(node.raw_holders))
-        elif isinstance(node, Gate):
-            yield Bottleneck("gate", node.name)
+def _describe(node: Node) -> Waiter | Bottleneck | None:
+    if isinstance(node, Task):
+        return _waiter(node)
+    if isinstance(node, Pool):
+        return Bottleneck("pool", node.name, node.usage.active)
+    if isinstance(node, Semaphore):
+        return Bottleneck("semaphore", node.name, len(node.holders) + len(node.raw_holders))
+    return Bottleneck("gate", node.name) if isinstance(node, Gate) else None
 
 
 def _waiter(task: Task) -> Waiter:
-    return Waiter(task.id, task.kind.name, _doing(task), task.since, task.since_seq)
+    lost = _lost_child(task)
+    since = max(task.since, lost.since) if lost else task.since
+    return Waiter(task.id, task.kind.name, _doing(task, lost), since, task.since_seq)
 
 
-def _doing(task: Task) -> str:
+def _lost_child(task: Task) -> Task | None:
+    """A child whose outcome its join will never see."""
+    if task.wait != "join" or not isinstance(task.target, Join):
+        return None
+    return next((c for c in task.target.children if c.outcome in ("discarded", "drained")), None)
+
+
+def _doing(task: Task, lost: Task | None) -> str:
     if task.pool is not None and task.queue is not None:
         return f'queued on "{task.pool.name}"'
     if task.pool is not None and not task.at_work:
@@ -108,4 +118,6 @@ def _doing(task: Task) -> str:
         on = f'permit of "{step.semaphore.name}"'
     elif isinstance(step, Await):
         on = f'gate "{step.gate.name}"'
+    elif lost is not None:
+        on = f"join on a {lost.outcome} task"
     return f"{holding}wait in {step.place} ({on})"

@@ -64,7 +64,7 @@ class Evidence:
         return self._cases("wasted_work", kind, "ran on after its cancel, or after its waiter left")
 
     def orphan(self, kind: str, seq: int) -> None:
-        self._cases("orphan", kind, "worked on after its parent had exited").add(seq)
+        self._cases("orphan", kind, "outlived its parent").add(seq)
 
     def failed(self, task: Task, seq: int) -> None:
         parent = task.parent

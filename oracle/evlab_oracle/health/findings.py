@@ -15,12 +15,12 @@ LineOf = Callable[[int], int]
 _AMPLIFYING_ATTEMPTS = 3
 
 _MESSAGES = {
-    "permit_leak": ("permit", "{} never came back, although the request that held it had ended"),
+    "permit_leak": ("permit", "{} stayed taken after the end of the request"),
     "over_release": ("release", "{} added a permit that nobody held"),
     "over_capacity": ("grant", "{} let in more work than the resource can bear"),
     "thread_ceiling": ("wait", "{} found a stealing pool at its thread ceiling"),
     "unobserved_failure": ("task", "{} failed with no join to see it"),
-    "orphan": ("task", "{} outlived the parent that forked it"),
+    "orphan": ("task", "{} kept working after the parent had exited"),
 }
 
 

@@ -47,6 +47,20 @@ def never_moving(nodes: Iterable[Node], waits_of: WaitsOf) -> set[Node]:
     return unmarked
 
 
+def count_leading_to(
+    starts: list[Node], goal: Node, waits_of: WaitsOf, passable: Callable[[Node], bool]
+) -> int:
+    """How many of `starts` wait for `goal`, directly or by way of passable nodes."""
+
+    def towards_goal(node: Node) -> Waits | None:
+        if node == goal:
+            return None
+        return Waits((waits_of(node) or Waits()).on if passable(node) else ())
+
+    elsewhere = never_moving(starts, towards_goal)
+    return sum(start not in elsewhere for start in starts)
+
+
 class Search(NamedTuple):
     """What can be reached from one node."""
 

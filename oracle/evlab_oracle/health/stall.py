@@ -1,12 +1,22 @@
 """Words a deadlock, a stranding or a starvation, for exact and observed logs alike."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from ..result import CycleNode, Finding
 from ..units import counted, format_duration
 from .evidence import Cases
 from .findings import LineOf, groups_of, make_finding
+from .graph import Node, Waits, WaitsOf, count_leading_to
+
+_MOST_CLAUSES = 4
+# What a task waits for when it needs a resource itself, and when it waits for one that does.
+_WANTED = {
+    "pool": ('a worker of "{}"', 'tasks queued on "{}"'),
+    "semaphore": ('a permit of "{}"', 'tasks that need a permit of "{}"'),
+    "gate": ('gate "{}"', 'tasks held at gate "{}"'),
+}
 
 
 class Waiter(NamedTuple):
@@ -27,57 +37,86 @@ class Bottleneck(NamedTuple):
     holders: int = 0
 
 
+class Cycle:
+    """A cycle of waits as a reader sees it. `describe` gives None for a node not worth showing."""
+
+    def __init__(
+        self,
+        nodes: list[Node],
+        waits_of: WaitsOf,
+        describe: Callable[[Node], Waiter | Bottleneck | None],
+    ) -> None:
+        self._waits_of = waits_of
+        self._describe = describe
+        self._stops = {node: stop for node in nodes if (stop := describe(node))}
+        self.waiters = [stop for stop in self._stops.values() if isinstance(stop, Waiter)]
+
+    def nodes(self, line: LineOf) -> list[CycleNode]:
+        return [
+            CycleNode("task", f"{each.kind} #{each.task}: {each.doing}", each.task, line(each.seq))
+            if isinstance(each, Waiter)
+            else CycleNode("resource", f'{each.type} "{each.name}"')
+            for each in self._stops.values()
+        ]
+
+    def tell(self) -> str:
+        """A clause for each resource: what those who could free it are waiting for."""
+        resources = [
+            (index, node, stop)
+            for index, (node, stop) in enumerate(self._stops.items())
+            if isinstance(stop, Bottleneck)
+        ]
+        if not resources:
+            return f"{counted(len(self.waiters), 'task')} wait for each other"
+        clauses = []
+        for this, following in islice(pairwise([*resources, resources[0]]), _MOST_CLAUSES):
+            (index, node, resource), (next_index, next_node, wanted) = this, following
+            tasks_between = (next_index - index - 1) % len(self._stops)
+            direct, indirect = _WANTED[wanted.type]
+            what = (direct if tasks_between == 1 else indirect).format(wanted.name)
+            clauses.append(f"{self._who_waits(node, resource, next_node)} for {what}")
+        return "; ".join(clauses) + ("; and so on" if len(resources) > _MOST_CLAUSES else "")
+
+    def _who_waits(self, node: Node, resource: Bottleneck, wanted: Node) -> str:
+        # The cycle passes through one of them; the others may be held up by something else.
+        waits = self._waits_of(node) or Waits()
+        holders = [each for each in waits.on if isinstance(self._describe(each), Waiter)]
+        alike = count_leading_to(holders, wanted, self._waits_of, self._is_passable)
+        if resource.type == "gate":
+            who = "every" if alike == len(holders) else "a"
+            return f'{who} task that could open "{resource.name}" waits'
+        noun = "worker" if resource.type == "pool" else "permit holder"
+        if resource.holders == 1:
+            return f'the one {noun} of "{resource.name}" waits'
+        share = "all" if alike >= resource.holders else f"{alike:,} of the"
+        verb = "waits" if alike == 1 else "wait"
+        return f'{share} {resource.holders:,} {noun}s of "{resource.name}" {verb}'
+
+    def _is_passable(self, node: Node) -> bool:
+        return not isinstance(self._describe(node), Bottleneck)
+
+
 def stall_finding(
-    name: str,
-    waiters: Iterable[Waiter],
-    cycle: list[Waiter | Bottleneck],
-    line: LineOf,
-    remark: str = "",
+    name: str, waiters: Iterable[Waiter], cycle: Cycle, line: LineOf, broken_at: int | None = None
 ) -> Finding:
+    """`broken_at` is when a timeout ended the stall, if one did."""
     cases: dict[tuple[str, str], Cases] = {}
     tasks = []
-    time = max((each.since for each in cycle if isinstance(each, Waiter)), default=0)
-    on_cycle = {(each.kind, each.doing) for each in cycle if isinstance(each, Waiter)}
+    time = max((each.since for each in cycle.waiters), default=0)
+    on_cycle = {(each.kind, each.doing) for each in cycle.waiters}
     for waiter in waiters:
         key = waiter.kind, waiter.doing
         (cases.get(key) or cases.setdefault(key, Cases())).add(waiter.seq)
         tasks.append(waiter.task)
         # Tasks that queue up behind a deadlock do not date it.
-        if not cycle or (key in on_cycle and not waiter.doing.startswith("queued")):
+        if not on_cycle or (key in on_cycle and not waiter.doing.startswith("queued")):
             time = max(time, waiter.since)
-    cause = _tell(cycle) if cycle else f"{counted(len(tasks), 'task')} can never move"
-    message = f"{name} at {format_duration(time)}: {cause}{remark}"
-    finding = make_finding(name, message, groups_of(cases, line))
+    when = f"at {format_duration(time)}"
+    if broken_at is not None:
+        when = f"from {format_duration(time)} until a timeout at {format_duration(broken_at)}"
+    cause = cycle.tell() if on_cycle else f"{counted(len(tasks), 'task')} can never move"
+    finding = make_finding(name, f"{name} {when}: {cause}", groups_of(cases, line))
     finding.time_ns = time
-    finding.tasks = tasks
-    finding.cycle = [
-        CycleNode("task", f"{each.kind} #{each.task}: {each.doing}", each.task, line(each.seq))
-        if isinstance(each, Waiter)
-        else CycleNode("resource", f'{each.type} "{each.name}"')
-        for each in cycle
-    ]
+    finding.tasks = tasks if broken_at is None else []
+    finding.cycle = cycle.nodes(line)
     return finding
-
-
-def _tell(cycle: list[Waiter | Bottleneck]) -> str:
-    resources = list({each.name: each for each in cycle if isinstance(each, Bottleneck)}.values())
-    if not resources:
-        return f"{counted(len(cycle), 'task')} wait for each other"
-    clauses = []
-    for index, resource in enumerate(resources[:4]):
-        following = resources[(index + 1) % len(resources)]
-        wanted = {
-            "pool": f'tasks queued on "{following.name}"',
-            "semaphore": f'a permit of "{following.name}"',
-            "gate": f'gate "{following.name}"',
-        }[following.type]
-        if resource.type == "gate":
-            who = f'whoever could open "{resource.name}" waits'
-            wanted = f'a worker of "{following.name}"' if following.type == "pool" else wanted
-        else:
-            noun = "worker" if resource.type == "pool" else "permit holder"
-            of = f'of "{resource.name}"'
-            many = f"all {resource.holders:,} {noun}s {of} wait"
-            who = f"the one {noun} {of} waits" if resource.holders == 1 else many
-        clauses.append(f"{who} for {wanted}")
-    return "; ".join(clauses) + ("; and so on" if len(resources) > 4 else "")

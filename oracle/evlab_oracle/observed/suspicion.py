@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from ..health.findings import LineOf
 from ..health.graph import Node, Waits, find_cycle, never_moving
-from ..health.stall import Bottleneck, Waiter, stall_finding
+from ..health.stall import Bottleneck, Cycle, Waiter, stall_finding
 from ..result import Finding
 from ..scenario import ExecutorSettings
 from ..units import FOREVER
@@ -27,7 +27,7 @@ class _Graph:
         if isinstance(node, Task):
             return self._of_task(node)
         if isinstance(node, Pool) and (self._stuck or _is_exhausted(node)):
-            return Waits(task for tasks in node.busy.values() for task in tasks)
+            return Waits(next(iter(tasks)) for tasks in node.busy.values())
         if isinstance(node, Semaphore) and node.free <= 0:
             # A request that has ended may be about to log its release.
             if self._stuck or all(request.live for request in node.holders):
@@ -78,14 +78,15 @@ def suspect_stall(program: Program, line: LineOf, stuck: bool) -> list[Finding]:
     tasks = [task for task in live if task in unmarked]
     if not tasks:
         return []
-    cycle = [_stop(node) for node in find_cycle(tasks, graph.waits_of)]
+    cycle = find_cycle(tasks, graph.waits_of)
     name = "deadlock" if cycle else "stranded"
-    finding = stall_finding(name, map(_waiter, tasks), list(filter(None, cycle)), line)
+    witness = Cycle(cycle, graph.waits_of, _describe)
+    finding = stall_finding(name, map(_waiter, tasks), witness, line)
     finding.message = f"suspected {finding.message}"
     return [finding]
 
 
-def _stop(node: Node) -> Waiter | Bottleneck | None:
+def _describe(node: Node) -> Waiter | Bottleneck | None:
     if isinstance(node, Pool):
         return Bottleneck("pool", node.name, len(node.busy))
     if isinstance(node, Semaphore):
