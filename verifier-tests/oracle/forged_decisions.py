@@ -1,16 +1,6 @@
 """Forged decisions of pools, semaphores, retries and cancels."""
 
-from oracle_kit import (
-    MS,
-    burst,
-    caught_by,
-    executor,
-    jobs,
-    observed,
-    record,
-    sleep,
-    stealing,
-)
+from oracle_kit import burst, caught_by, jobs, observed, record, sleep
 from oracle_originals import (
     bulkhead,
     crowd,
@@ -18,6 +8,8 @@ from oracle_originals import (
     fan_out,
     timeout,
 )
+
+from harness import MS, executor, stealing
 
 
 @caught_by("policy.only_when_full")

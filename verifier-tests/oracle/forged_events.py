@@ -1,16 +1,6 @@
 """Forged events that break a lifecycle, a bound, the clock or the scenario."""
 
-from oracle_kit import (
-    MS,
-    burst,
-    caught_by,
-    executor,
-    jobs,
-    observed,
-    record,
-    semaphore,
-    sleep,
-)
+from oracle_kit import burst, caught_by, jobs, observed, record, sleep
 from oracle_originals import (
     bulkhead,
     crowd,
@@ -18,6 +8,8 @@ from oracle_originals import (
     fan_out,
     timeout,
 )
+
+from harness import MS, executor, semaphore
 
 
 @caught_by("lifecycle.ids")
@@ -68,6 +60,13 @@ def failure_passed_off_as_success():
 def step_skipped():
     capture = record(jobs([{"repeat": 3, "do": []}]))
     capture.drop(capture.first("round", n=3))
+    return capture
+
+
+@caught_by("lifecycle.steps")
+def task_with_no_pool_on_a_worker():
+    capture = record(jobs([{"call": "child"}], pool=executor(1), tasks={"child": []}))
+    capture.first("started", task=1)["thread"] = capture.first("worker_started")["thread"]
     return capture
 
 
@@ -243,8 +242,19 @@ def watchdog_without_cause():
     return capture
 
 
-@caught_by("closure.end")
+@caught_by("time.never_late")
 def whole_task_removed_with_the_ids_closed_up():
+    load = [burst("job", 3, on="pool", every="20ms")]
+    capture = record(jobs([sleep(10)], pool=executor(1), load=load)).bare()
+    capture.events = [event for event in capture.events if event.get("task") != 1]
+    for event in capture.events:
+        if event.get("task") == 2:
+            event["task"] = 1
+    return capture
+
+
+@caught_by("closure.end")
+def last_task_removed():
     capture = record(jobs([sleep(10)], load=[burst("job", 3, every="20ms")])).bare()
     capture.events = [event for event in capture.events if event.get("task") != 2]
     capture.first("end")["t"] = 30 * MS

@@ -1,14 +1,13 @@
 """Forged files: their form, and what they claim about the log."""
 
-from oracle_kit import (
-    MS,
-    caught_by,
-)
+from oracle_kit import caught_by
 from oracle_originals import (
     crowd,
     real_computing,
     virtual_threads,
 )
+
+from harness import MS
 
 
 def with_text(capture, old, new):
@@ -27,6 +26,18 @@ def repeated_key():
 @caught_by("form.line")
 def two_events_on_a_line():
     return with_text(crowd(), '}\n{"seq": 3', '} {"seq": 3')
+
+
+@caught_by("form.line")
+def event_spread_over_two_lines():
+    return with_text(crowd(), '{"seq": 3, ', '{"seq": 3\n')
+
+
+@caught_by("form.line")
+def lines_that_are_sound_only_as_one_array():
+    """As many objects as lines, and each line starts with a brace."""
+    capture = with_text(crowd(), '}\n{"seq": 3', '}, {"seq": 3')
+    return with_text(capture, '}\n{"seq": 6', ', "more": [0\n{}]}\n{"seq": 6')
 
 
 @caught_by("form.header")

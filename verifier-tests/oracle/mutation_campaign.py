@@ -24,7 +24,9 @@ sys.path.insert(0, str(ROOT / "oracle"))
 from evlab_oracle.verify import find_captures, verify  # noqa: E402
 
 TARGET = 0.99
-REFUSED = "refused"
+SHARED_CORES_TOLERANCE_NS = 2
+REFUSED = "invalid"
+CUT_SHORT = "unknown, as the log has lost its end"
 UNEXPLAINED = "UNEXPLAINED"
 
 
@@ -99,20 +101,29 @@ def change_field(log, index, chance):
     return Edit("change a field", index, 1, [event], field)
 
 
-def shift_time(log, index, chance):
-    """Moves an event, and takes along those that it would pass."""
+def shift_event(log, index, chance):
+    return _shift("shift an event", log, index, index, chance)
+
+
+def shift_instant(log, index, chance):
+    """Harder to see than one event, as the turns stay whole."""
+    same = [i for i, event in enumerate(log.events) if event["t"] == log.events[index]["t"]]
+    return _shift("shift an instant", log, same[0], same[-1], chance)
+
+
+def _shift(kind, log, first, last, chance):
+    """Moves events by 1 ns to 1 ms, and takes along those that they would pass."""
     events = log.events
-    time = max(0, events[index]["t"] + chance.choice((-1, 1)) * 10 ** chance.randrange(7))
-    first = last = index
+    time = max(0, events[first]["t"] + chance.choice((-1, 1)) * 10 ** chance.randrange(7))
     while first > 0 and events[first - 1]["t"] > time:
         first -= 1
     while last + 1 < len(events) and events[last + 1]["t"] < time:
         last += 1
     moved = [event | {"t": time} for event in events[first : last + 1]]
-    return Edit("shift a time", first, len(moved), moved)
+    return Edit(kind, first, len(moved), moved)
 
 
-MUTATORS = (drop, double, swap, change_field, shift_time)
+MUTATORS = (drop, double, swap, change_field, shift_event, shift_instant)
 
 
 def _is_random(written):
@@ -132,16 +143,19 @@ def explain(log, edit):
             return "another draw in range, with the same effect"
     elif edit.field == "value" and name == "chose":
         return "another choice, with the same effect"
-    elif edit.field == "client" and "ties" in log.header:
+    elif "ties" in log.header and (edit.field == "client" or name == "worker_idle"):
         return "another order of shuffled ties"
-    elif edit.kind in ("shift a time", "swap") or (edit.kind, name) == ("drop", "submitted"):
+    elif edit.kind.startswith(("shift", "swap")) or (edit.kind, name) == ("drop", "submitted"):
         sources = (scenario["load"][e["source"]] for e in before if "source" in e)
         if any("rate" in each and each.get("arrivals") != "even" for each in sources):
             return "a Poisson arrival at another time"
         if edit.kind == "swap" and "ties" in log.header:
             return "another order of shuffled ties"
-        if "cores" in scenario and abs(edit.events[0]["t"] - before[0]["t"]) <= 100:
-            return "a compute on shared cores that ends within its tolerance"
+        if isinstance(cores := scenario.get("cores"), int) and edit.events:
+            # The tolerance is in time computed, which passes more slowly on a shared core.
+            slowest = max(1, len(log.values["thread"]) / cores)
+            if abs(edit.events[0]["t"] - before[0]["t"]) <= SHARED_CORES_TOLERANCE_NS * slowest:
+                return "a compute on shared cores that ends within its tolerance"
     return UNEXPLAINED
 
 
@@ -155,11 +169,11 @@ def mutate(path, edits, seed):
     with tempfile.TemporaryDirectory() as folder:
         mutant = Path(folder) / "mutant.jsonl"
 
-        def passes(edit):
+        def verdict_after(edit):
             mutant.write_text(log.text_after(edit))
-            return verify(str(mutant)).verdict == "valid"
+            return verify(str(mutant)).verdict
 
-        if not passes(Edit("none", 0, 0, [])):
+        if verdict_after(Edit("none", 0, 0, [])) != "valid":
             raise ValueError(f"{path} is not valid as it is")
         for number in range(edits):
             mutator = MUTATORS[number % len(MUTATORS)]
@@ -167,7 +181,13 @@ def mutate(path, edits, seed):
             before = log.events[edit.index : edit.index + edit.count]
             if edit.events == before:
                 continue
-            fate = explain(log, edit) if passes(edit) else REFUSED
+            fate = verdict_after(edit)
+            if fate == "unknown":
+                fate = (
+                    CUT_SHORT if edit.kind == "drop" and before[0]["ev"] == "end" else UNEXPLAINED
+                )
+            elif fate == "valid":
+                fate = explain(log, edit)
             fates[edit.kind, fate] += 1
             if fate == UNEXPLAINED:
                 unexplained.append(f"{path}:{edit.index + 2}: {before} -> {edit.events}")
@@ -175,13 +195,15 @@ def mutate(path, edits, seed):
 
 
 def share_refused(fates):
-    return sum(count for (_, fate), count in fates.items() if fate == REFUSED) / fates.total()
+    """Survivors count against it, even those that are legal runs."""
+    refused = (count for (_, fate), count in fates.items() if fate in (REFUSED, CUT_SHORT))
+    return sum(refused) / fates.total()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("paths", nargs="*", default=[str(ROOT / "captures" / "virtual")])
-    parser.add_argument("--edits", type=int, default=500, help="for each log (default 500)")
+    parser.add_argument("--edits", type=int, default=600, help="for each log (default 600)")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     fates, logs = Counter(), 0

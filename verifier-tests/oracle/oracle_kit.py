@@ -10,10 +10,7 @@ import tempfile
 from pathlib import Path
 
 from evlab_oracle.verify import verify
-
-ROOT = Path(__file__).resolve().parents[2]
-LAB = ROOT / os.environ.get("EVLAB_BUILD", "build") / "evlab"
-MS = 1_000_000
+from harness import BUILD, MS, ROOT
 
 
 class Capture:
@@ -107,7 +104,7 @@ def _record(text, options):
     with tempfile.TemporaryDirectory() as folder:
         scenario = Path(folder) / "scenario.json"
         scenario.write_text(text)
-        command = [LAB, "run", scenario, "--out", folder, *options]
+        command = [BUILD / "evlab", "run", scenario, "--out", folder, *options]
         lab = subprocess.run(command, capture_output=True, text=True, timeout=120)
         assert lab.returncode in (0, 4), lab.stderr
         place = Path(folder) / "scenario" / "default"
@@ -145,18 +142,6 @@ def rules(result):
 def findings(result):
     assert result.violations == []
     return {finding.name: finding for finding in result.findings}
-
-
-def executor(threads=1, **settings):
-    return {"type": "executor", "threads": threads, **settings}
-
-
-def semaphore(permits=1, **settings):
-    return {"type": "semaphore", "permits": permits, **settings}
-
-
-def stealing(parallelism=2, **settings):
-    return {"type": "stealing", "parallelism": parallelism, **settings}
 
 
 def burst(task, count=1, **source):

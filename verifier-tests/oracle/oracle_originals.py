@@ -1,6 +1,8 @@
 """True captures, small enough to reason about."""
 
-from oracle_kit import executor, jobs, observed, record, semaphore, sleep, stealing
+from oracle_kit import jobs, observed, record, sleep
+
+from harness import executor, semaphore, stealing
 
 
 def crowd(*options, **settings):

@@ -6,11 +6,12 @@ import pty
 
 import pytest
 from forged_events import queue_one_too_long
-from oracle_kit import MS, executor, jobs, observed, record, run_oracle, sleep
+from oracle_kit import jobs, observed, record, run_oracle, sleep
 from oracle_originals import crowd
 
 from evlab_oracle import cli
 from evlab_oracle.units import format_duration, parse_duration
+from harness import MS, executor
 
 
 def expecting(expect, *options, **top):

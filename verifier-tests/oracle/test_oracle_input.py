@@ -1,29 +1,20 @@
 """The reader: harmless variants of a file, logs that stop early, and garbage."""
 
 import json
+import sys
 
 import pytest
 from forged_events import queue_one_too_long
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from oracle_kit import (
-    burst,
-    executor,
-    findings,
-    jobs,
-    record,
-    rules,
-    semaphore,
-    sleep,
-    stealing,
-    verify_bytes,
-)
+from oracle_kit import burst, findings, jobs, record, rules, sleep, verify_bytes
 from oracle_originals import crowd
 from test_oracle_observed import busy_program
 
 from evlab_oracle.reader import LINE_LIMIT_BYTES
 from evlab_oracle.terminal import render
 from evlab_oracle.verify import verify
+from harness import executor, semaphore, stealing
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -80,6 +71,7 @@ def test_a_truncated_log_still_shows_its_findings(cut_bytes):
     result = verify_bytes(("".join(lines) + end[:cut_bytes]).encode())
     assert (result.verdict, result.exit_code) == ("unknown", 4)
     assert "deadlock" in findings(result)
+    assert "fault: deadlock" in render(result)
 
 
 def test_a_lie_before_the_cut_is_still_invalid():
@@ -112,6 +104,13 @@ def test_hard_lines_are_refused(line):
     assert rules(verify_bytes(header + line + b"\n")) == ["form.line"]
 
 
+def test_a_field_nested_about_as_deep_as_python_recurses_is_refused():
+    text = crowd().text()
+    for depth in range(sys.getrecursionlimit() - 120, sys.getrecursionlimit()):
+        nested = text.replace('"task": 0', f'"task": {"[" * depth}{"]" * depth}', 1)
+        assert verify_bytes(nested.encode()).verdict == "invalid", depth
+
+
 def test_tasks_nest_on_a_thread_deeper_than_python_recurses():
     steps = [{"split": 3000, "threshold": 1, "item": "1ns", "ratio": 0.9999}]
     assert record(jobs(steps, pool=stealing(1))).verify().verdict == "valid"
@@ -133,7 +132,11 @@ def rich_capture():
         {"join": "any", "of": "all", "timeout": {"phases": [["0s", "9ms"]]}},
     ]
     child = [{"split": 3, "threshold": 1, "item": "1ms"}, {"managed": [{"compute": "1ms"}]}]
-    resources = {"db": semaphore(1), "forks": stealing(), "tokens": {"type": "budget", "tokens": 1}}
+    resources = {
+        "db": semaphore(1),
+        "forks": stealing(2),
+        "tokens": {"type": "budget", "tokens": 1},
+    }
     load = [burst("job", 2, on="pool", rate=500), burst("job", 2, clients=2, think="1ms")]
     top = {"windows": {"all": ["0s", "1s"]}, "expect": {"duration_ns": {"max": "1s"}}, "cores": 1}
     return record(jobs(steps, 1, executor(2), resources, {"child": child}, load=load, **top))

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from mutation_campaign import TARGET, mutate, share_refused
-from oracle_kit import ROOT
+
+from harness import ROOT
 
 SMALL_BYTES = 30_000
 

@@ -8,10 +8,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from oracle_kit import MS, ROOT, executor, findings, observed, rules, semaphore
+from oracle_kit import findings, observed, rules
 from oracle_originals import crowd
 
 from evlab_oracle.verify import verify
+from harness import MS, ROOT, executor, semaphore
 
 POOL = {"pool": executor(1, queue=1)}
 DB = {"db": semaphore(1)}

@@ -7,11 +7,12 @@ import forged_decisions
 import forged_events
 import forged_files
 import pytest
-from oracle_kit import ROOT, rules, run_oracle
+from oracle_kit import rules, run_oracle
 from oracle_originals import crowd
 
 from evlab_oracle.rules.catalog import RULES
 from evlab_oracle.values import JavaRandom
+from harness import ROOT
 
 FORGERIES = [
     (forge.rule, forge)
