@@ -10,7 +10,8 @@ from .units import parse_duration
 def in_force(scenario: Scenario, real_clock: bool) -> Json:
     """The expectations that apply on this clock. `findings` is always among them."""
     faults = {"findings": scenario.expect.get("findings", [])}
-    return faults | (scenario.expect_real if real_clock else scenario.expect)
+    stated = scenario.expect_real if real_clock else scenario.expect
+    return faults | dict(sorted(stated.items()))
 
 
 def evaluate(expected: Json, summary: Json | None, findings: list[Finding]) -> list[Expectation]:

@@ -27,6 +27,10 @@ EventCallback = Callable[[int, Json], None]
 Timed = tuple[int, Json]
 
 
+class _NotJson(ValueError):
+    """The only kind of flaw that cutting a sound line short can cause."""
+
+
 def _refuse(text: str) -> NoReturn:
     raise ValueError(f"the number {text[:40]} has no place here")
 
@@ -60,8 +64,13 @@ def parse_object(data: bytes) -> Json:
         value = _STRICT.decode(data.decode())
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    except UnicodeDecodeError as error:
+        raise _NotJson(f"it is not UTF-8 (byte {error.start + 1})") from None
     except json.JSONDecodeError as error:
-        raise ValueError(f"{error.msg} (column {error.colno})") from None
+        if error.msg == "Extra data":
+            cause = f"more follows a complete value (column {error.colno}); is a newline missing?"
+            raise ValueError(cause) from None
+        raise _NotJson(f"{error.msg} (column {error.colno})") from None
     if not isinstance(value, dict):
         raise ValueError("it is not a JSON object")
     level: list[Any] = [value]
@@ -186,7 +195,7 @@ class Reader:
         try:
             return parse_object(data)
         except ValueError as error:
-            if unfinished and data.lstrip(_SPACE).startswith(b"{"):
+            if unfinished and isinstance(error, _NotJson) and data.lstrip(_SPACE).startswith(b"{"):
                 self.cut = True
                 return None
             raise form.LINE.broken(f"the line cannot be read: {error}", self._lines_read) from None

@@ -40,10 +40,12 @@ VARIANTS = {
 @pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)
 def test_variants_of_a_file_give_the_same_result(variant):
     # Long enough to fill several of the reader's blocks.
-    text = record(jobs([sleep(1)], 300, executor(2))).text()
+    capture = record(jobs([sleep(1)], 300, executor(2)))
+    capture.header["scenario"]["expect"] = {"tasks.job.completed": 300, "status": "quiescent"}
+    text = capture.text()
     plain, varied = verify_bytes(text.encode()), verify_bytes(variant(text).encode())
     assert varied.verdict == "valid"
-    assert varied.summary == plain.summary
+    assert (varied.summary, varied.expectations) == (plain.summary, plain.expectations)
 
 
 def test_cited_lines_count_blank_ones():
@@ -72,6 +74,12 @@ def test_a_truncated_log_still_shows_its_findings(cut_bytes):
     assert (result.verdict, result.exit_code) == ("unknown", 4)
     assert "deadlock" in findings(result)
     assert "fault: deadlock" in render(result)
+
+
+def test_a_last_line_that_is_complete_but_flawed_is_not_a_cut():
+    text = crowd().text().rstrip()
+    assert rules(verify_bytes(text.replace("\n", "\r").encode())) == ["form.line"]
+    assert rules(verify_bytes(f'{text[:-1]}, "ev": "end"}}'.encode())) == ["form.line"]
 
 
 def test_a_lie_before_the_cut_is_still_invalid():
