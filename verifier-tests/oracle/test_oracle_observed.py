@@ -209,6 +209,13 @@ def test_a_permit_given_back_while_the_work_goes_on(middle, caught):
     assert result.exit_code == (3 if caught else 0)
 
 
+def test_a_task_that_keeps_a_permit_for_its_unwanted_child_is_not_accused():
+    rows = [submit(1), submit(4), take(1), submit(2, parent=1), take(1), submit(3, parent=1)]
+    rows += [("started", 2), ("started", 3), ("cancelled", 3), *finish(2), give(1), take(4)]
+    result = observed({"db": semaphore(2)}, *rows, status="horizon").verify()
+    assert "over_capacity" not in findings(result)
+
+
 @pytest.mark.parametrize(
     ("threads", "wait", "suspected"), [(1, {}, True), (2, {}, False), (1, {"until": 9 * MS}, False)]
 )

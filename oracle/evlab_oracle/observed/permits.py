@@ -51,8 +51,10 @@ class Semaphore:
         taker, grants = (task, takers.pop(task)) if task in takers else takers.popitem()
         granted = grants.pop()
         if grants:
+            # The log does not say which of its permits went, so the others may cover any child.
             takers[taker] = grants
-        elif not takers:
+            return
+        if not takers:
             del self.holders[task.request]
         if taker is task:
             children = list(takewhile(lambda c: c.seq > granted, reversed(task.live_children)))
