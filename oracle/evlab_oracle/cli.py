@@ -115,11 +115,15 @@ def _dispatch(options: argparse.Namespace) -> int:
         return _verify(options.paths, options.json)
     from .views import commands
 
-    if options.command == "explain":
-        return commands.explain(options.capture, options.task, options.at)
-    if options.command == "report":
-        return commands.report(options.paths, options.output)
-    return commands.trace(options.capture, options.output)
+    try:
+        if options.command == "explain":
+            return commands.explain(options.capture, options.task, options.at)
+        if options.command == "report":
+            return commands.report(options.paths, options.output)
+        return commands.trace(options.capture, options.output)
+    except commands.Refusal as refusal:
+        _complain(str(refusal))
+        return refusal.exit_code
 
 
 def _verify(paths: list[str], as_json: bool) -> int:

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from . import expectations
 from .reader import LINE_LIMIT_BYTES, EventCallback, Reader, parse_object
@@ -51,20 +51,27 @@ def _natural(name: str) -> str:
     return name.zfill(20) if name.isdigit() else name
 
 
+class _Listeners(NamedTuple):
+    on_event: EventCallback | None
+    on_progress: Callable[[int], None] | None
+    on_header: Callable[[Json], None] | None
+
+
 def verify(
     path: str,
     on_event: EventCallback | None = None,
     on_progress: Callable[[int], None] | None = None,
+    on_header: Callable[[Json], None] | None = None,
 ) -> Result:
     """Verifies a capture, a bare log or "-". Bad input is part of the result, never an exception.
 
     `on_event(line, event)` gets each event once the rules have accepted it, and `on_progress` now
-    and then the number of events read.
+    and then the number of events read. `on_header` gets the accepted header, before any event.
     """
     result = Result(path)
     try:
         with _collector_paused():
-            _verify_path(path, result, on_event, on_progress)
+            _verify_path(path, result, _Listeners(on_event, on_progress, on_header))
     except OSError as error:
         result.unreadable = True
         result.reason = f"cannot read {error.filename or path}: {error.strerror or error}"
@@ -83,16 +90,11 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _verify_path(
-    path: str,
-    result: Result,
-    on_event: EventCallback | None,
-    on_progress: Callable[[int], None] | None,
-) -> None:
+def _verify_path(path: str, result: Result, listeners: _Listeners) -> None:
     if path == STANDARD_INPUT:
         if sys.stdin is None:
             raise OSError("standard input is closed")
-        _verify_log(sys.stdin.buffer, {}, result, on_event, on_progress)
+        _verify_log(sys.stdin.buffer, {}, result, listeners)
         return
     log_path = os.path.join(path, LOG_NAME) if os.path.isdir(path) else path
     folder, name = os.path.split(log_path)
@@ -104,17 +106,13 @@ def _verify_path(
         result.reason = f"nothing to check: there is no {LOG_NAME} in this folder or below it"
         return
     with open(log_path, "rb") as file:
-        _verify_log(file, others, result, on_event, on_progress)
+        _verify_log(file, others, result, listeners)
 
 
 def _verify_log(
-    file: BinaryIO,
-    others: dict[str, str],
-    result: Result,
-    on_event: EventCallback | None,
-    on_progress: Callable[[int], None] | None,
+    file: BinaryIO, others: dict[str, str], result: Result, listeners: _Listeners
 ) -> None:
-    reader = Reader(file, on_progress)
+    reader = Reader(file, listeners.on_progress)
     expected: Json = {"findings": []}
     with _recording_violation(result, reader):
         header = reader.header()
@@ -129,7 +127,9 @@ def _verify_log(
             result.header = header
             scenario = Scenario(header)
             expected = expectations.in_force(scenario, header.get("clock") != "virtual")
-            _check_capture(reader, header, scenario, others, result, on_event)
+            if listeners.on_header:
+                listeners.on_header(header)
+            _check_capture(reader, header, scenario, others, result, listeners.on_event)
     result.expectations = expectations.evaluate(expected, result.summary, result.findings)
 
 

@@ -130,6 +130,12 @@ def test_a_view_gets_each_accepted_event_with_its_line(tmp_path):
     assert seen == [(seq + 2, {"seq": seq, **each}) for seq, each in enumerate(capture.events)]
 
 
+def test_a_view_gets_the_header_once_and_first(tmp_path):
+    capture, seen = crowd(), []
+    verify(str(capture.write(tmp_path)), lambda line, _: seen.append(line), on_header=seen.append)
+    assert seen == [capture.header, *range(2, len(capture.events) + 2)]
+
+
 def rich_capture():
     attempt = [{"hold": "db", "timeout": "2ms", "do": [sleep(3), {"fail": 0.5}]}]
     backoff = {"base": "1ms", "jitter": {"scale": [0.5, 1.5]}}
