@@ -1,0 +1,1 @@
+"""What people look at: report, explain and trace. The checker never imports these."""

@@ -1,0 +1,142 @@
+"""The three views as commands: load the evidence, refuse it if it is invalid, and write."""
+
+import gc
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from ..result import (
+    EXIT_UNKNOWN,
+    EXIT_USAGE,
+    EXIT_VALID,
+    Json,
+    Result,
+    worst_exit_code,
+)
+from ..terminal import Progress, render, safe
+from ..units import format_duration, parse_duration
+from ..verify import LOG_NAME, find_captures, verify
+from . import story
+from .history import History
+from .retrace import Retracer
+from .trace import write_trace
+
+MOST_EVENTS = 10_000_000
+
+
+class Refusal(Exception):
+    def __init__(self, message: str, exit_code: int = EXIT_USAGE) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
+def load(path: str) -> History:
+    """Raises Refusal. A log that merely stops early is shown as far as it goes."""
+    progress = Progress()
+    retracers: list[Retracer] = []
+
+    def on_event(line: int, event: Json) -> None:
+        if event["seq"] >= MOST_EVENTS:
+            raise Refusal(f"{path}: a view takes at most {MOST_EVENTS:,} events; run less load")
+        retracers[0].feed(line, event)
+
+    # A history has no cycles, and each collection would walk all of it.
+    gc.disable()
+    try:
+        result = verify(
+            path,
+            on_event,
+            on_progress=lambda count: progress.show(f"read {count:,} events"),
+            on_header=lambda header: retracers.append(Retracer(header)),
+        )
+    finally:
+        progress.clear()
+    if result.violations:
+        print(render(result), file=sys.stderr)
+        raise Refusal("invalid evidence is not shown", result.exit_code)
+    if result.summary is None:
+        raise Refusal(f"{path}: {result.reason}", result.exit_code)
+    if result.reason:
+        print(safe(f"evlab-oracle: {path}: unknown: {result.reason}"), file=sys.stderr)
+    return retracers[0].history(result, result.summary)
+
+
+def _load_one(path: str) -> History:
+    first, *others = find_captures([path])
+    if others:
+        raise Refusal(f"{path} holds {len(others) + 1} captures; name one, such as {first}")
+    return load(first)
+
+
+def _exit_code(result: Result) -> int:
+    """An unhealthy service is what a view is for, so only doubt about the evidence counts."""
+    return EXIT_VALID if result.verdict == "valid" else EXIT_UNKNOWN
+
+
+@contextmanager
+def _whole_file(output: str, captures: Sequence[str]) -> Iterator[TextIO]:
+    target = Path(output).resolve()
+    beside_a_log = (target.parent / LOG_NAME).exists()
+    is_evidence = beside_a_log and target.stem in ("summary", "environment", "kernel", "jfr")
+    if is_evidence or any(Path(capture).resolve() == target for capture in captures):
+        raise Refusal(f"{output} is evidence; choose another name")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+        draft = Path(scratch, target.name)
+        with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+            yield file
+        os.replace(draft, target)
+
+
+def _suffix(output: str, *known: str) -> str:
+    suffix = Path(output).suffix.lower()
+    if suffix not in known:
+        raise Refusal(f"-o: the name must end in {' or '.join(known)}")
+    return suffix
+
+
+def explain(path: str, task: int | None, at: str | None) -> int:
+    try:
+        time = 0 if at in (None, "0") else parse_duration(at or "")
+    except ValueError as error:
+        raise Refusal(f"--at: {error}") from None
+    history = _load_one(path)
+    if task is None:
+        if time > history.end:
+            print(f"The run ends at {format_duration(history.end)}.")
+        lines = story.dump(history, min(time, history.end))
+    elif task in history.tasks:
+        lines = story.tell_task(history, history.tasks[task])
+    else:
+        known = f"{min(history.tasks)} to {max(history.tasks)}" if history.tasks else "none"
+        raise Refusal(f"there is no task {task}; the log has {known}")
+    for line in lines:
+        print(safe(line))
+    return _exit_code(history.result)
+
+
+def trace(path: str, output: str) -> int:
+    _suffix(output, ".json")
+    history = _load_one(path)
+    with _whole_file(output, [path]) as file:
+        write_trace(history, file)
+    return _exit_code(history.result)
+
+
+def report(paths: list[str], output: str) -> int:
+    suffix = _suffix(output, ".html", ".md")
+    try:
+        from .report import Report
+    except ModuleNotFoundError as error:
+        raise Refusal(f"report needs {error.name}: install Jinja2 (python3-jinja2)") from None
+    captures = list(dict.fromkeys(find_captures(paths)))
+    page = Report(len(captures), with_charts=suffix == ".html")
+    for capture in captures:
+        page.add(load(capture))
+    with _whole_file(output, captures) as file:
+        file.write(page.render(suffix))
+    return worst_exit_code(_exit_code(run.result) for run in page.runs)

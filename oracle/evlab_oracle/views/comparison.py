@@ -1,0 +1,110 @@
+"""Runs side by side: the settings that differ, and the figures."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..result import Json
+from ..rules.form import OUTCOMES
+from ..units import format_duration
+
+_MOST_ROWS = 300
+_RESOURCE_FIGURES = {
+    "peak_active": "peak active",
+    "peak_queued": "peak queued",
+    "oldest_queued_ns": "oldest queued",
+    "wait_ns.p50": "wait p50",
+    "wait_ns.p99": "wait p99",
+    "rejected": "rejected",
+    "timed_out": "timed out",
+    "over_capacity": "over capacity",
+    "caller_runs": "run by the caller",
+    "peak_threads": "peak threads",
+    "steals": "steals",
+}
+# A kind's rows begin with every outcome, so that latency never stands alone.
+_TASK_FIGURES = {
+    **{name: name for name in ("submitted", *OUTCOMES, "unfinished")},
+    "errors.timeout": "failed by timeout",
+    **{f"latency_ns.{name}": f"latency {name}" for name in ("p50", "p95", "p99")},
+    "wasted_ns": "wasted work",
+}
+_RETRY_FIGURES = {name: name for name in ("requests", "attempts", "succeeded", "failed", "denied")}
+
+
+class Row(NamedTuple):
+    """With no cells, a heading."""
+
+    label: str
+    cells: Sequence[str] = ()
+
+
+def _leaves(written: Any, place: str) -> Iterator[tuple[str, str]]:
+    if isinstance(written, dict) and written:
+        for key, each in written.items():
+            if key not in ("about", "expect", "expect_real") or place in ("tasks", "resources"):
+                yield from _leaves(each, f"{place}.{key}" if place else key)
+    elif isinstance(written, list) and any(isinstance(each, dict) for each in written):
+        for index, each in enumerate(written):
+            yield from _leaves(each, f"{place}[{index}]")
+    else:
+        yield place, written if isinstance(written, str) else json.dumps(written)
+
+
+def differences(headers: Sequence[Json]) -> list[Row]:
+    settings = [
+        dict(_leaves(header.get("scenario", {}), ""))
+        | {key: str(header[key]) for key in ("seed", "clock", "ties") if key in header}
+        for header in headers
+    ]
+    places = dict.fromkeys(place for each in settings for place in each)
+    rows = [Row(place, [each.get(place, "-") for each in settings]) for place in places]
+    return _capped([row for row in rows if len(set(row.cells)) > 1])
+
+
+def _capped(rows: list[Row]) -> list[Row]:
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    cut = max((i for i, row in enumerate(rows[:_MOST_ROWS]) if not row.cells), default=_MOST_ROWS)
+    return [*rows[:cut], Row(f"{len(rows) - cut:,} more rows are left out")]
+
+
+def _find(figures: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        figures = figures.get(key) if isinstance(figures, dict) else None
+    return figures
+
+
+def _shown(path: str, figure: int | None) -> str:
+    if figure is None:
+        return "-"
+    return format_duration(figure) if "_ns" in path and figure else f"{figure:,}"
+
+
+def _section(
+    summaries: Sequence[Json], title: str, place: Sequence[str], labels: dict[str, str]
+) -> Iterator[Row]:
+    parts = [_find(summary, place) or {} for summary in summaries]
+    for name in dict.fromkeys(name for part in parts for name in part):
+        rows = []
+        for path, label in labels.items():
+            figures = [_find(part, [name, *path.split(".")]) for part in parts]
+            if any(figures) or (rows and path == "completed"):
+                rows.append(Row(label, [_shown(path, figure) for figure in figures]))
+        if rows:
+            yield Row(f"{title} {name}")
+            yield from rows
+
+
+def figures(summaries: Sequence[Json]) -> list[Row]:
+    rows = [
+        Row("status", [summary["status"] or "no end" for summary in summaries]),
+        Row("duration", [format_duration(summary["duration_ns"]) for summary in summaries]),
+        *_section(summaries, "task", ["tasks"], _TASK_FIGURES),
+        *_section(summaries, "resource", ["resources"], _RESOURCE_FIGURES),
+        *_section(summaries, "retry", ["retries"], _RETRY_FIGURES),
+    ]
+    for name in dict.fromkeys(name for summary in summaries for name in summary["windows"]):
+        place = ["windows", name, "tasks"]
+        rows += _section(summaries, f"window {name}: task", place, _TASK_FIGURES)
+    return _capped(rows)
