@@ -39,7 +39,9 @@ class Generator:
             lambda: {"lognormal": {"p50": low, "p99": high}},
             lambda: {"percentiles": {"p50": low, "p99.9": high}},
             lambda: {"cycle": [plain(), self.value(plain, low, high, java), plain()]},
-            lambda: {"phases": [["0s", plain()], [f"4{self.unit}", self.value(plain, low, high, java)]]},
+            lambda: {
+                "phases": [["0s", plain()], [f"4{self.unit}", self.value(plain, low, high, java)]]
+            },
             lambda: {"java_int": java},
         )()
 
@@ -130,7 +132,11 @@ class Generator:
 
     def join(self):
         mode = self.pick("all", "all", "any")
-        step = {"join": mode, **self.join_keys(), **self.optional(10, index=lambda: self.pick(0, 1))}
+        step = {
+            "join": mode,
+            **self.join_keys(),
+            **self.optional(10, index=lambda: self.pick(0, 1)),
+        }
         if self.groups and self.chance(40):
             step["of"] = self.pick(*self.groups)
         if mode == "all" and self.chance(25):
@@ -156,8 +162,10 @@ class Generator:
         timeout = {"timeout": self.timeout}
         return [
             *[lambda: {"sleep": "forever" if self.chance(2) else self.duration()}] * 6,
-            *[lambda: {"compute": self.duration(), **self.optional(60, check_every=self.duration)}] * 2,
-            *[lambda: {"hold": self.pick(*SEMAPHORES), "do": body(), **self.optional(**timeout)}] * 3,
+            *[lambda: {"compute": self.duration(), **self.optional(60, check_every=self.duration)}]
+            * 2,
+            *[lambda: {"hold": self.pick(*SEMAPHORES), "do": body(), **self.optional(**timeout)}]
+            * 3,
             lambda: {"acquire": self.pick(*SEMAPHORES), **self.optional(**timeout)},
             *[self.join] * 2,
             *[
@@ -203,7 +211,9 @@ class Generator:
                 "total": self.pick(3, 0, 7),
                 "size": 2,
                 **self.on(),
-                **self.optional(50, max=lambda: 4, grow_below=self.duration, shrink_above=self.duration),
+                **self.optional(
+                    50, max=lambda: 4, grow_below=self.duration, shrink_above=self.duration
+                ),
             }
 
         return [fork] * 8 + [call] * 5 + [batches] if kinds else []
@@ -290,7 +300,10 @@ class Generator:
                 25,
                 cores=lambda: self.pick(1, 2),
                 until=lambda: f"{self.pick(10, 0, 5, 25, 60)}{self.unit}",
-                windows=lambda: {"early": ["0s", f"3{self.unit}"], "late": [self.time(), "forever"]},
+                windows=lambda: {
+                    "early": ["0s", f"3{self.unit}"],
+                    "late": [self.time(), "forever"],
+                },
             ),
         }
 

@@ -165,10 +165,12 @@ FILE *capture_create_file(const char *folder, const char *name)
 static void write_json(const char *folder, const char *name, json_t *json)
 {
     FILE *file = capture_create_file(folder, name);
-    if (json_dumpf(json, file, JSON_INDENT(2)) != 0 || fputc('\n', file) == EOF ||
-        fclose(file) != 0) {
+    /* Not json_dumpf, which overlooks a failed write of a key. */
+    char *text = json_dumps(json, JSON_INDENT(2));
+    if (fwrite(text, strlen(text), 1, file) != 1 || fputc('\n', file) == EOF || fclose(file) != 0) {
         fatal("cannot write %s: %s", name, strerror(errno));
     }
+    free(text);
     json_decref(json);
 }
 

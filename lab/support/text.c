@@ -46,6 +46,11 @@ void text_put_safely(const char *text, FILE *stream)
         } else if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) {
             /* The C1 controls, which terminals obey as well. */
             fprintf(stream, "\\x%02x", *++at);
+        } else if (at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xa8 && at[2] <= 0xae) ||
+                                     (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9))) {
+            /* Line separators, and the marks that reverse the text after them. */
+            fprintf(stream, "\\u20%02x", (at[1] & 1) << 6 | (at[2] & 0x3f));
+            at += 2;
         } else {
             fputc(*at, stream);
         }

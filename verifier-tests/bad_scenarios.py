@@ -1,0 +1,88 @@
+"""Scenarios that the reader must refuse, with what its message must name."""
+
+from harness import GATE, executor, scenario, semaphore, stealing
+
+RESOURCES = {"pool": executor(), "db": semaphore(1), "go": GATE}
+
+
+def with_step(step):
+    return scenario({"a": [step], "b": []}, resources=RESOURCES)
+
+
+def with_pool(pool):
+    return scenario({"a": []}, resources={"p": pool})
+
+
+def with_source(**keys):
+    return scenario({"a": []}, [{"task": "a", "count": 1, **keys}])
+
+
+def with_top(**keys):
+    return scenario({"a": []}) | keys
+
+
+# The JSON Schema refuses these too.
+MISSHAPEN = [
+    ([], "object"),
+    ({"tasks": {"a": []}, "load": []}, "format"),
+    (with_top(format=2), "format"),
+    (with_top(seed=1.5), "seed"),
+    (with_top(cores=0), "cores"),
+    (with_top(untl="1s"), 'did you mean "until"'),
+    (with_top(about=3), "about"),
+    (with_top(limits={"event": 3}), 'did you mean "events"'),
+    (with_top(windows={"w": ["1s"]}), "windows.w"),
+    (with_top(cases={"c": {"sett": {}}}), "cases.c"),
+    (with_top(expect={"findings": ["deadlok"]}), 'did you mean "deadlock"'),
+    (with_top(tasks={"a": [], "../b": []}), "name"),
+    (with_pool({"type": "executer", "threads": 1}), 'did you mean "executor"'),
+    (with_pool({"type": "executor"}), "resources.p"),
+    (with_pool(executor(0)), "resources.p.threads"),
+    (with_pool(executor(True)), "resources.p.threads"),
+    (with_pool(executor(core=1, max=2) | {"threads": 2}), "resources.p"),
+    (with_pool(executor(queue=-1)), "resources.p.queue"),
+    (with_pool(executor(on_full="caller-runs")), 'did you mean "caller_runs"'),
+    (with_pool(stealing(0)), "resources.p.parallelism"),
+    (with_pool(semaphore(1, fair="yes")), "resources.p.fair"),
+    (with_pool({"type": "budget"}), "tokens"),
+    (with_source(rate=5, every="1s"), "load[0]"),
+    (with_source(rate=-1), "load[0].rate"),
+    (with_source(think="1s"), "load[0]"),
+    (with_source(rate=1, arrivals="evenly"), 'did you mean "even"'),
+    (with_step({}), "tasks.a[0]"),
+    (with_step({"slep": "1s"}), 'did you mean "sleep"'),
+    (with_step({"sleep": "1s", "compute": "1s"}), "tasks.a[0]"),
+    (with_step({"sleep": 5}), "tasks.a[0].sleep"),
+    (with_step({"sleep": "5 parsecs"}), "tasks.a[0].sleep"),
+    (with_step({"sleep": "-1s"}), "tasks.a[0].sleep"),
+    (with_step({"sleep": {"expo": "1s"}}), "tasks.a[0].sleep"),
+    (with_step({"sleep": {"uniform": ["1s"]}}), "uniform"),
+    (with_step({"sleep": {"cycle": []}}), "cycle"),
+    (with_step({"sleep": {"java_int": 0}}), "java_int"),
+    (with_step({"hold": "db"}), '"do"'),
+    (with_step({"join": "some"}), "tasks.a[0].join"),
+    (with_step({"fork": "b", "count": 1.5}), "tasks.a[0].count"),
+    (with_step({"retry": "r", "do": [], "backoff": {"base": "1s", "jitter": "ful"}}), "jitter"),
+    (with_step({"choose": []}), "choose"),
+    (with_step({"split": 4}), "threshold"),
+]
+
+# These are wrong only in what they refer to, or in how two values relate, which no schema sees.
+INCONSISTENT = [
+    (
+        with_step({"fork": "b", "on": "pol"}),
+        'tasks.a[0].on: no resource "pol" (did you mean "pool"?)',
+    ),
+    (with_step({"fork": "c"}), "tasks.a[0].fork"),
+    (with_step({"hold": "pool", "do": []}), "semaphore"),
+    (with_step({"join": "all", "of": "nobody"}), "nobody"),
+    (with_step({"sleep": "$nap"}), "nap"),
+    (with_step({"sleep": "0.5ns"}), "tasks.a[0].sleep"),
+    (with_step({"sleep": "9999999999h"}), "tasks.a[0].sleep"),
+    (with_step({"sleep": {"uniform": ["2s", "1s"]}}), "uniform"),
+    (with_step({"sleep": {"phases": [["1s", "1s"]]}}), "phases"),
+    (with_pool(executor(core=3, max=2)), "resources.p.max"),
+    (with_pool(executor(queue=0, on_full="discard_oldest")), "queue"),
+    (with_top(expect={"tasks.a.complete": 1}), 'did you mean "completed"'),
+    (with_top(params={"x": "$x"}, until="$x"), "refers to itself"),
+]

@@ -1,0 +1,61 @@
+"""Each warning of `validate`, beside the nearest setting that must not draw it."""
+
+import pytest
+
+from harness import executor, scenario, semaphore
+
+WORK = [{"sleep": "10ms"}]
+
+
+def service(steps, pool, child=WORK, rate=1, **resources):
+    load = [{"task": "a", "on": "p", "rate": rate, "count": 100}]
+    return scenario({"a": steps, "b": child}, load, {"p": pool, **resources})
+
+
+def twice_held(permits):
+    steps = [{"hold": "db", "do": [{"hold": "db", "do": WORK}]}]
+    return service(steps, executor(10), db=semaphore(permits))
+
+
+def retried(inner_attempts):
+    child = [{"retry": "inner", "attempts": inner_attempts, "do": WORK}]
+    return service([{"retry": "outer", "do": [{"call": "b"}]}], executor(), child)
+
+
+def timed(inner):
+    child = [{"hold": "db", "timeout": inner, "do": WORK}]
+    return service([{"call": "b", "timeout": "1s"}], executor(), child, db=semaphore(1))
+
+
+def discarding(**join):
+    steps = [{"call": "b", "on": "q", **join}]
+    return service(steps, executor(), q=executor(queue=1, on_full="discard"))
+
+
+PAIRS = {
+    "never reached": (
+        service(WORK, executor(core=2, max=9)),
+        service(WORK, executor(core=2, max=9, queue=5)),
+    ),
+    "own pool": tuple(
+        service([{"call": "b", "on": "p", "blocking": blocking}], executor(4))
+        for blocking in (True, False)
+    ),
+    "+ 1 = 11": (twice_held(10), twice_held(11)),
+    "9 attempts": (retried(3), retried(1)),
+    "inner timeouts": (timed("2s"), timed("1s")),
+    "discards": (discarding(), discarding(timeout="1s")),
+    "needs 4.1 workers": (
+        service(WORK, executor(4), rate=410),
+        service(WORK, executor(4), rate=390),
+    ),
+}
+
+
+@pytest.mark.parametrize("words", PAIRS)
+def test_a_harmful_setting_is_warned_of_and_its_neighbour_is_not(lab, words):
+    harmful, harmless = PAIRS[words]
+    for command in ("validate", "run"):
+        done = lab.evlab(command, lab.write(harmful))
+        assert (done.returncode, words in done.stderr) == (0, True), done.stderr
+    assert lab.evlab("validate", lab.write(harmless)).stderr == ""

@@ -1,0 +1,57 @@
+"""The oracle calls the evidence of a buggy lab invalid. No scenario here is aimed at a bug."""
+
+import random
+import shutil
+import subprocess
+
+import pytest
+from planted_bugs import BUGS
+
+from evlab_oracle.verify import verify
+from harness import ROOT, Lab
+from random_scenarios import random_scenario
+
+SCENARIOS_TRIED = 3000
+
+
+@pytest.fixture(scope="module")
+def copy(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("copy")
+    for name in ("lab", "oracle", "scenarios", "tools"):
+        shutil.copytree(ROOT / name, folder / name)
+    for name in ("meson.build", "meson_options.txt"):
+        shutil.copy(ROOT / name, folder)
+    options = ["-Doptimization=0", "-Db_lto=false", "-Dtests=disabled"]
+    subprocess.run(["meson", "setup", "build", *options], cwd=folder, check=True)
+    return folder
+
+
+def first_violation(lab):
+    for seed in range(SCENARIOS_TRIED):
+        # A crash is no catch: only a whole capture counts.
+        if lab.evlab("run", lab.write(random_scenario(random.Random(seed)))).returncode in (0, 4):
+            for violation in verify(str(lab.folder / "evlab-out/s/default")).violations:
+                return seed, violation.rule
+    return None
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_the_bug_still_fits_the_source(name):
+    file, right, _ = BUGS[name]
+    assert (ROOT / "lab" / file).read_text().count(right) == 1
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", BUGS)
+def test_the_oracle_catches(copy, tmp_path, name):
+    file, right, wrong = BUGS[name]
+    source = copy / "lab" / file
+    original = source.read_text()
+    try:
+        source.write_text(original.replace(right, wrong))
+        subprocess.run(["ninja", "--quiet", "-C", copy / "build"], check=True)
+    finally:
+        source.write_text(original)
+    caught = first_violation(Lab(tmp_path, copy / "build"))
+    print(f"{name}: scenario and rule {caught}")
+    assert caught

@@ -1,0 +1,52 @@
+"""What holds for every scenario. EVLAB_EXAMPLES sets how many are tried."""
+
+import os
+import tempfile
+
+from hypothesis import HealthCheck, Phase, given, settings, strategies
+
+from harness import Lab
+from random_scenarios import random_scenario
+
+EXAMPLES = int(os.environ.get("EVLAB_EXAMPLES", "200"))
+# Hypothesis picks the seed. Its own small-first choices would mostly give idle services.
+GENERATORS = strategies.randoms(use_true_random=True)
+
+
+def examples(count):
+    quiet = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+    return settings(max_examples=count, derandomize=True, phases=[Phase.generate], **quiet)
+
+
+@examples(EXAMPLES)
+@given(GENERATORS, strategies.sampled_from(["ordered", "shuffle"]))
+def test_the_oracle_accepts_it_and_replay_is_identical(rng, ties):
+    with tempfile.TemporaryDirectory() as folder:
+        lab = Lab(folder)
+        run = lab.run(random_scenario(rng), "--ties", ties)
+        assert lab.evlab("replay", run.folder).returncode == 0
+
+
+@examples(EXAMPLES)
+@given(GENERATORS)
+def test_a_task_accused_at_a_horizon_never_moves_when_the_run_goes_on(rng):
+    content = random_scenario(rng)
+    content.pop("until", None)
+    # Traffic that flows on keeps the first run from simply ending as stuck.
+    content["tasks"]["tick"] = []
+    content["load"].append({"task": "tick", "count": 2, "every": "10s"})
+    with tempfile.TemporaryDirectory() as folder:
+        early = Lab(folder).run(content | {"until": f"{rng.choice([1, 4, 10, 30])}ms"})
+        stalls = [f for f in early.result.findings if f.name in ("deadlock", "stranded")]
+        accused = {task for finding in stalls for task in finding.tasks}
+        later = Lab(folder).run(content).log[len(early.log) - 1 :]
+        assert [event for event in later if event.get("task") in accused] == []
+
+
+@examples(EXAMPLES // 10)
+@given(GENERATORS)
+def test_the_oracle_accepts_it_on_real_threads(rng):
+    content = random_scenario(rng, "us")
+    content["limits"]["wall"] = "1s"
+    with tempfile.TemporaryDirectory() as folder:
+        assert Lab(folder).run(content, "--clock", "real").result.violations == []
