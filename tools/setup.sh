@@ -72,3 +72,10 @@ pinned() {
             die ".toolchain/$1 does not hold $pin. Delete that folder to have it made again."
     done < <(sed -n 's/^  - \(.*=.*\)$/\1/p' "$pins")
 }
+
+# build_jvm_tools: compiles tools/jvm into .toolchain/jvm-classes with the pinned JDK.
+build_jvm_tools() {
+    pinned jvm
+    quietly "$ROOT/.toolchain/jvm/bin/javac" -Xlint:all -Werror -cp /usr/share/java/gson.jar \
+        -d "$ROOT/.toolchain/jvm-classes" "$ROOT"/tools/jvm/evlab/*.java
+}

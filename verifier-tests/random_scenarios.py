@@ -253,7 +253,19 @@ class Generator:
             steps.append(self.step(kinds, depth))
             if "fork" in steps[-1] and self.chance(50):
                 steps += [{"sleep": self.time()}] * self.flag() + [self.join()]
+            elif "fork" in steps[-1] and self.chance(60):
+                steps += self.impatience()
         return steps
+
+    def impatience(self):
+        """Left to chance, few children would be interrupted at work, or joined a second time."""
+        how = self.pick("interrupt", "interrupt", "leave")
+        join = {"join": "all", "timeout": self.pick(f"1{self.unit}", self.time()), "on_timeout": how}
+        return [{"try": [join], "catch": []}, {"sleep": self.time()}, self.join()]
+
+    def long_work(self):
+        work = {self.pick("sleep", "compute"): f"{self.pick(3, 10)}{self.unit}"}
+        return self.pick(work, {"hold": self.pick(*SEMAPHORES), "do": [work]})
 
     def tasks(self):
         tasks = {}
@@ -261,6 +273,8 @@ class Generator:
             self.groups = []
             # Recursion is rare, as it usually runs into a limit.
             tasks[kind] = self.steps(KINDS if self.chance(2) else KINDS[position + 1 :])
+            if position and self.chance(30):
+                tasks[kind] = [self.long_work(), *tasks[kind][: self.pick(0, 4)]]
         return tasks
 
     def source(self):

@@ -53,4 +53,4 @@ BUGS = {
         "scenario/resources.c", '"min_runnable"), UNIT_COUNT, 1)', '"min_runnable"), UNIT_COUNT, 0)'),
     "an off-by-one percentile": (
         "evidence/statistics.c", "(percents[i] * total + 99) / 100", "percents[i] * total / 100 + 1"),
-}  # fmt: skip
+}
