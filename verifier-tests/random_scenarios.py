@@ -260,7 +260,11 @@ class Generator:
     def impatience(self):
         """Left to chance, few children would be interrupted at work, or joined a second time."""
         how = self.pick("interrupt", "interrupt", "leave")
-        join = {"join": "all", "timeout": self.pick(f"1{self.unit}", self.time()), "on_timeout": how}
+        join = {
+            "join": "all",
+            "timeout": self.pick(f"1{self.unit}", self.time()),
+            "on_timeout": how,
+        }
         return [{"try": [join], "catch": []}, {"sleep": self.time()}, self.join()]
 
     def long_work(self):

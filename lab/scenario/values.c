@@ -49,7 +49,7 @@ static int64_t read_quantile(Reader *reader, Node node, const char *key)
     char *rest = NULL;
     bool digits = key[0] == 'p' && key[1 + strspn(key + 1, "0123456789.")] == '\0';
     double percent = digits ? strtod(key + 1, &rest) : 0;
-    if (percent <= 0 || percent >= 100 || *rest) {
+    if (!digits || *rest || percent <= 0 || percent >= 100) {
         reader_refuse(reader, node,
                       "unknown key \"%.80s\": use min, max, or a percentile between them, such "
                       "as p50 or p99.9",

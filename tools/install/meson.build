@@ -24,3 +24,13 @@ configure_file(
   install_dir: get_option('bindir'),
   install_mode: 'rwxr-xr-x',
 )
+
+install_man('evlab.1', 'evlab-oracle.1')
+foreach program : ['evlab', 'evlab-oracle']
+  install_data(
+    'completion.bash',
+    install_dir: get_option('datadir') / 'bash-completion/completions',
+    rename: program,
+  )
+endforeach
+install_subdir('../../docs', install_dir: get_option('datadir') / 'doc/evlab', strip_directory: true)

@@ -12,7 +12,16 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 JDK = ROOT / ".toolchain" / "jvm" / "bin"
 CLASS_PATH = f"{ROOT / '.toolchain' / 'jvm-classes'}:/usr/share/java/gson.jar"
-OUTCOMES = ("submitted", "completed", "failed", "rejected", "discarded", "cancelled", "drained", "unfinished")
+OUTCOMES = (
+    "submitted",
+    "completed",
+    "failed",
+    "rejected",
+    "discarded",
+    "cancelled",
+    "drained",
+    "unfinished",
+)
 COMPARED = {
     "tasks": OUTCOMES,
     "retries": ("requests", "attempts", "succeeded"),
@@ -37,12 +46,16 @@ def call(*command: str | Path, allowed: tuple[int, ...] = (0,)) -> str:
 
 
 def java(*arguments: str | Path) -> str:
-    return call(JDK / "java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", CLASS_PATH, *arguments)
+    return call(
+        JDK / "java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", CLASS_PATH, *arguments
+    )
 
 
 def counts(capture: Path) -> Counts:
     """As the oracle rebuilt them. Raises Failed unless the evidence is valid."""
-    result = json.loads(call(ROOT / "build/evlab-oracle", "verify", capture, "--json", allowed=(0, 3)))
+    result = json.loads(
+        call(ROOT / "build/evlab-oracle", "verify", capture, "--json", allowed=(0, 3))
+    )
     faults = sorted({each["name"] for each in result["findings"] if each["severity"] == "fault"})
     found: Counts = {"status": result["summary"]["status"], "faults": ", ".join(faults) or "none"}
     for section, keys in COMPARED.items():
@@ -86,14 +99,20 @@ def compare(options: argparse.Namespace, scratch: Path) -> int:
     flags = [f"--set={each}" for each in options.set]
     flags += [f"--{key}={value}" for key in ("case", "seed") if (value := getattr(options, key))]
     lab_out = scratch / "lab"
-    printed = call(ROOT / "build/evlab", "run", "--json", "--out", lab_out, *flags, "--", options.scenario)
+    printed = call(
+        ROOT / "build/evlab", "run", "--json", "--out", lab_out, *flags, "--", options.scenario
+    )
     (experiment,) = lab_out.iterdir()
     exit_code = 0
     for case in (json.loads(line)["case"] for line in printed.splitlines()):
         capture, target = scratch / case / "jvm", options.out / experiment.name / case
         capture.parent.mkdir(exist_ok=True)
         try:
-            play(experiment / case, capture, ROOT / "evlab-out/recordings" / f"{experiment.name}-{case}.jfr")
+            play(
+                experiment / case,
+                capture,
+                ROOT / "evlab-out/recordings" / f"{experiment.name}-{case}.jfr",
+            )
             keep(capture, target)
             exit_code = max(exit_code, not show(case, counts(experiment / case), counts(target)))
         except Failed as failure:

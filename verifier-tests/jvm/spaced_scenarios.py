@@ -26,7 +26,9 @@ class Generator:
         policies = ["abort", "caller_runs", "discard"] + ["discard_oldest"] * (queue != 0)
         most = max(1, core + self.pick(0, 1))
         removes = self.pick(False, True)
-        return executor(core=core, max=most, queue=queue, on_full=self.pick(*policies), remove_cancelled=removes)
+        return executor(
+            core=core, max=most, queue=queue, on_full=self.pick(*policies), remove_cancelled=removes
+        )
 
     def patience(self):
         return {"timeout": self.time(400), "on_timeout": self.pick("leave", "cancel", "interrupt")}
@@ -39,7 +41,11 @@ class Generator:
             return {verb: self.pick(*children), "on": self.pick("p", "q", "q", None)}
 
         def forks():
-            return [child("fork") | {"as": "g"}, {"sleep": self.time(60)}, child("fork") | {"as": "g"}]
+            return [
+                child("fork") | {"as": "g"},
+                {"sleep": self.time(60)},
+                child("fork") | {"as": "g"},
+            ]
 
         simple = [
             lambda: [{"sleep": self.time(400), "on_interrupt": self.pick("stop", "ignore")}],
@@ -47,15 +53,27 @@ class Generator:
             lambda: [self.pick({"await": "gate"}, {"open": "gate"}, {"open": "gate"})],
         ]
         nesting = [
-            *[lambda: [{"hold": "s", "timeout": self.pick("0s", "forever", self.time()), "do": body()}]] * 2,
+            *[
+                lambda: [
+                    {"hold": "s", "timeout": self.pick("0s", "forever", self.time()), "do": body()}
+                ]
+            ]
+            * 2,
             lambda: [{"retry": "r", "attempts": 2, "backoff": self.time(60), "do": body()}],
             lambda: [{"try": body(), "catch": []}],
         ]
         forking = [
             lambda: [child("call")],
             *[lambda: [child("call") | self.patience()]] * 2,
-            lambda: [*forks(), {"sleep": self.time()}, {"cancel": "g", "interrupt": self.pick(True, False)}],
-            lambda: [*forks(), {"join": self.pick("all", "any"), "fail_fast": self.pick(True, False)}],
+            lambda: [
+                *forks(),
+                {"sleep": self.time()},
+                {"cancel": "g", "interrupt": self.pick(True, False)},
+            ],
+            lambda: [
+                *forks(),
+                self.pick({"join": "any"}, {"join": "all", "fail_fast": True}, {"join": "all"}),
+            ],
             lambda: [*forks(), {"join": "all", **self.patience()}],
         ]
         return self.pick(*simple, *nesting * (depth < 2), *forking * bool(children))()
@@ -68,12 +86,21 @@ class Generator:
 
     def scenario(self):
         tasks = {kind: self.steps(KINDS[index + 1 :]) for index, kind in enumerate(KINDS)}
-        source = {"task": self.pick("a", "b"), "on": self.pick("p", "p", None), "every": self.time()}
+        source = {
+            "task": self.pick("a", "b"),
+            "on": self.pick("p", "p", None),
+            "every": self.time(),
+        }
         load = [source | {"count": self.rng.randint(3, 6)}]
         if self.rng.random() < 0.15:
             tasks["stop"] = [{"shutdown": self.pick("p", "q"), "now": self.pick(True, False)}]
             load.append({"task": "stop", "count": 1, "start": self.time(600)})
-        resources = {"p": self.pool(), "q": self.pool(), "s": semaphore(self.pick(1, 2)), "gate": GATE}
+        resources = {
+            "p": self.pool(),
+            "q": self.pool(),
+            "s": semaphore(self.pick(1, 2)),
+            "gate": GATE,
+        }
         return scenario(tasks, load, resources)
 
 

@@ -5,7 +5,7 @@ import tempfile
 
 from hypothesis import HealthCheck, Phase, given, settings, strategies
 
-from harness import Lab
+from harness import BUILD, ROOT, Lab
 from random_scenarios import random_scenario
 
 EXAMPLES = int(os.environ.get("EVLAB_EXAMPLES", "200"))
@@ -50,3 +50,14 @@ def test_the_oracle_accepts_it_on_real_threads(rng):
     content["limits"]["wall"] = "1s"
     with tempfile.TemporaryDirectory() as folder:
         assert Lab(folder).run(content, "--clock", "real").result.violations == []
+
+
+@examples(EXAMPLES // 2)
+@given(GENERATORS)
+def test_it_gives_the_same_bytes_again_and_from_other_builds(rng):
+    content = random_scenario(rng)
+    others = [ROOT / name for name in os.environ.get("EVLAB_OTHER_BUILDS", "").split()]
+    with tempfile.TemporaryDirectory() as folder:
+        captures = (Lab(folder, build).capture(content) for build in (BUILD, BUILD, *others))
+        names = ("events.jsonl", "summary.json")
+        assert len({tuple((each / name).read_bytes() for name in names) for each in captures}) == 1

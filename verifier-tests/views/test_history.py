@@ -72,8 +72,8 @@ def test_random_scenarios(lab, batch):
             check_against_summary(history)
         check_trace(history, lab.folder / "trace.json")
         for task in list(history.tasks.values())[:10]:
-            assert next(iter(list(story.tell_task(history, task)))).startswith(task.name)
-        assert list(story.dump(history, history.end // 2))[0].startswith("At ")
+            assert "\n".join(story.tell_task(history, task)).startswith(task.name)
+        assert "\n".join(story.dump(history, history.end // 2)).startswith("At ")
 
 
 def test_thinning_keeps_the_peaks_and_says_so(lab):

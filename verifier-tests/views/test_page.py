@@ -44,7 +44,8 @@ class Page:
     def find(self, selector):
         # A changed address is followed in a later turn of the page's event loop.
         self.browser.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
-        script = "return [...document.querySelectorAll(arguments[0])].find((e) => !e.closest('[hidden]'))"
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .find((each) => !each.closest("[hidden]"))"""
         return self.browser.execute_script(script, selector)
 
     def text(self, selector):
@@ -104,7 +105,8 @@ def test_every_run_draws_and_zooms(page, report):
         history.replaceState(null, "", link.href);
         window.onhashchange();
         document.getElementById("zoom-in").click();
-        return document.title === `${link.dataset.key} · evlab` && !!document.querySelector(".curve");
+        return document.title === `${link.dataset.key} · evlab`
+            && !!document.querySelector(".curve");
     })"""
     page.browser.set_script_timeout(600)
     drawn = page.browser.execute_script(script)

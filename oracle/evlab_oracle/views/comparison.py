@@ -86,7 +86,7 @@ def _section(
 ) -> Iterator[Row]:
     parts = [_find(summary, place) or {} for summary in summaries]
     for name in dict.fromkeys(name for part in parts for name in part):
-        rows = []
+        rows: list[Row] = []
         for path, label in labels.items():
             figures = [_find(part, [name, *path.split(".")]) for part in parts]
             if any(figures) or (rows and path == "completed"):

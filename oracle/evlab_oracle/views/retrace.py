@@ -4,6 +4,7 @@ import re
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from ..result import Json, Result
 from ..rules.form import OUTCOMES
@@ -79,7 +80,7 @@ class Retracer:
 
     def _step(self, place: str) -> Json:
         if place not in self.steps:
-            step = self.scenario
+            step: Any = self.scenario
             for key, index in re.findall(r"([\w-]+)|\[(\d+)\]", place):
                 step = step[key or int(index)]
             self.steps[place] = step

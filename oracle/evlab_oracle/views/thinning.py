@@ -107,7 +107,7 @@ def _task_row(task: Task, activities: dict[Activity, int]) -> list[object]:
         (hold.semaphore, hold.begin, _finite(hold.end))
         for hold in task.holds[:_MOST_MOMENTS_A_TASK]
     ]
-    parent = _id(task.parent and task.parent.id)
+    parent = _id(task.parent.id if task.parent else None)
     return [_id(task.id), _short(task.kind), parent, _finite(task.unwanted_from), moments, holds]
 
 
@@ -135,7 +135,7 @@ def _ages(resource: Resource, end: int) -> Iterator[Point]:
     """The corners of the oldest entry's age, which grows in a straight line between them."""
     emptiness = zip(resource.queued.times, map(bool, resource.queued.values), strict=True)
     turns = (next(run)[0] for _, run in groupby(emptiness, key=lambda each: each[1]))
-    since = None
+    since: int | None = None
     for time in sorted({*turns, *resource.oldest_since.times, end}):
         yield time, 0 if since is None else time - since
         since = resource.oldest_since.at(time) if resource.queued.at(time) else None

@@ -23,7 +23,7 @@ final class Job {
         }
     }
 
-    /** One attempt. The failures that `first` plans are shared by all attempts of its retry. */
+    /** One attempt. A retry's attempts share the failures that `first` plans; null outside one. */
     record Attempt(long number, Map<String, Long> plannedFailures) {}
 
     interface Wait {
@@ -48,7 +48,7 @@ final class Job {
         this.stage = stage;
         this.pool = pool;
         this.ordinal = ordinal;
-        attempt = parent == null ? new Attempt(1, new ConcurrentHashMap<>()) : parent.attempt;
+        attempt = parent == null ? new Attempt(1, null) : parent.attempt;
         future = stage.recorder.new Task<>(kind, () -> work(body)) {
             @Override
             boolean decide(String outcome, Object... fields) {

@@ -85,7 +85,8 @@ final class Steps {
         }
         var first = when.get("first").or(when.is("true") || when.is("1") ? "forever" : "0").value();
         return job -> {
-            long failures = job.attempt.plannedFailures().computeIfAbsent(step.place(), key -> job.take(first));
+            var planned = Objects.requireNonNullElseGet(job.attempt.plannedFailures(), HashMap<String, Long>::new);
+            long failures = planned.computeIfAbsent(step.place(), key -> job.take(first));
             if (job.attempt.number() <= failures) {
                 throw new Job.Failure("fault");
             }
