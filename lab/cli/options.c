@@ -103,7 +103,7 @@ static void parse_shard(Options *options, char *text)
     options->shard = parse_integer("shard", number, 1, options->shard_count);
 }
 
-static void apply(Options *options, int letter, char *text)
+static void apply_value(Options *options, int letter, char *text)
 {
     switch (letter) {
     case 'c':
@@ -149,11 +149,16 @@ static void apply(Options *options, int letter, char *text)
         }
         break;
     default:
-        options->no_log |= letter == 'n';
-        options->json |= letter == 'J';
-        options->verify |= letter == 'V';
-        options->list |= letter == 'l';
+        break;
     }
+}
+
+static void apply_flag(Options *options, int letter)
+{
+    options->no_log |= letter == 'n';
+    options->json |= letter == 'J';
+    options->verify |= letter == 'V';
+    options->list |= letter == 'l';
 }
 
 static void select_options(const Command *command, struct option *selected)
@@ -181,7 +186,11 @@ static bool parse(const Command *command, int argc, char **argv, Options *option
                   letter == '?' ? "unknown option" : "no value in", argv[optind - 1],
                   command->name);
         }
-        apply(options, letter, optarg);
+        if (optarg) {
+            apply_value(options, letter, optarg);
+        } else {
+            apply_flag(options, letter);
+        }
     }
     options->paths = argv + optind;
     options->path_count = (size_t)(argc - optind);
