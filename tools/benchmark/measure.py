@@ -105,23 +105,21 @@ def workloads(bench: Bench) -> None:
 
 
 def scaling(bench: Bench) -> None:
-    table("A million tasks", "Lab: time", "Lab: memory", "Oracle: time", "Oracle: memory")
+    table("A million tasks", "Unlogged", "Logged", "Verified")
     crowds = HERE / "crowds.json"
     shapes = {"passing through": (SCENARIOS / "mm1.json", "default")}
     shapes |= {case: (crowds, case) for case in json.loads(crowds.read_text())["cases"]}
     for name, (file, case) in shapes.items():
         commands = []
         for count in (MILLION // 10, MILLION):
-            commands.append(bench.logged(file, "--case", case, "--set", f"count={count}"))
-            commands.append(bench.verify(bench.out))
-        small_lab, small_oracle, lab, oracle = bench.best(*commands)
-        row(
-            name,
-            f"{lab.seconds / small_lab.seconds:.1f}x",
-            f"{lab.mebibytes:.0f} MiB",
-            f"{oracle.seconds / small_oracle.seconds:.1f}x",
-            f"{oracle.mebibytes:.0f} MiB",
-        )
+            run = (file, "--case", case, "--set", f"count={count}")
+            commands += [bench.unlogged(*run), bench.logged(*run), bench.verify(bench.out)]
+        costs = bench.best(*commands)
+        growth = [
+            f"{large.seconds / small.seconds:.1f}x, {large.mebibytes:.0f} MiB"
+            for small, large in zip(costs[:3], costs[3:], strict=True)
+        ]
+        row(name, *growth)
 
 
 def sweep(bench: Bench) -> None:
