@@ -26,6 +26,7 @@ MISSHAPEN = [
     ([], "object"),
     ({"tasks": {"a": []}, "load": []}, "format"),
     (with_top(format=2), "format"),
+    (with_top(format="1"), "no quotes"),
     (with_top(seed=1.5), "seed"),
     (with_top(cores=0), "cores"),
     (with_top(untl="1s"), 'did you mean "until"'),

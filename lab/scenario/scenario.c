@@ -62,7 +62,9 @@ static void read_scenario(Reader *reader, void *context)
     read_object(reader, top);
     Node format = node_key(reader, top, "format");
     if (format.json && json_integer_value(format.json) != 1) {
-        reader_refuse(reader, format, "this evlab reads format 1");
+        reader_refuse(reader, format, "%s",
+                      json_is_integer(format.json) ? "this evlab reads format 1"
+                                                   : "expected 1, with no quotes or decimal point");
     }
     read_keys(reader, top,
               WORDS("format", "about", "seed", "params", "cases", "cores", "resources", "tasks",
