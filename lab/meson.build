@@ -70,6 +70,7 @@ lab_sources = files(
   'core/thread.c',
   'core/work.c',
   'evidence/capture.c',
+  'evidence/capture_search.c',
   'evidence/environment.c',
   'evidence/event_writer.c',
   'evidence/header.c',

@@ -2,18 +2,17 @@
 #include "cli/experiment.h"
 #include "cli/terminal.h"
 #include "clock/clock.h"
+#include "evidence/capture_search.h"
 #include "evidence/event_writer.h"
 #include "evidence/summary.h"
 #include "support/fatal.h"
 #include "support/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     LONGEST_LINE = 16 << 20,
@@ -247,7 +246,7 @@ static int replay_log(const char *path, const char *folder)
                      .name = folder ? folder : path,
                      .log = piped ? stdin : fopen(path, "r")};
     if (!replay.log) {
-        return conclude(&replay, EXIT_USAGE, "unreadable", strerror(errno));
+        return conclude(&(Replay){.name = path}, EXIT_USAGE, "unreadable", strerror(errno));
     }
     replay.line = memory_allocate(LONGEST_LINE, 1);
     json_t *header = read_line(&replay) ? parse(replay.line) : NULL;
@@ -261,37 +260,21 @@ static int replay_log(const char *path, const char *folder)
     return code;
 }
 
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
+typedef struct {
+    size_t count;
+    int code;
+} Replayed;
 
-static int replay_folder(const char *folder, size_t *found)
+static void replay_capture(const char *folder, int error, void *context)
 {
+    Replayed *replayed = context;
     char *log = memory_format("%s/events.jsonl", folder);
-    int code = 0;
-    if (access(log, F_OK) == 0) {
-        ++*found;
-        code = replay_log(log, folder);
-    }
+    int code = error
+                   ? conclude(&(Replay){.name = folder}, EXIT_USAGE, "unreadable", strerror(error))
+                   : replay_log(log, folder);
     free(log);
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_visible, alphasort);
-    if (count < 0) {
-        return conclude(&(Replay){.name = folder}, EXIT_USAGE, "unreadable", strerror(errno));
-    }
-    for (int i = 0; i < count; i++) {
-        char *inner = memory_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
-                                    entries[i]->d_name);
-        struct stat status;
-        if (lstat(inner, &status) == 0 && S_ISDIR(status.st_mode)) {
-            code = worse_exit(code, replay_folder(inner, found));
-        }
-        free(inner);
-        free(entries[i]);
-    }
-    free(entries);
-    return code;
+    replayed->count++;
+    replayed->code = worse_exit(replayed->code, code);
 }
 
 static int replay_path(const char *path)
@@ -300,12 +283,12 @@ static int replay_path(const char *path)
     if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISDIR(status.st_mode)) {
         return replay_log(path, NULL);
     }
-    size_t found = 0;
-    int code = replay_folder(path, &found);
-    if (found == 0 && code == 0) {
+    Replayed replayed = {0};
+    capture_search(path, replay_capture, &replayed);
+    if (replayed.count == 0) {
         return conclude(&(Replay){.name = path}, EXIT_UNKNOWN, "no replay", "it holds no capture");
     }
-    return code;
+    return replayed.code;
 }
 
 static int replay_all(const Options *options)

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 import uuid
 
@@ -183,6 +184,22 @@ class TestReplay:
         text = (lab.capture(SLEEPER) / "events.jsonl").read_text()
         done = lab.evlab("replay", "-", input=text.replace('"engine":1', '"engine":99'))
         assert (done.returncode, "engine" in done.stdout) == (4, True)
+
+    def test_a_capture_that_lost_its_log_is_not_passed_over(self, lab):
+        capture = lab.capture(SLEEPER)
+        shutil.copytree(capture, capture.parent / "whole")
+        (capture / "events.jsonl").unlink()
+        done = lab.evlab("replay", capture.parent)
+        assert (done.returncode, "events.jsonl" in done.stdout) == (2, True)
+
+    def test_a_linked_capture_is_replayed_once(self, lab):
+        capture = lab.capture(SLEEPER)
+        links = capture.parent / "links"
+        links.mkdir()
+        for name, target in (("a", capture), ("b", capture), ("loop", links)):
+            (links / name).symlink_to(target)
+        done = lab.evlab("replay", links)
+        assert (done.returncode, done.stdout) == (0, f"identical: {links}/a\n")
 
     def test_an_empty_folder_is_not_a_pass(self, lab):
         assert lab.evlab("replay", ".").returncode == 4
