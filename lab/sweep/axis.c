@@ -73,6 +73,10 @@ static void add_range(Axis *axis, char *text)
     if (to < from || step == 0) {
         fatal("--vary %s: a range must rise, by a step above 0", axis->name);
     }
+    if (!step_text && to > from && to - from < step) {
+        fatal("--vary %s: the range is shorter than the default step; give one, as in A..B:STEP",
+              axis->name);
+    }
     if ((to - from) / step >= MOST_POINTS) {
         fatal("--vary %s: more than the limit of %d values; give a larger step, as in A..B:STEP",
               axis->name, MOST_POINTS);

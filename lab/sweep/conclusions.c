@@ -93,10 +93,11 @@ static void print_boundaries(const Sweep *sweep, FILE *stream)
         }
     }
     if (!found && sweep->point_count > 1) {
-        fprintf(
-            stream,
-            "No boundary: a change of status, or a first lost task, was not seen in %zu seed%s.\n",
-            sweep->seeds, plural(sweep->seeds));
+        bool losing = sweep_point(sweep, sweep->first_run / sweep->seeds).losing > 0;
+        fprintf(stream, "No boundary: %s was not seen in %zu seed%s.\n",
+                losing ? "tasks were lost at every setting, and a change of status"
+                       : "a change of status, or a lost task,",
+                sweep->seeds, plural(sweep->seeds));
     }
 }
 
@@ -129,24 +130,30 @@ static void put_set_option(FILE *stream, const char *name, char *value)
     free(value);
 }
 
-/* The example is the first run that went wrong, if one did. */
+static int gravity(const RunResult *result)
+{
+    if (result->verdict != VERDICT_UNVERIFIED && !result->expectations_held) {
+        return result->verdict == VERDICT_INVALID ? 3 : 2;
+    }
+    return result->lost > 0 || result->status == STATUS_STUCK;
+}
+
+/* The example is the first of the runs that went most wrong. */
 static size_t telling_run(const Sweep *sweep)
 {
-    for (size_t run = sweep->first_run; run < sweep->end_run; run++) {
-        const RunResult *result = &sweep->results[run - sweep->first_run];
-        if (result->lost > 0 || result->status == STATUS_STUCK ||
-            result->verdict == VERDICT_INVALID) {
-            return run;
-        }
+    size_t worst = 0;
+    for (size_t i = 1; i < sweep->end_run - sweep->first_run; i++) {
+        worst = gravity(&sweep->results[i]) > gravity(&sweep->results[worst]) ? i : worst;
     }
-    return sweep->first_run;
+    return sweep->first_run + worst;
 }
 
 static void print_capture_command(const Sweep *sweep, FILE *stream, size_t run)
 {
     const Options *options = sweep->options;
     fprintf(stream, "%sTo capture and verify any row, give its values, as in:\n  evlab run",
-            options->verify ? "" : "These figures are unverified. ");
+            options->verify ? ""
+                            : "These figures are unverified, and only --verify judges expect.\n");
     terminal_put_argument(stream, options->paths[0]);
     fprintf(stream, " --case %s", sweep->case_name);
     const char *name;

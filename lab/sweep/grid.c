@@ -179,6 +179,7 @@ void sweep_finish(Sweep *sweep)
     for (size_t i = 0; i < sweep->end_run - sweep->first_run; i++) {
         free(sweep->results[i].figures);
         free(sweep->results[i].faults);
+        free(sweep->results[i].missed);
         free(sweep->results[i].csv_row);
     }
     for (size_t i = 0; i < sweep->point_count; i++) {

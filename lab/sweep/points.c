@@ -123,8 +123,12 @@ static json_t *oracle_cell(const PointResult *point)
     for (size_t i = 0; i < point->runs && !*faults; i++) {
         faults = point->results[i].faults;
     }
-    return json_sprintf("%s%sexpect held %zu/%zu", faults, *faults ? "; " : "", point->held,
-                        point->runs);
+    const char *missed = NULL;
+    for (size_t i = 0; i < point->runs && !missed; i++) {
+        missed = point->results[i].missed;
+    }
+    return json_sprintf("%s%sexpect held %zu/%zu%s%s", faults, *faults ? "; " : "", point->held,
+                        point->runs, missed ? "; missed " : "", missed ? missed : "");
 }
 
 static json_t *make_row(const Sweep *sweep, size_t index, const PointResult *point)
@@ -175,8 +179,9 @@ void sweep_print_table(const Sweep *sweep, FILE *stream)
         }
     }
     terminal_table(stream, rows, sweep->axis_count);
+    fputs("\nLost: tasks of any kind, children too, that did not complete.\n", stream);
     if (sweep->seeds > 1) {
-        fprintf(stream, "\nOver %zu seeds: median (least to most); rate [95%% interval].\n",
+        fprintf(stream, "Over %zu seeds: median (least to most); rate [95%% interval].\n",
                 sweep->seeds);
     }
     json_decref(rows);

@@ -67,6 +67,20 @@ static char *list_faults(json_t *findings)
     return faults;
 }
 
+static char *first_missed(json_t *expectations)
+{
+    for (size_t i = 0; i < json_array_size(expectations); i++) {
+        json_t *expectation = json_array_get(expectations, i);
+        const char *path = json_string_value(json_object_get(expectation, "path"));
+        /* An undeclared fault is named among the faults. */
+        if (path && json_is_false(json_object_get(expectation, "held")) &&
+            strcmp(path, "findings") != 0) {
+            return memory_format("%s", path);
+        }
+    }
+    return NULL;
+}
+
 static void checker_finish(Checker *checker, json_t *summary, RunResult *result)
 {
     event_writer_finish(&checker->writer);
@@ -87,6 +101,7 @@ static void checker_finish(Checker *checker, json_t *summary, RunResult *result)
     }
     result->expectations_held = result->verdict == VERDICT_VALID && code == 0;
     result->faults = list_faults(json_object_get(answer, "findings"));
+    result->missed = first_missed(json_object_get(answer, "expectations"));
     json_decref(answer);
 }
 

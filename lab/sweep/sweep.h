@@ -34,6 +34,7 @@ typedef struct {
     Verdict verdict;
     bool expectations_held;
     char *faults; /* their names, with spaces between */
+    char *missed; /* the path of the first expectation of a figure that failed, or NULL */
     char *csv_row;
 } RunResult;
 

@@ -80,6 +80,21 @@ def test_verify_names_the_smallest_setting_at_which_every_seed_holds(lab):
     assert "unverified" not in text
 
 
+def test_verify_names_the_missed_expectation_and_a_run_that_misses_it(lab):
+    content = {**LOSSY, "expect": {"tasks.job.completed": {"max": 199}}}
+    _, text = rows(lab, content, "--vary", "threads=1,200", "--verify")
+    assert re.search(r"^ *200 .*held 0/1; missed tasks\.job\.completed", text, re.MULTILINE)
+    assert text.count("; missed") == 1
+    assert "threads=200" in text.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("threads", "lossy"), [("1,2", True), ("200,201", False)])
+def test_no_boundary_says_which_side_the_grid_is_on(lab, threads, lossy):
+    _, text = rows(lab, LOSSY, "--vary", f"threads={threads}")
+    assert text.startswith("No boundary")
+    assert ("lost at every setting" in text) == lossy
+
+
 def test_verify_adds_the_faults_to_each_row(lab):
     found, _ = rows(lab, QUOTES, "--vary", "baskets=39,40", "--verify")
     assert [row["faults"] for row in found] == ["", "deadlock"]
@@ -109,6 +124,7 @@ def test_a_cell_that_looks_like_a_formula_stays_text(lab):
         (["--vary", "thread=1..2"], 'did you mean "threads"'),
         (["--vary", "threads=3..1"], "--vary"),
         (["--vary", "threads=1..2:0"], "--vary"),
+        (["--vary", "work=1s..1.5s"], "default step"),
         (["--vary", "threads=0..2"], "threads"),
         (["--vary", "threads=1..999999999999"], "--vary"),
         (["--vary", "threads=1", "--vary", "threads=2"], "threads"),
