@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_STEPS_WALKED = 100000,
@@ -372,6 +373,40 @@ static void check_growth(Advisor *advisor, const ResourceSpec *resource)
     }
 }
 
+/* An expectation of an empty window holds for the wrong reason. */
+static void check_window(Advisor *advisor, const Window *window)
+{
+    const Scenario *scenario = advisor->scenario;
+    double load_ends_ns = 0;
+    for (size_t i = 0; i < scenario->source_count; i++) {
+        load_ends_ns = fmax(load_ends_ns, mean(&scenario->sources[i].until));
+    }
+    if ((double)window->from_ns >= fmin(load_ends_ns, amount(scenario->until_ns))) {
+        warn(advisor, "windows.%s: it starts after the load has ended, so it may hold no tasks",
+             window->name);
+    }
+}
+
+static bool is_fraction(json_t *value)
+{
+    return json_real_value(value) != floor(json_real_value(value));
+}
+
+/* Whoever writes {"min": 0.99} means a share, and would pass with one task. */
+static void check_bounds(Advisor *advisor, const char *block)
+{
+    const char *path;
+    json_t *wanted;
+    json_object_foreach (json_object_get(advisor->scenario->json, block), path, wanted) {
+        if (is_fraction(wanted) || is_fraction(json_object_get(wanted, "min")) ||
+            is_fraction(json_object_get(wanted, "max"))) {
+            warn(advisor, "%s.%s: the figure is a whole %s", block, path,
+                 strstr(path, "_ns") ? "number of nanoseconds; give a unit, as in \"1.5s\""
+                                     : "count, not a share");
+        }
+    }
+}
+
 json_t *scenario_advise(const Scenario *scenario)
 {
     Advisor advisor = {
@@ -394,6 +429,11 @@ json_t *scenario_advise(const Scenario *scenario)
         }
         check_load_at(&advisor, mean(&source->start));
     }
+    for (size_t i = 0; i < scenario->window_count; i++) {
+        check_window(&advisor, &scenario->windows[i]);
+    }
+    check_bounds(&advisor, "expect");
+    check_bounds(&advisor, "expect_real");
     free(advisor.demand);
     free(advisor.walking);
     return advisor.warnings;

@@ -32,7 +32,14 @@ def discarding(**join):
     return service(steps, executor(), q=executor(queue=1, on_full="discard"))
 
 
+def measured(**top):
+    return scenario({"a": WORK}, [{"task": "a", "rate": 10, "until": "2s"}], **top)
+
+
 PAIRS = {
+    "after the load": tuple(measured(windows={"w": [start, "3s"]}) for start in ("2s", "1s")),
+    "not a share": tuple(measured(expect={"tasks.a.completed": {"min": n}}) for n in (0.99, 1.0)),
+    "give a unit": tuple(measured(expect={"duration_ns": {"min": n}}) for n in (1.5, "1.5s")),
     "never reached": (
         service(WORK, executor(core=2, max=9)),
         service(WORK, executor(core=2, max=9, queue=5)),
