@@ -92,7 +92,7 @@ def _lines(result: Result) -> Iterator[tuple[str, str]]:
     if result.verdict == "valid":
         for expectation in result.expectations:
             if not expectation.held:
-                yield f"  expectation failed: {_explain(expectation)}", _RED
+                yield f"  expectation failed: {explain_failure(expectation)}", _RED
     if result.skipped:
         families = sorted({name.partition(".")[0] for name in result.skipped})
         rules = counted(len(result.skipped), "rule")
@@ -150,7 +150,7 @@ def _cite(lines: list[int], lead: str) -> str:
     return f"{lead}line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines))}"
 
 
-def _explain(expectation: Expectation) -> str:
+def explain_failure(expectation: Expectation) -> str:
     path, wanted, actual = expectation.path, expectation.expected, expectation.actual
     if path in ("findings", "warnings"):
         noun = "faults" if path == "findings" else "warnings"

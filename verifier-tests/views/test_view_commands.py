@@ -10,7 +10,7 @@ import sys
 import pytest
 from markup import MARKUP, foreign_log
 
-from harness import ROOT, SCENARIOS
+from harness import ROOT, SCENARIOS, scenario
 
 VIRTUAL = ROOT / "captures" / "virtual"
 VIEWS = [
@@ -149,3 +149,18 @@ def test_a_million_events_give_a_page_under_5_mb(lab, arguments):
     assert json.loads((capture / "summary.json").read_text())["events"] >= 1_000_000
     assert lab.oracle("report", capture, "-o", "r.html").returncode == 0
     assert (lab.folder / "r.html").stat().st_size < 5_000_000
+
+
+def test_before_stands_ahead_of_after_and_a_missed_time_has_its_unit(lab):
+    content = scenario(
+        {"a": [{"sleep": "$work"}]},
+        [{"task": "a", "count": 1}],
+        params={"work": "2s"},
+        expect={"duration_ns": {"max": "1s"}},
+        cases={"before": {}, "after": {"set": {"work": "1s"}}},
+    )
+    lab.evlab("run", lab.write(content))
+    lab.oracle("report", "evlab-out", "-o", "out.md")
+    page = (lab.folder / "out.md").read_text()
+    assert "| Figures | before | after |" in page
+    assert "duration_ns is 2 s (2,000,000,000 ns), expected at most 1s" in page

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 import math
 import os
 import re
@@ -15,7 +14,7 @@ import jinja2
 
 from .. import __version__
 from ..result import Finding, Json, Result
-from ..terminal import safe
+from ..terminal import explain_failure, safe
 from ..units import counted, format_duration
 from ..verify import LOG_NAME
 from . import comparison
@@ -126,6 +125,9 @@ class Report:
             name = os.path.relpath(folder, common)
             run.key = "/".join(filter(None, (name, run.case, run.repeat)))
             experiments.setdefault(name, []).append(run)
+        # A capture does not know its case's place in the file, and the alphabet has it backwards.
+        for runs in experiments.values():
+            runs.sort(key=lambda run: run.case != "before")
         return experiments
 
     def render(self, suffix: str) -> str:
@@ -141,7 +143,7 @@ class Report:
         )
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
         environment.filters.update(
-            duration=format_duration, code=_Code, json=json.dumps, cited=_cited
+            duration=format_duration, code=_Code, failure=explain_failure, cited=_cited
         )
         script = "".join(_asset(f"{name}.js") for name in ("model", "charts", "page"))
         return environment.get_template(f"report{suffix}").render(
