@@ -37,6 +37,7 @@ MISSHAPEN = [
     (with_top(expect={"findings": ["deadlok"]}), 'did you mean "deadlock"'),
     (with_top(tasks={"a": [], "../b": []}), "name"),
     (with_pool({"type": "executer", "threads": 1}), 'did you mean "executor"'),
+    (with_pool({"type": "executor", "size": 1}), "threads"),
     (with_pool({"type": "executor"}), "resources.p"),
     (with_pool(executor(0)), "resources.p.threads"),
     (with_pool(executor(True)), "resources.p.threads"),

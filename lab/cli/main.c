@@ -41,7 +41,9 @@ static int dispatch(int argc, char **argv)
     } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
         fputs(HELP, stdout);
     } else {
-        fatal("no command \"%s\"; the commands are init, validate, run, sweep and replay", argv[1]);
+        fatal("no command \"%s\"; the commands are init, validate, run, sweep and replay, and "
+              "evlab-oracle has verify, report, explain and trace",
+              argv[1]);
     }
     return 0;
 }

@@ -166,7 +166,7 @@ static void print_footer(const Session *session, const Job *job)
     } else if (options->no_log) {
         fputs(": no log was kept. Run with --verify, and without --no-log, to check them.", stdout);
     } else {
-        fputs(". To check these figures: evlab-oracle verify", stdout);
+        fputs(". To check these figures and the expectations: evlab-oracle verify", stdout);
         terminal_put_argument(stdout, job->folder);
     }
     putchar('\n');
@@ -249,7 +249,7 @@ const Command RUN_COMMAND = {
             "  --out DIR             where captures go (evlab-out)\n"
             "  --no-log              write no capture\n"
             "  --clock virtual|real  deterministic virtual time (the default), or real threads\n"
-            "  --repeat N            run each case N times, each in a process of its own\n"
+            "  --repeat N            run each case N times with one seed, each in its own process\n"
             "  --ties shuffle        order each instant by the seed\n"
             "  --json                print one summary a line\n"
             "  --verify              have evlab-oracle check the captures, and exit as it does\n"

@@ -6,7 +6,7 @@
 
 enum {
     LONGEST_NAME = 64,
-    MOST_NAMES_LISTED = 8,
+    MOST_NAMES_LISTED = 24,
 };
 
 static bool read_or_escape(Reader *reader, void (*read)(Reader *, void *), void *context)
@@ -80,7 +80,8 @@ void reader_refuse_name(Reader *reader, Node node, const char *what, const char 
     if (!nearest) {
         reader_refuse(reader, node, "%s \"%.80s\" (there are none)", what, name);
     }
-    bool far = least > 2 && json_object_size(known) > 1 && *listed;
+    bool guessed = least > 2 || 2 * (size_t)least >= strlen(name);
+    bool far = guessed && json_object_size(known) > 1 && *listed;
     reader_refuse(reader, node, "%s \"%.80s\" (did you mean \"%s\"?)%s%s", what, name, nearest,
                   far ? "; known: " : "", far ? listed : "");
 }

@@ -16,6 +16,10 @@ from .units import LARGEST_INTEGER
 
 LINE_LIMIT_BYTES = 16 * 2**20
 NESTING_LIMIT = 110
+_INDENTED = (
+    "this is indented JSON, and a log has one object a line; "
+    "if it is a scenario, use `evlab run FILE --verify`"
+)
 _BLOCK_BYTES = 32 * 2**10
 _SPACE = b" \t\r\n"
 
@@ -128,6 +132,8 @@ class Reader:
             if text.strip(_SPACE) or len(data) > LINE_LIMIT_BYTES:
                 self.header_line = self._lines_read
                 self._shifts[0] = self._lines_read + 1
+                if text.strip(_SPACE) == b"{" and data.endswith(b"\n"):
+                    raise form.LINE.broken(_INDENTED, self._lines_read)
                 return self._parse_line(text, unfinished=not data.endswith(b"\n"))
         return None
 

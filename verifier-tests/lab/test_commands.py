@@ -203,3 +203,8 @@ class TestReplay:
 
     def test_an_empty_folder_is_not_a_pass(self, lab):
         assert lab.evlab("replay", ".").returncode == 4
+
+
+def test_a_scenario_given_to_the_oracle_points_to_run(lab):
+    done = lab.oracle("verify", POOL)
+    assert (done.returncode, "evlab run FILE --verify" in done.stdout) == (1, True)
