@@ -7,7 +7,6 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MOST_STEPS_WALKED = 100000,
@@ -401,8 +400,8 @@ static void check_bounds(Advisor *advisor, const char *block)
         if (is_fraction(wanted) || is_fraction(json_object_get(wanted, "min")) ||
             is_fraction(json_object_get(wanted, "max"))) {
             warn(advisor, "%s.%s: the figure is a whole %s", block, path,
-                 strstr(path, "_ns") ? "number of nanoseconds; give a unit, as in \"1.5s\""
-                                     : "count, not a share");
+                 figure_is_duration(path) ? "number of nanoseconds; give a unit, as in \"1.5s\""
+                                          : "count, not a share");
         }
     }
 }

@@ -59,14 +59,23 @@ static void check_range(Reader *reader, Node node, bool is_duration)
     }
 }
 
+static bool is_statistic(const char *path)
+{
+    const char *last = strrchr(path, '.');
+    return last && strstr(".mean.p50.p95.p99.max", last) != NULL;
+}
+
+bool figure_is_duration(const char *path)
+{
+    size_t length = strlen(path);
+    return is_statistic(path) || (length > 3 && strcmp(path + length - 3, "_ns") == 0);
+}
+
 /* True for "tasks.a.latency_ns" and "tasks.a.latency_ns.p50", but not for a kind named "a_ns". */
 static bool is_in_nanoseconds(const char *path, json_t *figure)
 {
-    const char *last = strrchr(path, '.');
-    size_t length = strlen(path);
-    bool statistic = last && (strstr(".mean.p50.p95.p99.max", last) != NULL);
-    return statistic || (length > 3 && strcmp(path + length - 3, "_ns") == 0 &&
-                         (json_is_integer(figure) || json_object_get(figure, "p50")));
+    return figure_is_duration(path) &&
+           (is_statistic(path) || json_is_integer(figure) || json_object_get(figure, "p50"));
 }
 
 static void check_figure(Reader *reader, Node node, json_t *outline, const char *path)

@@ -34,6 +34,9 @@ bool scenario_check_expectations(const Scenario *scenario, json_t *outline, Prob
 /* Returns what a dotted path names in such an outline, or NULL with a problem. */
 json_t *outline_find(json_t *outline, const char *path, Problem *problem);
 
+/* Whether the one number at this path of a summary is in nanoseconds. */
+bool figure_is_duration(const char *path);
+
 /* Returns a new object whose keys are warnings about settings that are legal but known to do harm.
  */
 json_t *scenario_advise(const Scenario *scenario);

@@ -2,6 +2,7 @@
 #include "sweep/sweep.h"
 
 #include "cli/terminal.h"
+#include "scenario/scenario.h"
 #include "support/text.h"
 
 #include <math.h>
@@ -100,7 +101,7 @@ static json_t *figure_cell(const PointResult *point, size_t index, const char *p
         count += figures[count] != NO_FIGURE;
     }
     qsort(figures, count, sizeof *figures, compare_figures);
-    Label (*format)(int64_t) = strstr(path, "_ns") ? text_duration : text_count;
+    Label (*format)(int64_t) = figure_is_duration(path) ? text_duration : text_count;
     json_t *cell;
     if (count == 0 || figures[0] == figures[count - 1]) {
         cell = json_string(count ? format(figures[0]).text : "-");

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Any, TextIO
 from .result import EXIT_UNEXPECTED, EXIT_VALID, Expectation, Finding, Json, Result
 from .units import counted, format_duration
 
+_DURATION_PATH = re.compile(r"_ns(\.(mean|p50|p95|p99|max))?$")
 _GREEN, _YELLOW, _RED, _FAINT = "1;32", "33", "1;31", "2"
 _MOST_GROUPS = 8
 _MOST_CYCLE_NODES = 8
@@ -156,7 +158,7 @@ def explain_failure(expectation: Expectation) -> str:
         noun = "faults" if path == "findings" else "warnings"
         return f"the {noun} are {_show(actual)}, expected {_show(wanted)}"
     found = _show(actual)
-    if "_ns" in path and isinstance(actual, int):
+    if _DURATION_PATH.search(path) and isinstance(actual, int):
         found = f"{format_duration(actual)} ({actual:,} ns)"
     if isinstance(wanted, dict):
         words = {"min": "at least", "max": "at most"}

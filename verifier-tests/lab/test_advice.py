@@ -1,5 +1,7 @@
 """Each warning of `validate`, beside the nearest setting that must not draw it."""
 
+import re
+
 import pytest
 
 from harness import executor, scenario, semaphore
@@ -66,3 +68,13 @@ def test_a_harmful_setting_is_warned_of_and_its_neighbour_is_not(lab, words):
         done = lab.evlab(command, lab.write(harmful))
         assert (done.returncode, words in done.stderr) == (0, True), done.stderr
     assert lab.evlab("validate", lab.write(harmless)).stderr == ""
+
+
+def test_a_count_stays_a_count_when_its_kind_is_named_like_a_duration(lab):
+    path = "tasks.query_ns.completed"
+    load = [{"task": "query_ns", "count": 3}]
+    file = lab.write(scenario({"query_ns": WORK}, load, expect={path: {"max": 0.5}}))
+    done = lab.evlab("run", file, "--verify")
+    assert "not a share" in done.stderr
+    assert f"{path} is 3, expected" in done.stdout
+    assert re.search(r"0% +3$", lab.evlab("sweep", file, "--show", path).stdout, re.MULTILINE)
