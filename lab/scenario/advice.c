@@ -373,16 +373,19 @@ static void check_growth(Advisor *advisor, const ResourceSpec *resource)
 }
 
 /* An expectation of an empty window holds for the wrong reason. */
-static void check_window(Advisor *advisor, const Window *window)
+static void check_windows(Advisor *advisor)
 {
     const Scenario *scenario = advisor->scenario;
     double load_ends_ns = 0;
     for (size_t i = 0; i < scenario->source_count; i++) {
         load_ends_ns = fmax(load_ends_ns, mean(&scenario->sources[i].until));
     }
-    if ((double)window->from_ns >= fmin(load_ends_ns, amount(scenario->until_ns))) {
-        warn(advisor, "windows.%s: it starts after the load has ended, so it may hold no tasks",
-             window->name);
+    load_ends_ns = fmin(load_ends_ns, amount(scenario->until_ns));
+    for (size_t i = 0; i < scenario->window_count; i++) {
+        if ((double)scenario->windows[i].from_ns >= load_ends_ns) {
+            warn(advisor, "windows.%s: it starts after the load has ended, so it may hold no tasks",
+                 scenario->windows[i].name);
+        }
     }
 }
 
@@ -428,9 +431,7 @@ json_t *scenario_advise(const Scenario *scenario)
         }
         check_load_at(&advisor, mean(&source->start));
     }
-    for (size_t i = 0; i < scenario->window_count; i++) {
-        check_window(&advisor, &scenario->windows[i]);
-    }
+    check_windows(&advisor);
     check_bounds(&advisor, "expect");
     check_bounds(&advisor, "expect_real");
     free(advisor.demand);
