@@ -1,4 +1,4 @@
-"""The committed captures belong to their scenarios, and those of format 1 still open."""
+"""The committed captures belong to their scenarios, and those of earlier formats still open."""
 
 import json
 
@@ -6,18 +6,22 @@ import pytest
 
 from harness import ROOT, SCENARIOS
 
-ARCHIVE = ROOT / "captures" / "archive" / "format-1"
-# What release 1.0 answered.
-ANSWERS = json.loads((ARCHIVE / "answers.json").read_text())
+ARCHIVE = ROOT / "captures" / "archive"
+# What each format's release answered.
+ANSWERS = {
+    f"{path.parent.name}/{name}": answer
+    for path in sorted(ARCHIVE.glob("*/answers.json"))
+    for name, answer in json.loads(path.read_text()).items()
+}
 
 
 @pytest.mark.parametrize("name", ANSWERS)
-def test_a_capture_of_format_1_keeps_its_answer_and_can_be_viewed(lab, name):
+def test_a_capture_of_an_earlier_format_keeps_its_answer_and_can_be_viewed(lab, name):
     capture = ARCHIVE / name
     answer = json.loads(lab.oracle("verify", capture, "--json").stdout)
     answer["findings"] = [finding["name"] for finding in answer["findings"]]
     assert {key: answer[key] for key in ANSWERS[name]} == ANSWERS[name]
-    assert lab.evlab("replay", capture).returncode == (0 if name.startswith("virtual") else 4)
+    assert lab.evlab("replay", capture).returncode == (0 if "/virtual/" in name else 4)
     for view in (["explain", "--at", "1ms"], ["trace", "-o", "t.json"], ["report", "-o", "r.html"]):
         assert lab.oracle(*view, capture).returncode == 0
 
