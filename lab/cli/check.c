@@ -2,30 +2,13 @@
 
 #include "cli/command.h"
 #include "evidence/summary.h"
+#include "study/companion.h"
+#include "study/page.h"
 #include "support/fatal.h"
 #include "support/output.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static size_t check_outputs(const Options *options)
-{
-    const char *paths[] = {options->json ? "-" : NULL, options->junit, options->markdown,
-                           options->html};
-    size_t on_stdout = 0;
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        for (size_t j = 0; paths[i] && j < i; j++) {
-            if (paths[j] && strcmp(paths[i], paths[j]) == 0) {
-                fatal("two outputs would go to %s", paths[i]);
-            }
-        }
-        if (paths[i]) {
-            output_check(paths[i], options->paths, options->path_count);
-            on_stdout += strcmp(paths[i], "-") == 0;
-        }
-    }
-    return on_stdout;
-}
 
 /* Nothing runs until every file is known to be good. */
 static bool prepare(Check *checks, const Options *options)
@@ -89,7 +72,13 @@ static int execute(Check *checks, const Options *options, FILE *text)
 static int run_checks(const Options *options)
 {
     option_check_paths(options);
-    FILE *text = check_outputs(options) ? stderr : stdout;
+    const char *outputs[] = {options->json ? "-" : NULL, options->junit, options->markdown,
+                             options->html};
+    bool uses_stdout =
+        output_check_all(outputs, COUNT_OF(outputs), options->paths, options->path_count);
+    FILE *text = uses_stdout ? stderr : stdout;
+    companion_check("evlab-oracle");
+    page_check(options->html);
     Check *checks = memory_allocate(options->path_count, sizeof *checks);
     int code = prepare(checks, options) ? execute(checks, options, text) : EXIT_USAGE;
     for (size_t i = 0; i < options->path_count; i++) {

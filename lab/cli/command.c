@@ -145,6 +145,14 @@ static void apply_value(Options *options, int letter, char *text)
             json_array_append_new(options->shown, option_string(strsep(&text, ",")));
         }
         break;
+    case '<':
+    case '>':
+        if (options->largest || options->smallest) {
+            fatal(
+                "give one --min or --max, not two: find searches one parameter, and sweep several");
+        }
+        *text_option(options, letter) = text;
+        break;
     default:
         *text_option(options, letter) = text;
     }

@@ -31,7 +31,7 @@ static const Row KIND_ROWS[] = {
     {"unfinished", "unfinished", .is_trouble = true},
     {"latency p50", "latency_ns.p50", SHOW_DURATION},
     {"latency p99", "latency_ns.p99", SHOW_DURATION},
-    {"wasted work", "wasted_ns", SHOW_DURATION, true},
+    {"unwanted time, summed", "wasted_ns", SHOW_DURATION, true},
     {NULL},
 };
 
@@ -55,7 +55,8 @@ static const Row RESOURCE_ROWS[] = {
 static const Row RETRY_ROWS[] = {
     {"requests", "requests"},
     {"attempts", "attempts"},
-    {"further attempts", "further", SHOW_SHARE, true},
+    {"further attempts", "further", .is_trouble = true},
+    {"attempts a request", "each", SHOW_AMOUNT},
     {"denied", "denied", .is_trouble = true},
     {NULL},
 };
@@ -86,7 +87,9 @@ static json_t *make_row(const Table *table, const char *path, Row row, bool *abo
     const char *title;
     json_t *summary;
     json_object_foreach (table->columns, title, summary) {
-        double value = figure_at(summary_find(summary, path), row.path);
+        json_t *figures = summary_find(summary, path);
+        double value =
+            figure_at(figures, request_figure_path(figures, &(RequestFigure){.path = row.path}));
         *above_zero |= value > 0;
         json_array_append_new(cells, json_string(figure_text(value, row.show).text));
     }
@@ -247,9 +250,10 @@ json_t *comparison_column(json_t *summary)
         add_fleet_totals(figures);
     }
     json_object_foreach (json_object_get(summary, "retries"), name, figures) {
-        json_object_set_new(
-            figures, "further",
-            json_real(figure_at(figures, "attempts") / figure_at(figures, "requests") - 1));
+        double attempts = figure_at(figures, "attempts");
+        double requests = figure_at(figures, "requests");
+        json_object_set_new(figures, "further", json_real(attempts - requests));
+        json_object_set_new(figures, "each", json_real(attempts / requests));
     }
     return summary;
 }
@@ -269,6 +273,10 @@ void comparison_print(json_t *columns, bool shows_all)
             json_string(figure_text(figure_at(summary, "duration_ns"), SHOW_DURATION).text));
     }
     Table table = {columns, json_pack("[ooo]", head, statuses, durations), shows_all};
+    bool grows = false;
+    json_t *growth = make_row(&table, "", (Row){"backlog grew by", "backlog_growth"}, &grows);
+    add_rows(&table, grows ? json_pack("[[s]O]", "OVERLOAD", growth) : json_array(), true);
+    json_decref(growth);
     add_each(&table, "requests", "requests", add_requests, NULL);
     add_each(&table, "service", "services", add_service, SERVICE_ROWS);
     add_each(&table, "window", "windows", add_window, NULL);

@@ -36,8 +36,12 @@ static void print_limits(FILE *stream, const Search *search)
     if (beyond) {
         fputs("At ", stream);
         put_setting(stream, search, beyond);
-        fprintf(stream, " it held in %s; in seed %" PRId64 ", %s.\n",
-                runs_held_text(beyond->runs, beyond->run_count).text,
+        size_t seeds = beyond->run_count;
+        size_t unsound = seeds - runs_count(beyond->runs, seeds, run_may_be_sound);
+        bool may_be_more =
+            judgement_held(beyond->runs, seeds) < runs_count(beyond->runs, seeds, run_holds);
+        fprintf(stream, " it does not pass in %s%zu of %zu seed%s. In seed %" PRId64 ", %s.\n",
+                may_be_more ? "at least " : "", unsound, seeds, seeds == 1 ? "" : "s",
                 search->kept_beyond->identity.seed, run_reason(search->kept_beyond));
     }
     if (search->failing_before && search->is_monotonic) {
@@ -79,14 +83,22 @@ static void print_text(FILE *stream, const Search *search)
     fputc('\n', stream);
     print_kept(stream, search, search->answer, search->kept_at_answer);
     print_kept(stream, search, search->beyond, search->kept_beyond);
-    fputs(search->options->verify
-              ? "Every run was verified.\n"
-              : "Findings and warnings are judged on verified runs alone; --verify takes all.\n",
-          stream);
-    if (search->answer) {
-        fprintf(stream,
-                "What no seed showed may still happen in up to %s of runs, so leave a margin.\n",
-                figure_text(chance_at_most(0, (size_t)search->options->seeds), SHOW_SHARE).text);
+    const Candidate *answer = search->answer;
+    bool all_verified =
+        search->options->verify ||
+        (answer && !runs_find_not(answer->runs, answer->run_count, run_is_verified));
+    if (!all_verified) {
+        fputs("Findings and warnings are judged on verified runs alone; --verify takes all.\n",
+              stream);
+    } else {
+        fputs(search->options->verify ? "Every run was verified.\n"
+                                      : "Every seed of the answer was verified.\n",
+              stream);
+    }
+    if (answer) {
+        json_t *margin = judgement_margin_text(answer->run_count, all_verified);
+        fprintf(stream, "%s So leave a margin.\n", json_string_value(margin));
+        json_decref(margin);
     }
 }
 
@@ -127,8 +139,10 @@ static int exit_code(const Search *search)
             code = search->tried[i]->runs[j].verdict == VERDICT_INVALID ? EXIT_DIFFERS : code;
         }
     }
-    /* A run that a limit stopped says nothing of whether its value passes. */
-    bool is_unknown = search->beyond && run_exit_code(search->kept_beyond) == EXIT_UNKNOWN;
+    /* A run that was stopped or is undecided says nothing of whether its value passes. */
+    const Run *beyond = search->kept_beyond;
+    bool is_unknown = beyond && run_exit_code(beyond) == EXIT_UNKNOWN &&
+                      (beyond->status == STATUS_WATCHDOG || !beyond->is_overloaded);
     return worse_exit(code, is_unknown ? EXIT_UNKNOWN : 0);
 }
 

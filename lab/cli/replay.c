@@ -184,7 +184,8 @@ static int run_again(Replay *replay, const char *folder, RunIdentity *identity)
         return EXIT_DIFFERS;
     }
     Tally *tally = virtual_run(&(RunSettings){identity->scenario, identity->seed,
-                                              identity->shuffle_ties, .sink = &replay->sink});
+                                              identity->shuffle_ties, .sink = &replay->sink,
+                                              .has_format_2_patience = identity->format < 3});
     if (!replay->differs && read_line(replay)) {
         report_difference(replay, "");
     }

@@ -2,6 +2,7 @@
 #include "cli/comparison.h"
 #include "evidence/capture.h"
 #include "evidence/summary.h"
+#include "study/claim.h"
 #include "study/companion.h"
 #include "study/experiment.h"
 #include "study/trial.h"
@@ -18,6 +19,7 @@ typedef struct {
     Experiment experiment;
     char *folder;    /* that holds its cases' captures */
     json_t *columns; /* title to summary */
+    json_t *misses;  /* a sentence for each column whose own figures do not meet `expect` */
 } Job;
 
 typedef struct {
@@ -42,13 +44,7 @@ static void check_destinations(Session *session, const Job *job)
         }
     }
     for (size_t i = 0; i < job->experiment.case_count; i++) {
-        const char *folder = case_folder(session, job, i);
-        if (!capture_may_replace(job->folder, experiment_case_name(&job->experiment, i))) {
-            fatal(
-                "%s is in the way: it cannot be read, or holds more than an earlier capture; move "
-                "it, or choose another --out",
-                folder);
-        }
+        capture_check_destination(job->folder, experiment_case_name(&job->experiment, i));
     }
 }
 
@@ -59,6 +55,7 @@ static void prepare(Session *session)
     for (size_t i = 0; i < options->path_count; i++) {
         Job *job = &session->jobs[i];
         job->columns = json_object();
+        job->misses = json_array();
         job->folder =
             arena_keep(&session->arena, experiment_folder(options->out, options->paths[i], ""));
         if (!experiment_init(&job->experiment, options->paths[i], options)) {
@@ -76,10 +73,28 @@ static void add_column(const Session *session, Job *job, char *title, json_t *su
     free(title);
 }
 
-static void keep_result(Session *session, Job *job, char *title, json_t *summary)
+static void note_miss(Job *job, const Trial *trial, const char *title, json_t *summary)
+{
+    const char *block = trial->identity.real_clock ? "expect_real" : "expect";
+    Claim claim = claim_judge(json_object_get(trial->identity.scenario->json, block), summary);
+    json_t *worst = claim.miss ? claim.miss : claim.undecided;
+    if (worst) {
+        json_array_append_new(
+            job->misses,
+            json_sprintf("By the lab's own figures, which were not verified, %s %s %s: %s.", title,
+                         claim.miss ? "misses" : "does not decide", block,
+                         json_string_value(json_object_get(worst, "text"))));
+    }
+    claim_finish(&claim);
+}
+
+static void keep_result(Session *session, Job *job, const Trial *trial, char *title,
+                        json_t *summary)
 {
     if (strcmp(json_string_value(json_object_get(summary, "status")), "watchdog") == 0) {
         session->code = EXIT_UNKNOWN;
+    } else if (!session->options->verify) {
+        note_miss(job, trial, title, summary);
     }
     add_column(session, job, title, summary);
 }
@@ -95,7 +110,7 @@ static void run_repeats(Session *session, Job *job, Trial trial)
         }
         char *title = memory_format("%s/%" PRId64, trial.identity.case_name, repeat);
         terminal_progress(title);
-        keep_result(session, job, title, trial_run_in_own_process(trial));
+        keep_result(session, job, &trial, title, trial_run_in_own_process(trial));
     }
 }
 
@@ -115,7 +130,7 @@ static void run_case(Session *session, Job *job, size_t index)
         run_repeats(session, job, trial);
     } else {
         terminal_progress(options->real_clock ? name : "");
-        keep_result(session, job, memory_format("%s", name), trial_run(trial));
+        keep_result(session, job, &trial, memory_format("%s", name), trial_run(trial));
     }
     terminal_progress("");
     if (trial.folder) {
@@ -168,9 +183,18 @@ static void print_footer(const Session *session, const Job *job)
     putchar('\n');
 }
 
+static void print_misses(const Job *job, FILE *stream)
+{
+    for (size_t i = 0; i < json_array_size(job->misses); i++) {
+        terminal_put(stream, STYLE_BAD, json_string_value(json_array_get(job->misses, i)));
+        fputc('\n', stream);
+    }
+}
+
 static void print_results(const Session *session, const Job *job)
 {
     if (session->options->json) {
+        print_misses(job, stderr);
         const char *title;
         json_t *summary;
         json_object_foreach (job->columns, title, summary) {
@@ -185,6 +209,8 @@ static void print_results(const Session *session, const Job *job)
     fputs(about ? "\n" : "", stdout);
     terminal_put(stdout, STYLE_PLAIN, about ? about : "");
     fputs("\n\n", stdout);
+    print_misses(job, stdout);
+    fputs(json_array_size(job->misses) ? "\n" : "", stdout);
     comparison_print(job->columns, session->options->all);
     print_footer(session, job);
 }
@@ -214,6 +240,9 @@ static int run(const Options *options)
     if (options->real_clock && options->shuffle_ties) {
         fatal("--ties shuffle is for the virtual clock; the real one has no ties to order");
     }
+    if (options->verify) {
+        companion_check("evlab-oracle");
+    }
     Session session = {.options = options};
     session.jobs = arena_allocate(&session.arena, options->path_count, sizeof(Job));
     prepare(&session);
@@ -223,6 +252,7 @@ static int run(const Options *options)
     for (size_t i = 0; i < options->path_count; i++) {
         experiment_finish(&session.jobs[i].experiment);
         json_decref(session.jobs[i].columns);
+        json_decref(session.jobs[i].misses);
     }
     arena_finish(&session.arena);
     return session.code;

@@ -1,6 +1,7 @@
 #include "study/sweep/sweep.h"
 #include "cli/command.h"
 
+#include "study/page.h"
 #include "support/fatal.h"
 #include "support/output.h"
 
@@ -10,24 +11,20 @@ static int run_sweep(const Options *options)
 {
     Sweep sweep;
     sweep_init(&sweep, options);
-    if (options->csv) {
-        output_check(options->csv, options->paths, 1);
+    if (options->html && strcmp(options->html, "-") == 0) {
+        fatal("--html needs a file of its own");
     }
-    if (options->html) {
-        output_check(options->html, options->paths, 1);
-        if (strcmp(options->html, "-") == 0 ||
-            (options->csv && strcmp(options->html, options->csv) == 0)) {
-            fatal("--html needs a file of its own");
-        }
-    }
+    const char *outputs[] = {options->csv, options->html};
+    bool uses_stdout = output_check_all(outputs, COUNT_OF(outputs), options->paths, 1);
+    page_check(options->html);
     sweep_execute(&sweep);
-    if (options->html) {
-        sweep_write_html(&sweep);
-    }
     if (options->csv) {
         csv_write(&sweep);
     }
-    sweep_print_report(&sweep, options->csv && strcmp(options->csv, "-") == 0 ? stderr : stdout);
+    sweep_print_report(&sweep, uses_stdout ? stderr : stdout);
+    if (options->html) {
+        sweep_write_html(&sweep);
+    }
     int code = 0;
     for (size_t i = 0; i < sweep.run_count; i++) {
         code = sweep.runs[i].verdict == VERDICT_INVALID ? EXIT_DIFFERS : code;

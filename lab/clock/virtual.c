@@ -2,6 +2,8 @@
 #include "clock/clock.h"
 
 #include "clock/processors.h"
+#include "core/closing.h"
+#include "core/timer.h"
 #include "support/hash.h"
 
 #define LAST_TIME_NS (LARGEST + 1)
@@ -20,6 +22,8 @@ typedef struct {
     uint64_t shuffle_key;
     bool shuffles;
     bool at_horizon;
+    /* A run stops at its horizon, or else goes on unaided from there for so many events. */
+    int64_t until_ns, unaided_after_ns, most_events;
     Processors processors;
 } VirtualClock;
 
@@ -43,11 +47,21 @@ static uint64_t next_rank(VirtualClock *clock, TurnClass turn_class)
     return (uint64_t)turn_class << CLASS_SHIFT | order;
 }
 
+/* A new arrival or a timeout may free tasks that could not free one another. */
+static bool is_aid(const Thread *thread, TurnClass turn_class)
+{
+    bool is_background = thread->role == ROLE_TIMER && thread->timer->is_background;
+    return turn_class == TURN_ARRIVAL || (turn_class == TURN_DEADLINE && !is_background);
+}
+
 static void arm(Driver *driver, Thread *thread, int64_t when_ns, TurnClass turn_class)
 {
     VirtualClock *clock = clock_of(driver);
     if (turn_class == TURN_ARRIVAL && when_ns == clock->engine.scenario->until_ns) {
         when_ns++; /* it is still to come when the run stops */
+    }
+    if (when_ns > clock->unaided_after_ns && is_aid(thread, turn_class)) {
+        return;
     }
     heap_insert(&clock->timers,
                 (HeapEntry){(uint64_t)when_ns, next_rank(clock, turn_class), thread});
@@ -151,7 +165,8 @@ static Thread *next_due(VirtualClock *clock)
 /* Moves to the next instant at which something is due. Returns false if the run ends instead. */
 static bool advance(VirtualClock *clock)
 {
-    if (!engine_goes_on(&clock->engine,
+    if (clock->engine.events > clock->most_events ||
+        !engine_goes_on(&clock->engine,
                         (int64_t)(clock->timers.count + clock->processors.busy.count))) {
         return false;
     }
@@ -163,8 +178,8 @@ static bool advance(VirtualClock *clock)
         next_ns = (int64_t)timer->major;
         next = timer->thread;
     }
-    if (next_ns > clock->engine.scenario->until_ns) {
-        clock->now_ns = clock->engine.scenario->until_ns;
+    if (next_ns > clock->until_ns) {
+        clock->now_ns = clock->until_ns;
         clock->at_horizon = true;
         return false;
     }
@@ -196,7 +211,7 @@ static void run_until_halted(VirtualClock *clock)
     clock->engine.escape = NULL;
 }
 
-Tally *virtual_run(const RunSettings *settings)
+static Tally *run(const RunSettings *settings, int64_t until_ns, int64_t most_events)
 {
     VirtualClock clock = {
         .driver = {.wake = wake,
@@ -205,13 +220,34 @@ Tally *virtual_run(const RunSettings *settings)
                    .is_due = is_due,
                    .compute = compute,
                    .compute_left = compute_left,
-                   .compute_less = compute_less},
+                   .compute_less = compute_less,
+                   .shares_cores = true},
+        .until_ns = until_ns,
+        .unaided_after_ns = until_ns == ENDLESS ? settings->scenario->until_ns : ENDLESS,
+        .most_events = most_events,
         .shuffles = settings->shuffle_ties,
         .shuffle_key = hash_mix(hash_text("ties"), (uint64_t)settings->seed),
     };
     engine_init(&clock.engine, settings, &clock.driver);
     run_until_halted(&clock);
+    if (settings->scenario->until_ns != ENDLESS) {
+        clock.engine.tally->may_be_stuck =
+            any_task_waits_since(&clock.engine, settings->scenario->until_ns);
+    }
     heap_finish(&clock.timers);
     processors_finish(&clock.processors);
     return engine_finish(&clock.engine, clock.now_ns, clock.at_horizon);
+}
+
+Tally *virtual_run(const RunSettings *settings)
+{
+    return run(settings, settings->scenario->until_ns, ENDLESS);
+}
+
+bool virtual_run_stays_stuck(const RunSettings *settings, int64_t most_events)
+{
+    Tally *tally = run(settings, ENDLESS, most_events);
+    bool stays = tally->may_be_stuck;
+    tally_destroy(tally);
+    return stays;
 }

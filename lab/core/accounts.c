@@ -29,6 +29,7 @@ void account_submitted(Engine *engine, const Task *task)
     engine->live_tasks++;
     if (task->is_request) {
         timeline_offer(&engine->tally->timelines[task->kind->index], engine->now_ns);
+        series_note(&engine->tally->backlog_over_time, engine->now_ns, engine->tally->backlog);
     }
     KindTally *tally;
     for (size_t row = 0; (tally = next_tally(engine, task, &row));) {
@@ -58,7 +59,6 @@ static void account_response(Engine *engine, const Task *task)
     if (good && timeline->throughput.good++ == 0) {
         timeline->throughput.first_good_ns = engine->now_ns;
     }
-    timeline->slowest_ok_ns = larger(timeline->slowest_ok_ns, ok ? response_ns : 0);
     KindTally *tally;
     for (size_t row = 0; (tally = next_tally(engine, task, &row));) {
         RequestTally *requests = &tally->requests;
@@ -67,19 +67,14 @@ static void account_response(Engine *engine, const Task *task)
         requests->unanswered += task->outcome == OUTCOME_NONE;
         requests->causes[task->cause]++;
         if (!ok || !task->kind->is_only_requested) {
-            samples_add(&requests->responses, response_ns);
+            samples_add(ok ? &requests->ok_responses : &requests->other_responses, response_ns);
         }
     }
 }
 
-void account_unfinished(Engine *engine, const Task *task)
+void account_unfinished(Engine *engine, const Task *task, bool is_pending)
 {
-    int64_t young_ns = task->kind->objective->within_ns;
-    if (young_ns == ENDLESS) {
-        young_ns = engine->tally->timelines[task->kind->index].slowest_ok_ns;
-    }
-    if (engine->tally->status != STATUS_HORIZON ||
-        engine->now_ns - task->submitted_ns >= young_ns) {
+    if (!is_pending) {
         account_response(engine, task);
         return;
     }
@@ -137,19 +132,38 @@ void account_queued(Engine *engine, Task *task, Resource *resource)
     INVARIANT(!task->queued_in);
     task->queued_in = resource;
     task->since_ns = engine->now_ns;
+    engine->tally->backlog++;
     tally->now.queued++;
     tally->peak.queued = larger(tally->peak.queued, ++resource->now.queued);
+}
+
+void account_time_queued(Engine *engine, const Task *task)
+{
+    ResourceTally *tally = task->queued_in->tally;
+    tally->oldest_queued_ns = larger(tally->oldest_queued_ns, engine->now_ns - task->since_ns);
 }
 
 void account_dequeued(Engine *engine, Task *task)
 {
     Resource *resource = task->queued_in;
     INVARIANT(resource && resource->now.queued > 0);
-    ResourceTally *tally = resource->tally;
+    account_time_queued(engine, task);
     task->queued_in = NULL;
     resource->now.queued--;
-    tally->now.queued--;
-    tally->oldest_queued_ns = larger(tally->oldest_queued_ns, engine->now_ns - task->since_ns);
+    resource->tally->now.queued--;
+    engine->tally->backlog--;
+}
+
+void account_computing(Engine *engine, const Task *task, int64_t change)
+{
+    Replica *replica = task->replica;
+    int64_t cores = replica ? replica->service->spec->cores : engine->scenario->cores;
+    int64_t *computing = replica ? &replica->computing : &engine->computing;
+    if (engine->driver->shares_cores && larger(*computing, *computing + change) > cores) {
+        engine->tally->backlog += change;
+    }
+    *computing += change;
+    INVARIANT(*computing >= 0);
 }
 
 void account_active(Resource *resource, int64_t change)

@@ -1,7 +1,7 @@
 /* A run's beginning and end, and the loop of a turn. */
 #include "core/engine.h"
 
-#include "core/accounts.h"
+#include "core/closing.h"
 #include "core/log.h"
 #include "core/place.h"
 #include "core/pool.h"
@@ -146,61 +146,10 @@ void engine_turn(Engine *engine, Thread *thread, int64_t now_ns)
     }
 }
 
-static void close_wait(void *record, void *engine)
-{
-    const Thread *thread = record;
-    if (thread->wait) {
-        wait_count(engine, thread);
-    }
-}
-
-static void note_long_wait(void *record, void *context)
-{
-    const Task *task = record;
-    const Engine *engine = context;
-    if (!task->queued_in) {
-        return;
-    }
-    int64_t waited_ns = engine->now_ns - task->since_ns;
-    engine->tally->ends_in_long_wait |= waited_ns > engine->now_ns / 100 &&
-                                        waited_ns / 2 > task->queued_in->tally->oldest_queued_ns;
-}
-
-static void close_task(void *record, void *engine)
-{
-    Task *task = record;
-    if (task->queued_in) {
-        account_dequeued(engine, task);
-    }
-    if (task->parent) {
-        family_settle_waste(task);
-    }
-    account_waste(engine, task);
-    if (task->is_request && task->outcome == OUTCOME_NONE) {
-        account_unfinished(engine, task);
-    }
-}
-
 static void free_family(void *task, void *unused)
 {
     (void)unused;
     free(((Task *)task)->family);
-}
-
-/* Ages and waste count up to the end, but the last occupancy stays as the snapshot "end". */
-static void close_accounts(Engine *engine)
-{
-    size_t count = engine->scenario->resource_count;
-    Occupancy *last = arena_allocate(&engine->arena, count, sizeof *last);
-    for (size_t i = 0; i < count; i++) {
-        last[i] = engine->tally->resources[i].now;
-    }
-    slab_visit(&engine->threads, close_wait, engine);
-    slab_visit(&engine->tasks, note_long_wait, engine);
-    slab_visit(&engine->tasks, close_task, engine);
-    for (size_t i = 0; i < count; i++) {
-        engine->tally->resources[i].now = last[i];
-    }
 }
 
 static void free_records(Engine *engine)

@@ -31,6 +31,7 @@ typedef struct Driver {
     void (*compute)(struct Driver *driver, Thread *thread, int64_t ns);
     int64_t (*compute_left)(struct Driver *driver, Thread *thread);
     void (*compute_less)(struct Driver *driver, Thread *thread, int64_t ns);
+    bool shares_cores; /* it goes by the scenario's `cores` */
 } Driver;
 
 typedef struct {
@@ -41,6 +42,8 @@ typedef struct {
     /* Optional; called about once in a million events. */
     void (*progress)(void *context, int64_t events, int64_t now_ns);
     void *progress_context;
+    /* Only the slowest answer says how long a request may be pending, as in older captures. */
+    bool has_format_2_patience;
 } RunSettings;
 
 typedef struct Source Source;
@@ -61,6 +64,7 @@ struct Engine {
     int64_t events, instant_first_event;
     int64_t checkpoint; /* no limit is passed and no progress is due before this many events */
     int64_t live_tasks;
+    int64_t computing; /* tasks on no replica */
     int32_t next_task_id, next_thread_id;
     const char *place;    /* the step or source that ran last */
     Resource **resources; /* the shared ones, by index */

@@ -120,16 +120,18 @@ void pool_idle(Engine *engine, Worker *worker)
     pool_wake_watchers(engine, worker->pool);
 }
 
-Offer pool_block(Task *task)
+Offer pool_block(Engine *engine, Task *task)
 {
+    engine->tally->backlog++;
     task->blocked = true;
     list_append(&task->pool->blocked, &task->link);
     return OFFER_BLOCKED;
 }
 
-void pool_unblock(Task *task)
+void pool_unblock(Engine *engine, Task *task)
 {
     INVARIANT(task->blocked);
+    engine->tally->backlog--;
     task->blocked = false;
     list_remove(&task->pool->blocked, &task->link);
 }
@@ -146,7 +148,7 @@ void pool_release_submitter(Engine *engine, Task *task, Wake wake)
 void pool_turn_away(Engine *engine, Task *task)
 {
     task->references++;
-    pool_unblock(task);
+    pool_unblock(engine, task);
     task_conclude(engine, task, OUTCOME_REJECTED, &task->pool->resource);
     pool_release_submitter(engine, task, WAKE_REJECTED);
     task_release(engine, task);

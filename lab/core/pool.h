@@ -100,8 +100,8 @@ void pool_idle(Engine *engine, Worker *worker);
 void pool_wake_watchers(Engine *engine, Pool *pool);
 extern const Wait WAIT_FOR_ALL_IDLE;
 
-Offer pool_block(Task *task);
-void pool_unblock(Task *task);
+Offer pool_block(Engine *engine, Task *task);
+void pool_unblock(Engine *engine, Task *task);
 
 /* Lets the submit of a task that was blocked return, with that reason for a forking parent. */
 void pool_release_submitter(Engine *engine, Task *task, Wake wake);

@@ -144,7 +144,8 @@ struct Replica {
     int64_t live_requests; /* those of them that belong to a request */
     int64_t holds;         /* how many things keep it down */
     int64_t crashes, up_since_ns;
-    void *processor; /* the driver's */
+    int64_t computing; /* tasks */
+    void *processor;   /* the driver's */
 };
 
 /* What every service's record begins with. */

@@ -44,11 +44,14 @@ void tally_destroy(Tally *tally)
 {
     for (size_t i = 0; i < kind_tally_count(tally->scenario); i++) {
         free(tally->kinds[i].latency.values);
-        free(tally->kinds[i].requests.responses.values);
+        free(tally->kinds[i].requests.ok_responses.values);
+        free(tally->kinds[i].requests.other_responses.values);
     }
     for (size_t i = 0; i < tally->scenario->kind_count; i++) {
         free(tally->timelines[i].slots);
+        free(tally->timelines[i].open_over_time.points);
     }
+    free(tally->backlog_over_time.points);
     for (size_t i = 0; i < tally->scenario->resource_count; i++) {
         free(tally->resources[i].wait.values);
     }

@@ -1,6 +1,7 @@
 /* The figures from which the lab's summary is made. */
 #pragma once
 
+#include "core/series.h"
 #include "scenario/policy.h"
 
 typedef enum {
@@ -32,27 +33,27 @@ typedef struct {
 typedef struct {
     int64_t offered, ok, good, unanswered, pending;
     int64_t causes[ERROR_COUNT];
-    /* Where all of a kind's tasks are requests, its latencies hold those that are ok. */
-    Samples responses;
+    /* Where all of a kind's tasks are requests, its latencies stand for `ok_responses`. */
+    Samples ok_responses, other_responses;
 } RequestTally;
 
 typedef struct {
-    int64_t offered, good;
+    int64_t from_ns, offered, good;
     int64_t hang_until_ns; /* when the last hang that began in it ended */
 } Slot;
 
 /* What the rate of good answers is reckoned from. */
 typedef struct {
-    int64_t instants, first_ns, last_ns; /* at which requests were submitted */
     int64_t good, first_good_ns, good_by_last;
 } Throughput;
 
 /* Requests by the time of their submit. */
 typedef struct {
     int64_t slot_ns;
-    Slot *slots;
+    Slot *slots; /* only those with a submit */
     size_t count, capacity;
-    int64_t slowest_ok_ns;
+    int64_t open; /* with no outcome */
+    Series open_over_time;
     Throughput throughput;
 } Timeline;
 
@@ -107,7 +108,9 @@ typedef struct {
     const char *limit; /* a watchdog's */
     const char *place;
     int64_t duration_ns, events;
-    bool ends_in_long_wait; /* far longer than any that ended at that resource */
+    int64_t backlog; /* tasks that wait for capacity */
+    Series backlog_over_time;
+    bool may_be_stuck; /* at its horizon a task waits, and nothing is known to free it */
     Arena arena;
 } Tally;
 

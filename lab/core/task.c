@@ -229,7 +229,7 @@ void task_time_out(Engine *engine, Task *task)
     task->cause = ERROR_TIMEOUT;
     task_conclude(engine, task, OUTCOME_CANCELLED, NULL);
     if (task->blocked) {
-        pool_unblock(task);
+        pool_unblock(engine, task);
         pool_release_submitter(engine, task, WAKE_GRANTED);
     } else if (!task->started && task->queued_in) {
         task->pool->type->cancelled(engine, task);

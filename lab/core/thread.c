@@ -83,13 +83,20 @@ Flow wait_announce(Engine *engine, Task *task, const Wait *wait, Resource *resou
                       deadline_ns);
 }
 
+Flow wait_compute(Engine *engine, Task *task, const Wait *wait, int64_t ns)
+{
+    INVARIANT(wait->computes);
+    account_computing(engine, task, 1);
+    engine->driver->compute(engine->driver, task->thread, ns);
+    return wait_begin(engine, task->thread, wait, NULL, ENDLESS);
+}
+
 Flow wait_for_work(Engine *engine, Task *task, const Step *step, int64_t ns)
 {
-    static const Wait WORK = {.is_work = true};
+    static const Wait WORK = {.is_work = true, .computes = true};
     ns = smaller(ns, LARGEST);
     engine_log(engine, (Event){&EVENT_COMPUTE, task, step, .numbers = {ns, ENDLESS}});
-    engine->driver->compute(engine->driver, task->thread, ns);
-    return wait_begin(engine, task->thread, &WORK, NULL, ENDLESS);
+    return wait_compute(engine, task, &WORK, ns);
 }
 
 void wait_count(Engine *engine, const Thread *thread)
@@ -107,6 +114,9 @@ void wait_end(Engine *engine, Thread *thread, Wake wake)
 {
     INVARIANT(thread->wait);
     wait_count(engine, thread);
+    if (thread->wait->computes) {
+        account_computing(engine, thread->task, -1);
+    }
     if (thread->line) {
         list_remove(thread->line, &thread->link);
     }

@@ -9,7 +9,7 @@ struct Wait {
     TurnClass timer;
     bool interruptible; /* a signal makes the interrupt check at once */
     bool queues;        /* the task counts as queued in the resource */
-    bool is_work;
+    bool is_work, computes;
     /* The `count` of its `waiting`, or ENDLESS for none. */
     int64_t (*amount)(const Task *task);
     /* The thread was marked, and the wait is not interruptible. */
@@ -43,6 +43,9 @@ void wait_log(Engine *engine, Task *task, const Wait *wait, Resource *resource,
 /* Logs that, and begins the wait among the resource's waiters. */
 Flow wait_announce(Engine *engine, Task *task, const Wait *wait, Resource *resource,
                    int64_t deadline_ns);
+
+/* Begins computing that has been logged. */
+Flow wait_compute(Engine *engine, Task *task, const Wait *wait, int64_t ns);
 
 /* Logs and begins computing that has no checks. `step` may be NULL. */
 Flow wait_for_work(Engine *engine, Task *task, const Step *step, int64_t ns);

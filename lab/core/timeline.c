@@ -1,115 +1,107 @@
 #include "core/timeline.h"
 
+#include "support/fatal.h"
+
 #include <math.h>
 
 enum {
-    MOST_SLOTS = 2000,
-    SLOTS_OF_AN_OUTAGE = 3,
-    REQUESTS_OF_AN_OUTAGE = 10,
+    MOST_SLOTS_LISTED = 2000
 };
 
-static void double_width(Timeline *timeline)
+/* Time never falls, so that is the last slot or a new one. */
+static Slot *latest_slot(Timeline *timeline, int64_t ns)
 {
-    Slot *slots = timeline->slots;
-    for (size_t i = 0; i < timeline->count; i += 2) {
-        Slot next = i + 1 < timeline->count ? slots[i + 1] : (Slot){0};
-        slots[i / 2] = (Slot){slots[i].offered + next.offered, slots[i].good + next.good,
-                              larger(slots[i].hang_until_ns, next.hang_until_ns)};
+    size_t count = timeline->count;
+    if (count == 0 || ns - timeline->slots[count - 1].from_ns >= timeline->slot_ns) {
+        timeline->slots =
+            memory_reserve(timeline->slots, &timeline->capacity, count + 1, sizeof(Slot));
+        timeline->slots[timeline->count++] = (Slot){ns - ns % timeline->slot_ns};
     }
-    timeline->count = (timeline->count + 1) / 2;
-    timeline->slot_ns *= 2;
+    return &timeline->slots[timeline->count - 1];
 }
 
-static void reach(Timeline *timeline, int64_t ns)
+static Slot *find_slot(const Timeline *timeline, int64_t ns)
 {
-    while (ns / timeline->slot_ns >= MOST_SLOTS) {
-        double_width(timeline);
+    INVARIANT(timeline->count > 0);
+    size_t low = 0;
+    size_t high = timeline->count - 1;
+    while (timeline->slots[high].from_ns > ns) {
+        size_t middle = (low + high + 1) / 2;
+        if (middle < high && timeline->slots[middle].from_ns <= ns) {
+            low = middle;
+        } else {
+            high = middle - 1;
+        }
     }
-    size_t needed = (size_t)(ns / timeline->slot_ns) + 1;
-    timeline->slots = memory_reserve(timeline->slots, &timeline->capacity, needed, sizeof(Slot));
-    while (timeline->count < needed) {
-        timeline->slots[timeline->count++] = (Slot){0};
-    }
+    return &timeline->slots[high];
 }
 
 void timeline_offer(Timeline *timeline, int64_t now_ns)
 {
-    Throughput *load = &timeline->throughput;
-    if (load->instants == 0 || now_ns > load->last_ns) {
-        load->first_ns = load->instants++ ? load->first_ns : now_ns;
-        load->last_ns = now_ns;
-    }
-    load->good_by_last = load->good;
+    series_note(&timeline->open_over_time, now_ns, timeline->open++);
+    latest_slot(timeline, now_ns);
+    timeline->throughput.good_by_last = timeline->throughput.good;
 }
 
 void timeline_add(Timeline *timeline, int64_t submitted_ns, bool good, int64_t hang_until_ns)
 {
-    int64_t last_ns = larger(submitted_ns, hang_until_ns - 1);
-    if ((Wide)last_ns >= (Wide)timeline->count * (Wide)timeline->slot_ns) {
-        reach(timeline, last_ns);
-    }
-    Slot *slot = &timeline->slots[submitted_ns / timeline->slot_ns];
+    Slot *slot = find_slot(timeline, submitted_ns);
+    timeline->open--;
     slot->offered++;
     slot->good += good;
     slot->hang_until_ns = larger(slot->hang_until_ns, hang_until_ns);
 }
 
-/* Down slots with no slot between them that is up. */
-typedef struct {
-    int64_t from_ns, until_ns, slots, not_good;
-    bool silent;
-} Row;
-
-static void close_row(Outages *outages, const Row *row, bool is_whole_run)
+int64_t timeline_length(const Timeline *timeline)
 {
-    if ((row->slots >= SLOTS_OF_AN_OUTAGE || is_whole_run) &&
-        (row->silent || row->not_good >= REQUESTS_OF_AN_OUTAGE)) {
-        outages->down_ns += row->until_ns - row->from_ns;
-        outages->last_end_ns = row->until_ns;
-    }
-}
-
-Outages timeline_outages(const Timeline *timeline, int64_t down_below)
-{
-    Outages outages = {0};
-    Row row = {0};
-    int64_t hang_until_ns = 0;
-    int64_t last_request_ns = 0;
-    bool any_up = false;
-    for (size_t i = 0; i < timeline->count; i++) {
-        const Slot *slot = &timeline->slots[i];
-        int64_t from_ns = (int64_t)i * timeline->slot_ns;
-        bool silent = slot->offered == 0 && hang_until_ns > from_ns;
-        hang_until_ns = larger(hang_until_ns, slot->hang_until_ns);
-        last_request_ns = slot->offered ? from_ns : last_request_ns;
-        if (silent || slot->good * BILLION < down_below * slot->offered) {
-            row =
-                (Row){row.slots ? row.from_ns : from_ns, from_ns + timeline->slot_ns, row.slots + 1,
-                      row.not_good + slot->offered - slot->good, row.silent || silent};
-        } else if (slot->offered) {
-            close_row(&outages, &row, false);
-            row = (Row){0};
-            any_up = true;
+    int64_t last_ns = -1;
+    for (const Slot *slot = timeline->slots; slot < timeline->slots + timeline->count; slot++) {
+        if (slot->offered > 0) {
+            last_ns = larger(last_ns, larger(slot->from_ns, slot->hang_until_ns - 1));
         }
     }
-    close_row(&outages, &row, !any_up);
-    outages.unrecovered = last_request_ns < outages.last_end_ns;
-    return outages;
+    return last_ns < 0 ? 0 : last_ns / timeline->slot_ns + 1;
+}
+
+Timeline timeline_thinned(const Timeline *timeline)
+{
+    Timeline thinned = {timeline->slot_ns};
+    for (int64_t last = timeline_length(timeline) - 1; last >= MOST_SLOTS_LISTED; last /= 2) {
+        thinned.slot_ns *= 2;
+    }
+    for (const Slot *slot = timeline->slots; slot < timeline->slots + timeline->count; slot++) {
+        if (slot->offered > 0) {
+            Slot *wide = latest_slot(&thinned, slot->from_ns);
+            wide->offered += slot->offered;
+            wide->good += slot->good;
+            wide->hang_until_ns = larger(wide->hang_until_ns, slot->hang_until_ns);
+        }
+    }
+    return thinned;
+}
+
+int64_t timeline_pending_growth(const Timeline *timeline)
+{
+    const Series *open = &timeline->open_over_time;
+    int64_t rise = series_growth(open->points, open->count);
+    return rise > 0 && 4 * rise >= open->points[open->count - 1].value ? rise : 0;
 }
 
 double timeline_good_per_second(const Timeline *timeline)
 {
-    const Throughput *load = &timeline->throughput;
-    if (load->instants < 2 || (load->good && load->first_good_ns >= load->last_ns)) {
+    const Throughput *answers = &timeline->throughput;
+    const Series *load = &timeline->open_over_time;
+    if (load->instants < 2 || (answers->good && answers->first_good_ns >= load->last_ns)) {
         return NAN;
     }
-    double load_ns = (double)(load->last_ns - load->first_ns) * (double)load->instants /
-                     (double)(load->instants - 1);
+    int64_t first_ns = series_first_ns(load);
+    double load_ns =
+        (double)(load->last_ns - first_ns) * (double)load->instants / (double)(load->instants - 1);
     for (size_t i = 0; i < timeline->count; i++) {
-        load_ns = fmax(load_ns, (double)(timeline->slots[i].hang_until_ns - load->first_ns));
+        load_ns = fmax(load_ns, (double)(timeline->slots[i].hang_until_ns - first_ns));
     }
-    double answering_ns = (double)(load->last_ns - load->first_good_ns);
-    double rate = (double)load->good / load_ns;
-    double in_time = (double)load->good_by_last;
+    double answering_ns = (double)(load->last_ns - answers->first_good_ns);
+    double rate = (double)answers->good / load_ns;
+    double in_time = (double)answers->good_by_last;
     return 1e9 * (rate * answering_ns <= in_time + 1 ? rate : in_time / answering_ns);
 }

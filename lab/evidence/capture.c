@@ -9,6 +9,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,15 +79,20 @@ static bool holds_only_captures(int parent, const char *name, bool repeats_allow
     return clean;
 }
 
-bool capture_may_replace(const char *parent, const char *name)
+void capture_check_destination(const char *parent, const char *name)
 {
-    if (access(parent, F_OK) != 0) {
-        return errno == ENOENT;
+    output_check_folder(parent);
+    if (!name || access(parent, F_OK) != 0) {
+        return;
     }
     int lock = output_lock_folder(parent);
-    bool may = holds_only_captures(lock, name, true, true);
+    bool is_free = holds_only_captures(lock, name, true, true);
     close(lock);
-    return may;
+    if (!is_free) {
+        fatal(
+            "%s/%s is in the way: it cannot be read, or holds more than an earlier capture; move it, or choose another --out",
+            parent, name);
+    }
 }
 
 /* Removes a capture's own files and its repeats', and nothing else. Async-signal-safe. */
@@ -222,21 +228,48 @@ void capture_commit(const char *parent, const char *name)
     free(folder);
 }
 
-void capture_remove_all(const char *parent, const char *prefix)
+void capture_remove(const char *parent, const char *name)
 {
-    DIR *entries = opendir(parent);
-    if (!entries) {
+    if (access(parent, F_OK) != 0) {
         return;
     }
     int lock = output_lock_folder(parent);
-    for (const struct dirent *entry; (entry = readdir(entries));) {
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
-            holds_only_captures(lock, entry->d_name, false, true)) {
-            remove_capture(lock, entry->d_name, 0);
-        }
+    if (holds_only_captures(lock, name, false, true)) {
+        remove_capture(lock, name, 0);
     }
     close(lock);
-    closedir(entries);
+}
+
+char *capture_seed_name(const char *case_name, int64_t seed)
+{
+    return memory_format("%s.seed-%" PRId64, case_name, seed);
+}
+
+/* A copy has the summary of the capture that it was made from, and so gives itself away. */
+static bool is_named_for_its_seed(const char *parent, const char *name, const char *case_name)
+{
+    char *path = memory_format("%s/%s/summary.json", parent, name);
+    json_t *summary = json_load_file(path, 0, NULL);
+    char *due = capture_seed_name(case_name, json_integer_value(json_object_get(summary, "seed")));
+    bool is_so = summary && strcmp(name, due) == 0;
+    free(due);
+    json_decref(summary);
+    free(path);
+    return is_so;
+}
+
+void capture_remove_seeds(const char *parent, const char *case_name)
+{
+    DIR *entries = opendir(parent);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        if (strncmp(entry->d_name, case_name, strlen(case_name)) == 0 &&
+            is_named_for_its_seed(parent, entry->d_name, case_name)) {
+            capture_remove(parent, entry->d_name);
+        }
+    }
+    if (entries) {
+        closedir(entries);
+    }
 }
 
 FILE *capture_create_file(const char *folder, const char *name)

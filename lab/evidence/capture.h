@@ -11,16 +11,24 @@ enum {
     MOST_REPEATS = 1000
 };
 
-/* True if the folder is absent, or holds only a capture or numbered repeats of one. */
-bool capture_may_replace(const char *parent, const char *name);
+/* Ends the process unless `parent` can be written, and `parent/name` is absent or holds only a
+ * capture or numbered repeats of one. With no name it checks the parent alone. */
+void capture_check_destination(const char *parent, const char *name);
 
 /* Makes the staging folder for `parent/name` and returns its path. Until capture_commit, a signal
  * or a fatal error removes it, and after a kill the next run does. One is open at a time. */
 const char *capture_stage(const char *parent, const char *name);
 void capture_commit(const char *parent, const char *name);
 
-/* Removes each capture in `parent` whose name begins so. */
-void capture_remove_all(const char *parent, const char *prefix);
+/* Removes `parent/name` if it holds a capture and nothing else. */
+void capture_remove(const char *parent, const char *name);
+
+/* The name under which a study keeps that seed of a case, for the caller to free. */
+char *capture_seed_name(const char *case_name, int64_t seed);
+
+/* Removes the captures in `parent` that a study kept of that case. Copies under other names stay.
+ */
+void capture_remove_seeds(const char *parent, const char *case_name);
 
 /* Removes the staging folder, for a run that has failed in another process. */
 void capture_abandon(void);

@@ -4,7 +4,7 @@
 #include "scenario/model.h"
 
 enum {
-    FORMAT = 2, /* of new captures */
+    FORMAT = 3, /* of new captures */
     /* Rises whenever any scenario's events change. */
     ENGINE = 1,
 };

@@ -1,7 +1,8 @@
 #include "evidence/summary.h"
 
+#include "core/statistics.h"
 #include "core/timeline.h"
-#include "evidence/statistics.h"
+#include "evidence/outages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,18 +64,16 @@ static json_t *share(int64_t part, int64_t whole)
 
 static Statistics response_statistics(const Kind *kind, KindTally *tally, const Statistics *latency)
 {
-    Samples *responses = &tally->requests.responses;
-    if (!kind->is_only_requested) {
-        return statistics_of(responses);
-    }
-    if (responses->count + responses->zeros == 0) {
+    const Samples *others = &tally->requests.other_responses;
+    Samples *all = kind->is_only_requested ? &tally->latency : &tally->requests.ok_responses;
+    if (kind->is_only_requested && others->count + others->zeros == 0) {
         return *latency;
     }
-    for (size_t i = 0; i < responses->count; i++) {
-        samples_add(&tally->latency, responses->values[i]);
+    for (size_t i = 0; i < others->count; i++) {
+        samples_add(all, others->values[i]);
     }
-    tally->latency.zeros += responses->zeros;
-    return statistics_of(&tally->latency);
+    all->zeros += others->zeros;
+    return statistics_of(all);
 }
 
 static void put_request(json_t *object, const RequestTally *tally, Statistics responses)
@@ -99,35 +98,35 @@ static void put_request(json_t *object, const RequestTally *tally, Statistics re
     }
 }
 
-static int64_t last_injection_end_ns(const Tally *tally)
+static json_t *list_slots(const Timeline *timeline)
 {
-    int64_t end_ns = 0;
-    for (size_t i = 0; i < tally->scenario->injection_count; i++) {
-        const Injection *injection = &tally->scenario->injections[i];
-        if (injection->start_ns < tally->duration_ns && injection->until_ns != ENDLESS) {
-            end_ns = larger(end_ns, injection->until_ns);
-        }
-    }
-    return end_ns;
-}
-
-static void put_timeline(json_t *object, const Tally *tally, const Kind *kind)
-{
-    const Timeline *timeline = &tally->timelines[kind->index];
-    Outages outages = timeline_outages(timeline, kind->objective->down_below);
-    int64_t recovery_ns = larger(0, outages.last_end_ns - last_injection_end_ns(tally));
-    figure_put(object, "down_ns", outages.down_ns);
-    json_object_set_new(object, "recovery_ns",
-                        outages.unrecovered ? json_null() : json_integer(recovery_ns));
+    Timeline thinned = timeline_thinned(timeline);
     json_t *offered = json_array();
     json_t *good = json_array();
-    for (size_t i = 0; i < timeline->count; i++) {
-        json_array_append_new(offered, json_integer(timeline->slots[i].offered));
-        json_array_append_new(good, json_integer(timeline->slots[i].good));
+    size_t next = 0;
+    for (int64_t i = 0, length = timeline_length(&thinned); i < length; i++) {
+        bool is_used = next < thinned.count && thinned.slots[next].from_ns == i * thinned.slot_ns;
+        Slot slot = is_used ? thinned.slots[next++] : (Slot){0};
+        json_array_append_new(offered, json_integer(slot.offered));
+        json_array_append_new(good, json_integer(slot.good));
     }
-    json_object_set_new(object, "slots",
-                        json_pack("{s:I, s:o, s:o}", "ns", (json_int_t)timeline->slot_ns, "offered",
-                                  offered, "good", good));
+    free(thinned.slots);
+    return json_pack("{s:I, s:o, s:o}", "ns", (json_int_t)thinned.slot_ns, "offered", offered,
+                     "good", good);
+}
+
+static void put_timeline(json_t *object, const Tally *tally, const Kind *kind, int format)
+{
+    const Timeline *timeline = &tally->timelines[kind->index];
+    Outages outages = outages_of(tally, kind, format);
+    figure_put(object, "down_ns", outages.down_ns);
+    json_object_set_new(object, "recovery_ns",
+                        outages.recovery_ns == ENDLESS ? json_null()
+                                                       : json_integer(outages.recovery_ns));
+    if (format > 2) {
+        figure_put(object, "pending_growth", timeline_pending_growth(timeline));
+    }
+    json_object_set_new(object, "slots", list_slots(timeline));
 }
 
 /* Row 0 is the whole run, and the others are its windows. */
@@ -145,7 +144,7 @@ static void put_tasks(json_t *parent, Tally *tally, size_t row, int format)
             json_t *request = add_object(requests, kind->name);
             put_request(request, &counts->requests, response_statistics(kind, counts, &latency));
             if (row == 0) {
-                put_timeline(request, tally, kind);
+                put_timeline(request, tally, kind, format);
             }
         }
     }
@@ -242,6 +241,10 @@ json_t *summary_create(const RunIdentity *identity, Tally *tally)
         identity->real_clock ? "real" : "virtual", "status", STATUS_NAMES[tally->status]);
     figure_put(summary, "duration_ns", tally->duration_ns);
     figure_put(summary, "events", tally->events);
+    if (identity->format > 2) {
+        figure_put(summary, "backlog_growth",
+                   series_growth_without_faults(&tally->backlog_over_time, scenario));
+    }
     put_tasks(summary, tally, 0, identity->format);
     json_t *resources = add_object(summary, "resources");
     for (size_t i = 0; i < scenario->resource_count; i++) {
@@ -266,11 +269,12 @@ json_t *summary_outline(const Scenario *scenario, int format)
     Tally *tally = tally_create(scenario);
     for (size_t i = 0; i < (1 + scenario->window_count) * scenario->kind_count; i++) {
         samples_add(&tally->kinds[i].latency, 0);
-        samples_add(&tally->kinds[i].requests.responses, 0);
+        samples_add(&tally->kinds[i].requests.ok_responses, 0);
         tally->kinds[i].requests.offered = 1;
     }
     for (size_t i = 0; i < scenario->kind_count; i++) {
         if (scenario->kinds[i]->objective) {
+            timeline_offer(&tally->timelines[i], 0);
             timeline_add(&tally->timelines[i], 0, true, 0);
         }
     }

@@ -176,17 +176,17 @@ static void drop_entry(Engine *engine, Task *task, Outcome outcome)
     task_release(engine, task);
 }
 
-static Task *take_blocked(Pool *pool)
+static Task *take_blocked(Engine *engine, Pool *pool)
 {
     Task *task = entry_at(pool->blocked.first);
-    pool_unblock(task);
+    pool_unblock(engine, task);
     return task;
 }
 
 static void admit_blocked(Engine *engine, Pool *pool)
 {
     while (pool->blocked.first && !is_full(pool)) {
-        Task *task = take_blocked(pool);
+        Task *task = take_blocked(engine, pool);
         enqueue(engine, task);
         pool_release_submitter(engine, task, WAKE_GRANTED);
     }
@@ -259,7 +259,7 @@ static Offer overflow(Engine *engine, Task *task)
         enqueue(engine, task);
         return OFFER_TAKEN;
     case ON_FULL_BLOCK:
-        return pool_block(task);
+        return pool_block(engine, task);
     default:
         task_conclude(engine, task, OUTCOME_REJECTED, &pool->resource);
         return OFFER_REJECTED;
@@ -314,7 +314,7 @@ static Flow next_task(Engine *engine, Worker *worker)
         return FLOW_ON;
     }
     if (pool->blocked.first) {
-        Task *task = take_blocked(pool);
+        Task *task = take_blocked(engine, pool);
         pool_run(engine, task, worker->thread);
         pool_release_submitter(engine, task, WAKE_GRANTED);
         return FLOW_ON;

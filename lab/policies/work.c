@@ -59,7 +59,7 @@ static void cut_short(Engine *engine, Thread *thread)
     }
 }
 
-static const Wait COMPUTING = {.is_work = true, .marked = cut_short};
+static const Wait COMPUTING = {.is_work = true, .computes = true, .marked = cut_short};
 
 static Flow step_compute(Engine *engine, Task *task, Frame *frame)
 {
@@ -78,8 +78,7 @@ static Flow step_compute(Engine *engine, Task *task, Frame *frame)
     }
     engine_log(engine, (Event){&EVENT_COMPUTE, task, step, .numbers = {work->ns, work->check_ns}});
     work->stop_ns = task->thread->marked || task_must_stop(task) ? next_check(work, 0) : work->ns;
-    engine->driver->compute(engine->driver, task->thread, work->stop_ns);
-    return wait_begin(engine, task->thread, &COMPUTING, NULL, ENDLESS);
+    return wait_compute(engine, task, &COMPUTING, work->stop_ns);
 }
 
 static double advise_sleep(Advisor *advisor, const Step *step, const Setting *setting)
@@ -92,6 +91,13 @@ static double advise_sleep(Advisor *advisor, const Step *step, const Setting *se
 static double advise_compute(Advisor *advisor, const Step *step, const Setting *setting)
 {
     double ns = advice_mean(&step->amount);
+    if (setting->service && setting->service->cores == ENDLESS &&
+        advisor->scenario->cores != ENDLESS) {
+        advice_warn(
+            advisor,
+            "cores: the top-level cores do not limit the tasks of service \"%s\"; set %s.cores",
+            setting->service->name, setting->service->path);
+    }
     if (setting->service && isfinite(setting->per_second * ns)) {
         advisor->cpu_demand[setting->service->index] += setting->per_second * ns / 1e9;
     }

@@ -10,6 +10,7 @@
 enum {
     MOST_STEPS_WALKED = 100000,
     MOST_FORK_DEPTH = 16,
+    FEWEST_OF_A_STEADY_LOAD = 20, /* tasks of an `every` source; fewer are a burst */
 };
 
 void advice_warn(Advisor *advisor, const char *format, ...)
@@ -170,7 +171,7 @@ static void walk_source(Advisor *advisor, const SourceSpec *source)
         setting.threads = fmin(setting.threads, advice_mean(&source->clients));
     } else if (source->type != SOURCE_EVERY) {
         setting.per_second = advice_mean(&source->rate) / 1e9;
-    } else if (advice_mean(&source->pause) > 0 && !isfinite(setting.threads)) {
+    } else if (advice_mean(&source->pause) > 0 && setting.threads >= FEWEST_OF_A_STEADY_LOAD) {
         setting.per_second = 1e9 / advice_mean(&source->pause);
     }
     advice_walk_task(advisor, source->kind, setting);

@@ -1,6 +1,9 @@
 /* An injection that changes nothing lets a gate pass that was never put to the test. */
 #include "scenario/advice.h"
 
+#include <math.h>
+#include <string.h>
+
 static bool takes_time(json_t *steps)
 {
     bool found = json_object_get(steps, "sleep") || json_object_get(steps, "compute") ||
@@ -34,8 +37,43 @@ static void check_victim(Advisor *advisor, const Injection *injection)
     }
 }
 
+static const char *bound_on_recovery(const Scenario *scenario)
+{
+    const char *path;
+    json_t *wanted;
+    json_object_foreach (json_object_get(scenario->json, "expect"), path, wanted) {
+        if (strstr(path, ".recovery_ns") && !json_is_null(wanted)) {
+            return path;
+        }
+    }
+    return NULL;
+}
+
+static void check_overlaps(Advisor *advisor, const char *path)
+{
+    const Scenario *scenario = advisor->scenario;
+    const Injection *end = scenario->injections + scenario->injection_count;
+    int64_t last_ns = (int64_t)fmin(advisor->load_seconds * 1e9, 0x1p62) - 1;
+    for (const Injection *one = scenario->injections; one < end; one++) {
+        for (const Injection *other = one + 1; other < end; other++) {
+            if (injection_is_fault(one, 0, last_ns) && injection_is_fault(other, 0, last_ns) &&
+                one->start_ns < other->until_ns && other->start_ns < one->until_ns) {
+                advice_warn(
+                    advisor,
+                    "expect.%s: %s and %s overlap, so recovery may count from the end of one that did no harm; also bound down_ns",
+                    path, one->place.path, other->place.path);
+                return;
+            }
+        }
+    }
+}
+
 void advice_check_injections(Advisor *advisor)
 {
+    const char *path = bound_on_recovery(advisor->scenario);
+    if (path) {
+        check_overlaps(advisor, path);
+    }
     for (size_t i = 0; i < advisor->scenario->injection_count; i++) {
         const Injection *injection = &advisor->scenario->injections[i];
         if ((double)injection->start_ns >= advisor->load_seconds * 1e9) {

@@ -162,6 +162,16 @@ static inline bool injection_in_force(const Injection *injection, int64_t now_ns
     return injection->start_ns <= now_ns && now_ns < injection->until_ns;
 }
 
+/* One that changes nothing is no fault, nor is one that is in force at both ends of the load. */
+static inline bool injection_is_fault(const Injection *injection, int64_t first_ns, int64_t last_ns)
+{
+    bool is_factor = injection->effect == INJECT_SLOW || injection->effect == INJECT_LOAD;
+    bool is_void = is_factor ? injection->amount == BILLION
+                             : injection->effect == INJECT_FAIL && injection->amount == 0;
+    return !is_void &&
+           !(injection_in_force(injection, first_ns) && injection_in_force(injection, last_ns));
+}
+
 typedef struct {
     const char *name;
     int64_t from_ns, to_ns;

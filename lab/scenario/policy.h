@@ -88,8 +88,9 @@ struct ResourceType {
     size_t figures_size;
     void (*put_figures)(json_t *object, const ResourceSpec *spec, const ResourceTally *tally);
 
-    /* Optional: whether its figures hint at a fault. */
-    bool (*looks_wrong)(const ResourceSpec *spec, const ResourceTally *tally, bool all_ended);
+    /* Optional: the name of a fault that its figures hint at, or NULL. */
+    const char *(*hinted_fault)(const ResourceSpec *spec, const ResourceTally *tally,
+                                bool all_ended);
 
     /* Optional, for warnings: how many it serves at once, what is unwise in its settings, and
      * what is unwise in forking `count` tasks onto it. `join` may be NULL. */

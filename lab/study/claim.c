@@ -4,6 +4,7 @@
 #include "scenario/scenario.h"
 #include "study/figure.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Shares are compared in billionths. A long double holds every 64-bit integer on x86 and Arm. */
@@ -59,38 +60,117 @@ static json_t *describe_miss(json_t *summary, const char *path, json_t *wanted)
                         bound_text(bound ? bound : wanted, path).text);
 }
 
-json_t *claim_first_miss(const Scenario *scenario, json_t *summary)
+/* Whether more bad or slow requests could overturn the expectation of this figure of a kind. */
+static bool pending_could_overturn(const char *figure, json_t *wanted)
 {
-    const char *first = NULL;
-    const char *path;
-    json_t *wanted;
-    json_object_foreach (json_object_get(scenario->json, "expect"), path, wanted) {
-        if (!json_is_array(wanted) &&
-            !holds(summary_find(summary, path), wanted, figure_is_share(path))) {
-            first = !first || strcmp(path, first) < 0 ? path : first;
-        }
+    static const char *const BAD[] = {"error_rate", "causes",      "unanswered", "response_ns",
+                                      "down_ns",    "recovery_ns", "latency_ns", "failed",
+                                      "errors",     "rejected"};
+    size_t length = strcspn(figure, ".");
+    bool is_good = strcmp(figure, "good_share") == 0;
+    bool is_bad = false;
+    for (size_t i = 0; i < COUNT_OF(BAD); i++) {
+        is_bad |= strlen(BAD[i]) == length && strncmp(figure, BAD[i], length) == 0;
     }
-    wanted = first ? json_object_get(json_object_get(scenario->json, "expect"), first) : NULL;
-    return first ? json_pack("{s:s, s:o}", "path", first, "text",
-                             describe_miss(summary, first, wanted))
-                 : NULL;
+    if (!is_good && !is_bad) {
+        return false;
+    }
+    return json_is_object(wanted) ? json_object_get(wanted, is_good ? "min" : "max") != NULL
+                                  : !json_is_null(wanted);
 }
 
-bool claim_hints_at_fault(const Tally *tally)
+/* Why the requests that were seen cannot decide the expectation, or NULL. */
+static json_t *describe_doubt(json_t *summary, const char *path, json_t *wanted)
+{
+    const char *rest = path;
+    json_t *scope = summary;
+    if (strncmp(rest, "windows.", 8) == 0) {
+        rest += 8;
+        scope = json_object_getn(json_object_get(summary, "windows"), rest, strcspn(rest, "."));
+        rest += strcspn(rest, ".") + 1;
+    }
+    bool is_of_tasks = strncmp(rest, "tasks.", 6) == 0;
+    if (!is_of_tasks && strncmp(rest, "requests.", 9) != 0) {
+        return NULL;
+    }
+    const char *kind = strchr(rest, '.') + 1;
+    size_t length = strcspn(kind, ".");
+    json_t *requests = json_object_getn(json_object_get(scope, "requests"), kind, length);
+    json_t *tasks = json_object_getn(json_object_get(scope, "tasks"), kind, length);
+    if (!requests || !pending_could_overturn(kind + length + 1, wanted)) {
+        return NULL;
+    }
+    double offered = figure_at(requests, "offered");
+    double pending = figure_at(requests, "pending");
+    /* A kind that is also forked has tasks to judge, though no source submitted any. */
+    if (offered == 0 && !(is_of_tasks && figure_at(tasks, "submitted") > 0)) {
+        return json_sprintf("%s is undecided, as no such request was offered; give it some load",
+                            path);
+    }
+    json_t *whole_run = json_object_getn(json_object_get(summary, "requests"), kind, length);
+    bool grows = figure_at(whole_run, "pending_growth") > 0;
+    if (offered == 0 || !(pending == offered || (10 * pending > offered && grows))) {
+        return NULL;
+    }
+    return json_sprintf(
+        "%s is undecided, as %s of %s requests are pending%s; end the load and let the run finish, or give a shorter \"within\"",
+        path, text_count((int64_t)pending).text, text_count((int64_t)offered).text,
+        grows ? " and their number is growing" : "");
+}
+
+/* Takes over `text`. */
+static void keep_first(json_t **kept, const char *path, json_t *text)
+{
+    if (*kept && strcmp(json_string_value(json_object_get(*kept, "path")), path) < 0) {
+        json_decref(text);
+        return;
+    }
+    json_decref(*kept);
+    *kept = json_pack("{s:s, s:o}", "path", path, "text", text);
+}
+
+Claim claim_judge(json_t *expect, json_t *summary)
+{
+    Claim claim = {0};
+    const char *path;
+    json_t *wanted;
+    json_object_foreach (expect, path, wanted) {
+        if (json_is_array(wanted)) {
+            continue;
+        }
+        json_t *figure = summary_find(summary, path);
+        json_t *doubt = describe_doubt(summary, path, wanted);
+        /* A recovery that is null is an outage that was seen. */
+        bool is_unseen = doubt && isnan(figure_at(summary, path));
+        if (!is_unseen && !holds(figure, wanted, figure_is_share(path))) {
+            json_decref(doubt);
+            keep_first(&claim.miss, path, describe_miss(summary, path, wanted));
+        } else if (doubt) {
+            keep_first(&claim.undecided, path, doubt);
+        }
+    }
+    return claim;
+}
+
+void claim_finish(Claim *claim)
+{
+    json_decref(claim->miss);
+    json_decref(claim->undecided);
+    *claim = (Claim){0};
+}
+
+const char *claim_hinted_fault(const Tally *tally)
 {
     const Scenario *scenario = tally->scenario;
-    bool hints = tally->status == STATUS_STUCK || tally->status == STATUS_WATCHDOG ||
-                 tally->ends_in_long_wait;
-    for (size_t i = 0; i < scenario->kind_count; i++) {
-        hints |= tally->kinds[i].requests.unanswered > 0;
-    }
+    const char *fault = tally->status == STATUS_STUCK ? CLAIM_STUCK : NULL;
     for (const ResourceSpec *spec = scenario->resources;
-         spec < scenario->resources + scenario->resource_count; spec++) {
-        hints |=
-            spec->type->looks_wrong && spec->type->looks_wrong(spec, &tally->resources[spec->index],
-                                                               tally->status == STATUS_QUIESCENT);
+         !fault && spec < scenario->resources + scenario->resource_count; spec++) {
+        if (spec->type->hinted_fault) {
+            fault = spec->type->hinted_fault(spec, &tally->resources[spec->index],
+                                             tally->status == STATUS_QUIESCENT);
+        }
     }
-    return hints;
+    return fault;
 }
 
 bool claim_declares(const Scenario *scenario, const char *fault)
@@ -102,4 +182,14 @@ bool claim_declares(const Scenario *scenario, const char *fault)
         }
     }
     return false;
+}
+
+bool claim_expects_anything(const Scenario *scenario)
+{
+    return json_object_size(json_object_get(scenario->json, "expect")) > 0;
+}
+
+bool claim_expects_warnings(const Scenario *scenario)
+{
+    return json_array_size(summary_find(scenario->json, "expect.warnings")) > 0;
 }

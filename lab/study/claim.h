@@ -4,13 +4,22 @@
 
 #include "core/tally.h"
 
-/* Returns the first expectation of a figure, by its path, that fails, as {"path", "text"}; or NULL.
- */
-json_t *claim_first_miss(const Scenario *scenario, json_t *summary);
+/* Each is the first such expectation of a figure, by its path, as {"path", "text"}; or NULL. */
+typedef struct {
+    json_t *miss;
+    json_t *undecided; /* it rests on requests that were not seen to end */
+} Claim;
 
-/* Whether the run may hold a fault: it is stuck or was stopped, a request is unanswered, or a
- * resource looks wrong. */
-bool claim_hints_at_fault(const Tally *tally);
+/* `expect` is a scenario's block of that name, or its `expect_real`. */
+Claim claim_judge(json_t *expect, json_t *summary);
+void claim_finish(Claim *claim);
+
+#define CLAIM_STUCK "deadlock or stranded"
+
+/* The name of a fault that the tally hints at, or NULL. */
+const char *claim_hinted_fault(const Tally *tally);
 
 /* Whether `expect` declares that fault, or with NULL any. */
 bool claim_declares(const Scenario *scenario, const char *fault);
+bool claim_expects_anything(const Scenario *scenario);
+bool claim_expects_warnings(const Scenario *scenario);

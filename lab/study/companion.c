@@ -7,6 +7,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,24 @@ static char *companion_path(const char *name)
     }
     free(beside);
     return memory_format("%s", name);
+}
+
+void companion_check(const char *name)
+{
+    char *program = companion_path(name);
+    bool found = strchr(program, '/') != NULL;
+    char *path = memory_format("%s", getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin");
+    for (char *rest = path; rest && !found;) {
+        const char *folder = strsep(&rest, ":");
+        char *candidate = memory_format("%s/%s", *folder ? folder : ".", name);
+        found = access(candidate, X_OK) == 0;
+        free(candidate);
+    }
+    free(path);
+    free(program);
+    if (!found) {
+        fatal("cannot start %s, from beside evlab or from PATH", name);
+    }
 }
 
 pid_t companion_start(char *const *arguments, int input, int output)

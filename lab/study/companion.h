@@ -10,3 +10,6 @@ pid_t companion_start(char *const *arguments, int input, int output);
 
 /* Waits for a child and returns its exit code: EXIT_BUG if a signal ended it. */
 int process_wait(pid_t process);
+
+/* Ends the process unless that program can be found, so that a study does not run in vain. */
+void companion_check(const char *name);

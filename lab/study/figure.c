@@ -1,6 +1,7 @@
 #include "study/figure.h"
 
 #include "core/timeline.h"
+#include "evidence/outages.h"
 #include "evidence/summary.h"
 #include "scenario/scenario.h"
 
@@ -25,6 +26,8 @@ const RequestFigure REQUEST_FIGURES[] = {
     {"good a second", "good_per_second", SHOW_RATE},
     {"OUTAGE for", "down_ns", SHOW_DURATION, true},
     {"recovery", "recovery_ns", SHOW_DURATION},
+    {"last outage ended at", "unprovoked_recovery_ns", SHOW_DURATION,
+     .stands_in_for = "recovery_ns"},
     {"pending, not counted", "pending"},
     {NULL},
 };
@@ -51,25 +54,53 @@ Show figure_show(const char *path)
     return figure_is_duration(path) ? SHOW_DURATION : SHOW_COUNT;
 }
 
+const char *request_figure_path(json_t *requests, const RequestFigure *figure)
+{
+    for (const RequestFigure *other = REQUEST_FIGURES; other->label; other++) {
+        if (other->stands_in_for && strcmp(other->stands_in_for, figure->path) == 0 &&
+            json_object_get(requests, other->path)) {
+            return "none";
+        }
+    }
+    return figure->path;
+}
+
 bool request_figure_tells(json_t *requests, const RequestFigure *figure)
 {
     if (strcmp(figure->path, "good_share") == 0) {
         return figure_at(requests, "good") < figure_at(requests, "ok");
     }
-    double value =
-        figure_at(requests, strcmp(figure->path, "recovery_ns") == 0 ? "down_ns" : figure->path);
+    double value = figure_at(requests, request_figure_path(requests, figure));
+    if (ends_with(figure->path, "recovery_ns")) {
+        return !isnan(value) && figure_at(requests, "down_ns") > 0;
+    }
     return value > 0 || (value == 0 && (figure->show == SHOW_SHARE || figure->show == SHOW_RATE ||
                                         figure == REQUEST_FIGURES));
 }
 
+static bool any_fault_ends(const Tally *tally)
+{
+    bool found = false;
+    for (size_t i = 0; i < tally->scenario->injection_count; i++) {
+        const Injection *injection = &tally->scenario->injections[i];
+        found |= injection->until_ns != ENDLESS && outages_count_as_fault(tally, injection);
+    }
+    return found;
+}
+
 void summary_add_rates(json_t *summary, const Tally *tally)
 {
+    bool has_fault_to_recover_from = any_fault_ends(tally);
     for (size_t i = 0; i < tally->scenario->kind_count; i++) {
         json_t *requests =
             json_object_get(json_object_get(summary, "requests"), tally->scenario->kinds[i]->name);
         double rate = timeline_good_per_second(&tally->timelines[i]);
         if (!isnan(rate)) {
             json_object_set_new(requests, "good_per_second", json_real(rate));
+        }
+        if (requests && !has_fault_to_recover_from) {
+            json_object_set(requests, "unprovoked_recovery_ns",
+                            json_object_get(requests, "recovery_ns"));
         }
     }
 }
@@ -78,12 +109,16 @@ Label figure_text(double value, Show show)
 {
     Label label;
     if (!isfinite(value)) {
-        return isnan(value) ? (Label){"-"} : (Label){"never"};
+        return isnan(value) ? (Label){"-"} : (Label){"not seen"};
     }
     if (show == SHOW_SHARE) {
         /* Enough digits that 99.99% is not shown as 100%. */
         int digits = value > 0.99 && value < 1 ? (int)ceil(1 - log10(1 - value)) : 3;
-        snprintf(label.text, sizeof label.text, "%.*g%%", (int)smaller(digits, 10), 100 * value);
+        bool is_tiny = value > 0 && value < 1e-6;
+        snprintf(label.text, sizeof label.text, is_tiny ? "%.*f%%" : "%.*g%%",
+                 is_tiny ? 7 : (int)smaller(digits, 10), 100 * value);
+    } else if (show == SHOW_AMOUNT) {
+        label = text_amount(value);
     } else if (show == SHOW_RATE) {
         snprintf(label.text, sizeof label.text, "%.1f", value);
     } else {

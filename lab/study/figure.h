@@ -10,6 +10,7 @@ typedef enum {
     SHOW_DURATION,
     SHOW_SHARE,
     SHOW_RATE,
+    SHOW_AMOUNT,
 } Show;
 
 /* A figure of `requests.KIND`, by its path there. */
@@ -17,19 +18,24 @@ typedef struct {
     const char *label, *path;
     Show show;
     bool is_compared; /* between cases, seed by seed */
+    /* Where the requests have this figure, it is shown in place of the one at that path. */
+    const char *stands_in_for;
 } RequestFigure;
 
 /* Ends with a NULL label. */
 extern const RequestFigure REQUEST_FIGURES[];
 
-/* NAN if it is absent or null; but a recovery that never came is INFINITY. */
+/* NAN if it is absent or null; but a recovery that was not seen is INFINITY. */
 double figure_at(json_t *summary, const char *path);
 Show figure_show(const char *path);
+
+/* The figure's path; or one that leads nowhere, if another stands in for it in these requests. */
+const char *request_figure_path(json_t *requests, const RequestFigure *figure);
 
 /* Whether a row of that figure says something about these requests. */
 bool request_figure_tells(json_t *requests, const RequestFigure *figure);
 
-/* Gives each kind of request its `good_per_second`, which is shown but is no part of a claim. */
+/* Gives each kind of request the figures that are shown but are no part of a claim. */
 void summary_add_rates(json_t *summary, const Tally *tally);
 
 Label figure_text(double value, Show show);

@@ -4,6 +4,16 @@
 #include "support/fatal.h"
 #include "support/output.h"
 
+#include <unistd.h>
+
+void page_check(const char *path)
+{
+    char *arguments[] = {"evlab-oracle", "draw", "--check", NULL};
+    if (path && process_wait(companion_start(arguments, STDIN_FILENO, STDERR_FILENO)) != 0) {
+        fatal("%s: no page can be drawn, so nothing was run", path);
+    }
+}
+
 void page_write(json_t *studies, const char *path)
 {
     FILE *input = tmpfile();

@@ -1,14 +1,14 @@
-/* What is known of one run. */
-#include "study/runs.h"
+#include "study/run.h"
 
 #include "support/fatal.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 void run_finish(Run *run)
 {
-    json_decref(run->miss);
+    claim_finish(&run->claim);
     json_decref(run->findings);
     free(run->folder);
 }
@@ -18,10 +18,14 @@ bool run_holds(const Run *run)
     return run_exit_code(run) == 0;
 }
 
+bool run_may_be_sound(const Run *run)
+{
+    return run_holds(run) && !run->is_overloaded && !run_is_stuck(run) && !run_is_stalled(run);
+}
+
 bool run_is_sound(const Run *run)
 {
-    bool in_doubt = run->hints_at_fault && run->verdict == VERDICT_UNVERIFIED;
-    return run_holds(run) && !in_doubt && !run_is_stuck(run) && !run_has_finding(run, "stalled");
+    return run_may_be_sound(run) && !run_is_in_doubt(run);
 }
 
 bool run_is_stuck(const Run *run)
@@ -30,9 +34,27 @@ bool run_is_stuck(const Run *run)
            run_has_finding(run, "stranded");
 }
 
-bool run_gives_no_hint(const Run *run)
+bool run_is_stalled(const Run *run)
 {
-    return !run->hints_at_fault;
+    return run_has_finding(run, "stalled");
+}
+
+bool run_is_verified(const Run *run)
+{
+    return run->verdict != VERDICT_UNVERIFIED;
+}
+
+bool run_is_in_doubt(const Run *run)
+{
+    return run->hinted_fault && !run_is_verified(run);
+}
+
+bool run_shows_fault(const Run *run)
+{
+    char *faults = run_faults(run);
+    bool shows = *faults != '\0';
+    free(faults);
+    return shows;
 }
 
 static const char *text_of(const Run *run, size_t finding, const char *key)
@@ -72,19 +94,34 @@ int run_exit_code(const Run *run)
     if (run->verdict == VERDICT_UNKNOWN || run->status == STATUS_WATCHDOG) {
         return EXIT_UNKNOWN;
     }
-    return run->miss ? EXIT_UNHEALTHY : 0;
+    if (run->claim.miss) {
+        return EXIT_UNHEALTHY;
+    }
+    return run->claim.undecided ? EXIT_UNKNOWN : 0;
 }
 
 const char *run_reason(const Run *run)
 {
-    if (run_exit_code(run) == EXIT_UNKNOWN) {
+    if (run->verdict == VERDICT_UNKNOWN ||
+        (run->status == STATUS_WATCHDOG && run->verdict != VERDICT_INVALID)) {
         return "a limit stopped the run";
     }
-    if (run->miss) {
-        return json_string_value(json_object_get(run->miss, "text"));
+    if (run->claim.miss) {
+        return json_string_value(json_object_get(run->claim.miss, "text"));
     }
-    return run->verdict == VERDICT_UNVERIFIED ? "the summary hints at a fault"
-                                              : "tasks are stuck or stalled";
+    static _Thread_local char text[1024];
+    const char *doubt = json_string_value(json_object_get(run->claim.undecided, "text"));
+    if (run->is_overloaded) {
+        snprintf(text, sizeof text, "it is overloaded, as its backlog keeps growing%s%s",
+                 doubt ? ", and " : "", doubt ? doubt : "");
+    } else if (doubt) {
+        return doubt;
+    } else if (run_is_in_doubt(run)) {
+        snprintf(text, sizeof text, "its figures hint at a fault: %s", run->hinted_fault);
+    } else {
+        return "tasks are stuck or stalled";
+    }
+    return text;
 }
 
 Run *runs_worst(Run *runs, size_t count)
@@ -99,46 +136,31 @@ Run *runs_worst(Run *runs, size_t count)
     return worst;
 }
 
-Run *runs_first(Run *runs, size_t count, bool (*is_fine)(const Run *run))
+static Run *find(Run *runs, size_t count, RunTest *test, bool wanted)
 {
     for (Run *run = runs; run < runs + count; run++) {
-        if (!is_fine(run)) {
+        if (test(run) == wanted) {
             return run;
         }
     }
     return NULL;
 }
 
-size_t runs_count(const Run *runs, size_t count, bool (*is_such)(const Run *run))
+Run *runs_find(Run *runs, size_t count, RunTest *is_such)
+{
+    return find(runs, count, is_such, true);
+}
+
+Run *runs_find_not(Run *runs, size_t count, RunTest *is_such)
+{
+    return find(runs, count, is_such, false);
+}
+
+size_t runs_count(const Run *runs, size_t count, RunTest *is_such)
 {
     size_t such = 0;
     for (size_t i = 0; i < count; i++) {
         such += is_such(&runs[i]);
     }
     return such;
-}
-
-static bool only_the_oracle_failed(const Run *run)
-{
-    return run->miss && run->figures_hold && run->status != STATUS_STUCK;
-}
-
-static bool holds_unverified(const Run *run)
-{
-    return run->verdict == VERDICT_UNVERIFIED && run_holds(run);
-}
-
-Label runs_held_text(const Run *runs, size_t count)
-{
-    bool may_be_fewer = runs_count(runs, count, only_the_oracle_failed) &&
-                        runs_count(runs, count, holds_unverified);
-    Label label;
-    snprintf(label.text, sizeof label.text, "%s%zu of %zu", may_be_fewer ? "at most " : "",
-             runs_count(runs, count, run_holds), count);
-    return label;
-}
-
-int64_t runs_seed(const Options *options, const Scenario *scenario, size_t index)
-{
-    return (int64_t)((uint64_t)(options->has_seed ? options->seed : scenario->seed) + index);
 }

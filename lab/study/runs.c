@@ -26,7 +26,10 @@
 #include <unistd.h>
 
 enum {
-    PROGRESS_EVERY_NS = 200 * 1000 * 1000
+    PROGRESS_EVERY_NS = 200 * 1000 * 1000,
+    /* A run past its horizon may log this many times its events, and so many more. */
+    RUN_ON_TIMES = 4,
+    RUN_ON_EVENTS = 10000,
 };
 
 /* An oracle that reads a run's log as it is written. */
@@ -70,41 +73,49 @@ static uint64_t digest_of(json_t *summary)
 
 static void set_miss(Run *run, const char *path, json_t *text)
 {
-    json_decref(run->miss);
-    run->miss = json_pack("{s:s, s:o}", "path", path, "text", text);
+    json_decref(run->claim.miss);
+    run->claim.miss = json_pack("{s:s, s:o}", "path", path, "text", text);
 }
 
-static json_t *names_of(json_t *names)
+/* "a, b" or "none", for the caller to free. */
+static char *names_of(json_t *names)
 {
-    char *text = json_dumps(names, JSON_ENCODE_ANY);
-    json_t *string = json_string(text);
-    free(text);
-    return string;
+    char *text = memory_format("%s", json_array_size(names) ? "" : "none");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        char *longer = memory_format("%s%s%s", text, i ? ", " : "",
+                                     json_string_value(json_array_get(names, i)));
+        free(text);
+        text = longer;
+    }
+    return text;
 }
 
 /* Only the oracle can miss `findings` and `warnings`. It must agree on all the rest. */
 static void take_misses(Run *run, json_t *expectations)
 {
     bool figures_hold = true;
+    bool is_undecided = false;
     json_t *miss = NULL;
     for (size_t i = 0; i < json_array_size(expectations); i++) {
         json_t *one = json_array_get(expectations, i);
-        if (json_is_false(json_object_get(one, "held"))) {
+        if (json_is_string(json_object_get(one, "undecided"))) {
+            is_undecided = true;
+        } else if (json_is_false(json_object_get(one, "held"))) {
             bool is_list = has_text(one, "path", "findings") || has_text(one, "path", "warnings");
             figures_hold &= is_list;
             miss = is_list && !miss ? one : miss;
         }
     }
-    INVARIANT(figures_hold == run->figures_hold);
+    INVARIANT(figures_hold == run->figures_hold && is_undecided == (run->claim.undecided != NULL));
     if (miss && figures_hold) {
-        const char *path = json_string_value(json_object_get(miss, "path"));
-        json_t *actual = names_of(json_object_get(miss, "actual"));
-        json_t *expected = names_of(json_object_get(miss, "expected"));
-        set_miss(run, path,
-                 json_sprintf("the %s are %s, expected %s", path, json_string_value(actual),
-                              json_string_value(expected)));
-        json_decref(actual);
-        json_decref(expected);
+        char *actual = names_of(json_object_get(miss, "actual"));
+        char *expected = names_of(json_object_get(miss, "expected"));
+        bool is_of_faults = has_text(miss, "path", "findings");
+        set_miss(run, is_of_faults ? "findings" : "warnings",
+                 json_sprintf("the %s are %s, expected %s", is_of_faults ? "faults" : "warnings",
+                              actual, expected));
+        free(actual);
+        free(expected);
     }
 }
 
@@ -123,7 +134,7 @@ static void take_answer(Run *run, json_t *answer)
     if (has_text(answer, "verdict", "unknown")) {
         run->verdict = VERDICT_UNKNOWN;
     } else if (has_text(answer, "verdict", "valid") &&
-               digest_of(json_object_get(answer, "summary")) == run->claim) {
+               digest_of(json_object_get(answer, "summary")) == run->digest) {
         run->verdict = VERDICT_VALID;
         take_misses(run, json_object_get(answer, "expectations"));
     } else {
@@ -159,12 +170,13 @@ static void take_claim(Run *run, const Tally *tally, json_t *summary)
 {
     const Scenario *scenario = run->identity.scenario;
     run->status = tally->status;
-    run->claim = digest_of(summary);
-    run->hints_at_fault = claim_hints_at_fault(tally);
-    json_decref(run->miss);
-    run->miss = claim_first_miss(scenario, summary);
-    run->figures_hold = !run->miss;
-    if (!run->miss && run->status == STATUS_STUCK && !claim_declares(scenario, "deadlock") &&
+    run->digest = digest_of(summary);
+    run->hinted_fault = claim_hinted_fault(tally);
+    run->is_overloaded = figure_at(summary, "backlog_growth") > 0;
+    claim_finish(&run->claim);
+    run->claim = claim_judge(json_object_get(scenario->json, "expect"), summary);
+    run->figures_hold = !run->claim.miss;
+    if (run->figures_hold && run->status == STATUS_STUCK && !claim_declares(scenario, "deadlock") &&
         !claim_declares(scenario, "stranded")) {
         set_miss(run, "findings", json_string("the run is stuck"));
     }
@@ -174,6 +186,9 @@ static void take_claim(Run *run, const Tally *tally, json_t *summary)
     json_object_foreach (json_object_get(summary, "requests"), kind, requests) {
         run->good_share = fmin(run->good_share, figure_at(requests, "good_share"));
         run->p99_ns = fmax(run->p99_ns, figure_at(requests, "response_ns.p99"));
+        run->has_outage |= figure_at(requests, "down_ns") > 0;
+        run->has_many_pending |=
+            10 * figure_at(requests, "pending") > figure_at(requests, "offered");
     }
 }
 
@@ -186,11 +201,16 @@ static void run_one(Run *run, const Batch *batch)
     if (checked) {
         checker_start(&checker, identity);
     }
-    Tally *tally =
-        virtual_run(&(RunSettings){identity->scenario, identity->seed, identity->shuffle_ties,
-                                   .sink = checked ? &checker.writer.sink : NULL});
+    RunSettings settings = {identity->scenario, identity->seed, identity->shuffle_ties,
+                            .sink = checked ? &checker.writer.sink : NULL};
+    Tally *tally = virtual_run(&settings);
     json_t *summary = summary_create(identity, tally);
     take_claim(run, tally, summary);
+    /* No figure tells a deadlock at a horizon from a queue, but running on does. */
+    if (tally->may_be_stuck && run_holds(run) && !checked && !run->hinted_fault &&
+        virtual_run_stays_stuck(&settings, RUN_ON_TIMES * tally->events + RUN_ON_EVENTS)) {
+        run->hinted_fault = CLAIM_STUCK;
+    }
     if (batch->adds_rates) {
         summary_add_rates(summary, tally);
     }
@@ -205,7 +225,7 @@ static void run_one(Run *run, const Batch *batch)
 }
 
 typedef struct {
-    Run *runs;
+    Run **runs;
     size_t count;
     Batch batch;
     atomic_size_t next_run, done;
@@ -220,7 +240,7 @@ static void *run_many(void *argument)
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
     for (size_t run; (run = work->next_run++) < work->count; work->done++) {
-        run_one(&work->runs[run], &work->batch);
+        run_one(work->runs[run], &work->batch);
     }
     return NULL;
 }
@@ -250,10 +270,16 @@ static size_t job_count(int64_t asked)
     return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) : 1;
 }
 
-void runs_execute(Run *runs, size_t count, Batch batch)
+/* With `is_wanted`, only those that it picks among the unverified. */
+static void execute(Run *runs, size_t count, Batch batch, RunTest *is_wanted)
 {
-    Work work = {runs, count, batch};
-    size_t jobs = (size_t)smaller((int64_t)job_count(batch.jobs), (int64_t)count);
+    Work work = {memory_allocate(count, sizeof(Run *)), 0, batch};
+    for (Run *run = runs; run < runs + count; run++) {
+        if (!is_wanted || (!run_is_verified(run) && is_wanted(run))) {
+            work.runs[work.count++] = run;
+        }
+    }
+    size_t jobs = (size_t)smaller((int64_t)job_count(batch.jobs), (int64_t)work.count);
     pthread_t *threads = memory_allocate(jobs, sizeof *threads);
     for (size_t i = 0; i < jobs; i++) {
         int error = pthread_create(&threads[i], NULL, run_many, &work);
@@ -266,17 +292,24 @@ void runs_execute(Run *runs, size_t count, Batch batch)
     }
     terminal_progress("");
     free(threads);
+    free(work.runs);
+}
+
+void runs_execute(Run *runs, size_t count, Batch batch)
+{
+    execute(runs, count, batch, NULL);
+}
+
+void runs_verify(Run *runs, size_t count, int64_t jobs, RunTest *is_wanted)
+{
+    execute(runs, count, (Batch){jobs, .verify = true}, is_wanted);
 }
 
 static void keep_capture(Run *run, const char *parent)
 {
     char *name = run->folder;
     run->folder = memory_format("%s/%s", parent, name);
-    if (!capture_may_replace(parent, name)) {
-        fatal(
-            "%s is in the way: it holds more than an earlier capture; move it, or choose another --out",
-            run->folder);
-    }
+    capture_check_destination(parent, name);
     json_decref(
         trial_run((Trial){run->identity, .folder = capture_stage(parent, name), .quiet = true}));
     capture_commit(parent, name);
@@ -305,4 +338,9 @@ void runs_keep_and_verify(Run **runs, size_t count, const char *parent)
     }
     fclose(answers);
     free(arguments);
+}
+
+int64_t runs_seed(const Options *options, const Scenario *scenario, size_t index)
+{
+    return (int64_t)((uint64_t)(options->has_seed ? options->seed : scenario->seed) + index);
 }

@@ -1,6 +1,7 @@
 #include "study/search.h"
 
 #include "evidence/capture.h"
+#include "study/companion.h"
 #include "study/experiment.h"
 #include "support/fatal.h"
 
@@ -42,6 +43,11 @@ static Candidate *candidate_at(Search *search, size_t place)
     return candidate;
 }
 
+static char *side_name(const Search *search, size_t side)
+{
+    return memory_format("%s.%s", search->case_name, side == 0 ? "answer" : "beyond");
+}
+
 void search_init(Search *search, const Options *options)
 {
     if (!options->largest == !options->smallest) {
@@ -65,10 +71,17 @@ void search_init(Search *search, const Options *options)
         fatal("%s: %s", options->paths[0], problem.message);
     }
     candidate_at(search, search->range.count - 1);
-    if (json_object_size(json_object_get(candidate_at(search, 0)->scenario->json, "expect")) == 0) {
+    if (!claim_expects_anything(candidate_at(search, 0)->scenario)) {
         fatal(
             "%s: case %s has no \"expect\", so there is nothing to meet; add one, such as {\"requests.KIND.error_rate\": {\"max\": 0.001}}",
             options->paths[0], search->case_name);
+    }
+    companion_check("evlab-oracle");
+    search->folder = experiment_folder(options->out, options->paths[0], ".find");
+    for (size_t side = 0; side < 2; side++) {
+        char *name = side_name(search, side);
+        capture_check_destination(search->folder, name);
+        free(name);
     }
 }
 
@@ -86,34 +99,25 @@ static void run_up_to(const Search *search, Candidate *candidate, size_t count)
     }
 }
 
+static bool has_failed(const Candidate *candidate)
+{
+    return runs_find_not(candidate->runs, candidate->run_count, run_may_be_sound) != NULL;
+}
+
 /* A hint alone fails no run: only the oracle can say what it means. */
-static bool may_be_sound(const Run *run)
-{
-    return run->verdict == VERDICT_UNVERIFIED ? run_holds(run) && run->status != STATUS_STUCK
-                                              : run_is_sound(run);
-}
-
-/* The run that says most about a candidate. */
-static Run *telling_run(const Candidate *candidate)
-{
-    Run *run = runs_first(candidate->runs, candidate->run_count, may_be_sound);
-    run = run ? run : runs_first(candidate->runs, candidate->run_count, run_gives_no_hint);
-    return run ? run : runs_worst(candidate->runs, candidate->run_count);
-}
-
 static bool passes(Search *search, size_t place)
 {
     Candidate *candidate = candidate_at(search, place);
     size_t seeds = (size_t)search->options->seeds;
     run_up_to(search, candidate, seeds < FIRST_SEEDS ? seeds : FIRST_SEEDS);
-    if (may_be_sound(telling_run(candidate))) {
+    if (!has_failed(candidate)) {
         run_up_to(search, candidate, seeds);
     }
-    Run *run = telling_run(candidate);
-    if (may_be_sound(run) && run->verdict == VERDICT_UNVERIFIED && !search->trusts_claims) {
-        runs_execute(run, 1, (Batch){.verify = true});
+    if (!has_failed(candidate) && !search->trusts_claims) {
+        Run *run = judgement_telling_run(candidate->runs, seeds);
+        judgement_verify_all(run, 1, 1);
     }
-    return may_be_sound(run);
+    return !has_failed(candidate);
 }
 
 /* Looks at ever more evenly spaced values until one passes. Returns the furthest that does, or
@@ -129,11 +133,6 @@ static size_t scan(Search *search)
         }
     }
     return furthest;
-}
-
-static bool has_failed(const Candidate *candidate)
-{
-    return candidate->run_count > 0 && !may_be_sound(telling_run(candidate));
 }
 
 static void bisect(Search *search, size_t passing)
@@ -158,27 +157,47 @@ static void bisect(Search *search, size_t passing)
 
 static void keep_both_sides(Search *search)
 {
-    char *folder = experiment_folder(search->options->out, search->options->paths[0], ".find");
-    char *prefix = memory_format("%s.", search->case_name);
     Candidate *sides[] = {search->answer, search->beyond};
-    const char *const names[] = {"answer", "beyond"};
     const Run **kept[] = {&search->kept_at_answer, &search->kept_beyond};
     Run *runs[COUNT_OF(sides)];
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        char *name = side_name(search, i);
         *kept[i] = NULL;
-        if (sides[i]) {
-            run_up_to(search, sides[i], (size_t)search->options->seeds);
-            Run *run = telling_run(sides[i]);
-            free(run->folder);
-            run->folder = memory_format("%s%s", prefix, names[i]);
-            *kept[i] = runs[count++] = run;
+        if (!sides[i]) {
+            capture_remove(search->folder, name);
+            free(name);
+            continue;
         }
+        run_up_to(search, sides[i], (size_t)search->options->seeds);
+        Run *run = judgement_telling_run(sides[i]->runs, sides[i]->run_count);
+        free(run->folder);
+        run->folder = name;
+        *kept[i] = runs[count++] = run;
     }
-    capture_remove_all(folder, prefix);
-    runs_keep_and_verify(runs, count, folder);
-    free(prefix);
-    free(folder);
+    runs_keep_and_verify(runs, count, search->folder);
+}
+
+static bool has_seen_a_fault(const Search *search)
+{
+    bool seen = false;
+    for (size_t i = 0; i < search->tried_count; i++) {
+        seen |=
+            runs_count(search->tried[i]->runs, search->tried[i]->run_count, run_shows_fault) > 0;
+    }
+    return seen;
+}
+
+/* What is recommended must also pass `check --verify`. */
+static void settle_answer(Search *search)
+{
+    Candidate *answer = search->answer;
+    if (!has_failed(answer) &&
+        (has_seen_a_fault(search) || claim_expects_warnings(answer->scenario))) {
+        judgement_verify_all(answer->runs, answer->run_count, search->options->jobs);
+    } else if (!has_failed(answer)) {
+        judgement_settle(answer->runs, answer->run_count, search->options->jobs);
+    }
 }
 
 static void search_once(Search *search)
@@ -190,6 +209,9 @@ static void search_once(Search *search)
         bisect(search, furthest);
     }
     keep_both_sides(search);
+    if (search->answer) {
+        settle_answer(search);
+    }
 }
 
 static bool all_fail_below(const Search *search, size_t place)
@@ -236,5 +258,6 @@ void search_finish(Search *search)
     }
     free(search->tried);
     free(search->name);
+    free(search->folder);
     json_decref(search->document);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "study/axis.h"
+#include "study/judgement.h"
 #include "study/runs.h"
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     char *name; /* of the parameter */
     Range range;
     bool seeks_largest;
+    char *folder;       /* for the captures that it keeps */
     bool trusts_claims; /* until the oracle has overturned an answer */
     Candidate **tried;
     size_t tried_count, capacity;

@@ -3,6 +3,7 @@
 #include "support/fatal.h"
 #include "support/memory.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -119,6 +120,32 @@ static char *resolve(const char *path)
     cannot_write(path);
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* The descriptor through which this process already writes to that file, or -1. To replace the
+ * file would lose what the shell or the process has put there. */
+static int open_descriptor(const char *path)
+{
+    struct stat wanted;
+    DIR *descriptors = stat(path, &wanted) == 0 ? opendir("/proc/self/fd") : NULL;
+    int found = -1;
+    for (const struct dirent *entry; descriptors && found < 0 && (entry = readdir(descriptors));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        struct stat status;
+        bool writes = (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
+        if (writes && fstat(descriptor, &status) == 0 && is_same_file(&status, &wanted)) {
+            found = descriptor;
+        }
+    }
+    if (descriptors) {
+        closedir(descriptors);
+    }
+    return found;
+}
+
 static bool is_stream(const char *path)
 {
     struct stat status;
@@ -137,17 +164,57 @@ void output_check(const char *path, char *const *inputs, size_t input_count)
     bool precious = is_in_capture(final_path) || (exists && is_ours(final_path));
     for (size_t i = 0; exists && i < input_count; i++) {
         struct stat input;
-        precious |= stat(inputs[i], &input) == 0 && input.st_dev == status.st_dev &&
-                    input.st_ino == status.st_ino;
+        precious |= stat(inputs[i], &input) == 0 && is_same_file(&input, &status);
     }
     if (precious) {
         fatal("%s is a scenario or evidence, and is left as it is; choose another name", path);
     }
     errno = EISDIR;
-    if ((exists && S_ISDIR(status.st_mode)) || access(folder, W_OK) != 0) {
+    if ((exists && S_ISDIR(status.st_mode)) ||
+        (open_descriptor(path) < 0 && access(folder, W_OK) != 0)) {
         cannot_write(path);
     }
     free(folder);
+}
+
+bool output_check_all(const char *const *paths, size_t count, char *const *inputs,
+                      size_t input_count)
+{
+    char **places = memory_allocate(count, sizeof *places);
+    bool uses_stdout = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!paths[i]) {
+            continue;
+        }
+        output_check(paths[i], inputs, input_count);
+        places[i] = memory_format("%s", is_stream(paths[i]) ? paths[i] : final_path);
+        uses_stdout |= strcmp(paths[i], "-") == 0;
+        for (size_t j = 0; j < i; j++) {
+            if (places[j] && strcmp(places[i], places[j]) == 0) {
+                fatal("two outputs would go to %s; give each a file of its own", paths[i]);
+            }
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        free(places[i]);
+    }
+    free(places);
+    return uses_stdout;
+}
+
+void output_check_folder(const char *path)
+{
+    char *copy = memory_format("%s", path);
+    char *nearest = copy;
+    struct stat status = {0};
+    while (stat(nearest, &status) != 0 && errno == ENOENT && strcmp(nearest, ".") != 0) {
+        nearest = dirname(nearest);
+    }
+    errno = ENOTDIR;
+    if (!S_ISDIR(status.st_mode) || access(nearest, W_OK) != 0) {
+        cannot_write(path);
+    }
+    free(copy);
 }
 
 static void remove_partial(void)
@@ -178,7 +245,14 @@ FILE *output_open(const char *path)
         return stdout;
     }
     output_check(path, NULL, 0);
-    FILE *file = is_stream(path) ? fopen(path, "ae") : open_aside(path);
+    fflush(NULL);
+    int descriptor = open_descriptor(path);
+    FILE *file = NULL;
+    if (descriptor >= 0) {
+        file = fdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "w");
+    } else {
+        file = is_stream(path) ? fopen(path, "ae") : open_aside(path);
+    }
     if (!file) {
         cannot_write(path);
     }

@@ -1,6 +1,7 @@
 /* Files that are written whole or not at all, even through a power cut. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -8,7 +9,16 @@
  * scenario or a file of a capture, also through a link. "-" is standard output. */
 void output_check(const char *path, char *const *inputs, size_t input_count);
 
-/* One is open at a time. A file that is replaced keeps its mode; a device or pipe is written to. */
+/* Likewise for each of some paths, of which any may be NULL; and no two may lead to one place.
+ * Returns whether one is standard output. */
+bool output_check_all(const char *const *paths, size_t count, char *const *inputs,
+                      size_t input_count);
+
+/* Ends the process unless the folder can be written, or made. */
+void output_check_folder(const char *path);
+
+/* One is open at a time. A file that is replaced keeps its mode; a device, a pipe or a file that
+ * this process was given open, such as /dev/stdout, is added to. */
 FILE *output_open(const char *path);
 void output_close(FILE *file, const char *path);
 

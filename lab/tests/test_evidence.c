@@ -1,8 +1,8 @@
 #include "tests/suites.h"
 
+#include "core/statistics.h"
 #include "evidence/event_writer.h"
 #include "evidence/header.h"
-#include "evidence/statistics.h"
 #include "support/hash.h"
 
 #include <inttypes.h>

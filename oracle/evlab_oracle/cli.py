@@ -26,7 +26,7 @@ exit codes (over several captures the worst counts, in the order 70, 2, 1, 4, 3)
    1  invalid evidence
    2  bad usage, or a file that cannot be read or written
    3  valid evidence, but an expectation failed or an undeclared fault was found
-   4  unknown: no end, a newer format, a watchdog, or nothing to check
+   4  unknown: no end, a newer format, a watchdog, nothing to check, or undecided
   70  a bug in the oracle
 """
 
@@ -74,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     trace.add_argument("capture", metavar="CAPTURE")
     trace.add_argument("-o", "--output", required=True, metavar="FILE", help="FILE.json")
     # `evlab check --html` and `sweep --html` start this; with no `help`, it is not listed.
-    commands.add_parser("draw")
+    commands.add_parser("draw").add_argument("--check", action="store_true")
     return parser
 
 
@@ -120,10 +120,7 @@ def _dispatch(options: argparse.Namespace) -> int:
     if options.command == "verify":
         return _verify(options.paths, options.json, options.skipped)
     if options.command == "draw":
-        from .views import study
-
-        sys.stdout.buffer.write(study.render(json.load(sys.stdin.buffer)).encode())
-        return 0
+        return _draw(options.check)
     from .views import commands
 
     try:
@@ -135,6 +132,17 @@ def _dispatch(options: argparse.Namespace) -> int:
     except commands.Refusal as refusal:
         _complain(str(refusal))
         return refusal.exit_code
+
+
+def _draw(only_check: bool) -> int:
+    try:
+        from .views import study
+    except ModuleNotFoundError as error:
+        _complain(f"a page needs {error.name}: install Jinja2 (python3-jinja2)")
+        return EXIT_USAGE
+    if not only_check:
+        sys.stdout.buffer.write(study.render(json.load(sys.stdin.buffer)).encode())
+    return 0
 
 
 def _verify(paths: list[str], as_json: bool, list_skipped: bool) -> int:

@@ -5,13 +5,15 @@ from typing import Any
 
 from .result import FAULTS, Expectation, Finding, Json
 from .scenario import Scenario
-from .units import parse_duration
+from .units import counted, parse_duration
 from .values import BadScenario, number
 
 _OF_A_KIND = re.compile(r"(windows\.[^.]*\.)?(tasks|requests)\.([^.]*)\.([^.]*)(?:\.[^.]*)?")
 # The figures that depend on which tasks completed and which failed, besides the shares.
 _COUNTS = ("completed", "failed", "errors", "ok", "good", "causes")
 _TIMES = ("latency_ns", "response_ns", "down_ns", "recovery_ns")
+# Those that rise with each request that turns out slow or bad.
+_OF_BAD_REQUESTS = (*_TIMES, "error_rate", "causes", "unanswered", "failed", "errors", "rejected")
 
 
 def in_force(scenario: Scenario, real_clock: bool) -> Json:
@@ -38,8 +40,36 @@ def evaluate(expected: Json, summary: Json | None, findings: list[Finding]) -> l
         else:
             exists, figure = _look_up(summary, path)
             held = exists and meets(figure, wanted) and not _is_in_doubt(summary, path, wanted)
-            results.append(Expectation(path, wanted, figure, held))
+            doubt = _why_undecided(summary, path, wanted) if exists else None
+            # A recovery that is null is an outage that was seen.
+            if not held and (figure is not None or path.endswith(".recovery_ns")):
+                doubt = None
+            results.append(Expectation(path, wanted, figure, held and not doubt, doubt))
     return results
+
+
+def _why_undecided(summary: Json, path: str, wanted: Any) -> str | None:
+    """Whether it rests on requests that were not seen to end, and how to decide it."""
+    if summary["format"] < 3 or not (parts := _OF_A_KIND.fullmatch(path)) or wanted is None:
+        return None
+    window, section, kind, name = parts.groups("")
+    side = "min" if name == "good_share" else "max" if name in _OF_BAD_REQUESTS else None
+    requests = _look_up(summary, f"{window}requests.{kind}")[1]
+    if not requests or not side or (isinstance(wanted, dict) and side not in wanted):
+        return None
+    offered, pending = requests["offered"], requests["pending"]
+    if not offered:
+        if section == "tasks" and _look_up(summary, f"{window}tasks.{kind}.submitted")[1]:
+            return None
+        return "no such request was offered; give it some load"
+    grows = summary["requests"][kind]["pending_growth"]
+    if pending < offered and not (grows and 10 * pending > offered):
+        return None
+    return (
+        f"{pending:,} of {counted(offered, 'request')} are pending"
+        f"{' and their number is growing' if grows else ''}; end the load and let the run finish, "
+        'or give a shorter "within"'
+    )
 
 
 def _is_in_doubt(summary: Json, path: str, wanted: Any) -> bool:

@@ -13,7 +13,7 @@ from .rules import quote
 from .units import LARGEST_INTEGER
 
 SCENARIO_FORMATS = (1,)
-CAPTURE_FORMATS = (1, 2)
+CAPTURE_FORMATS = (1, 2, 3)
 ENGINES = (1,)
 
 OUTCOMES = ("completed", "failed", "rejected", "discarded", "cancelled", "drained")
@@ -107,6 +107,7 @@ _CORE = (
         figures={"summary": "requests services", "window": "requests"},
         warnings="outage metastable",
     ),
+    Vocabulary(since=3, figures={"summary": "backlog_growth"}, warnings="overload"),
 )
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from .units import BILLION, LARGEST_VALUE
 
+_NEUTRAL_AMOUNTS = {"slow": BILLION, "load": BILLION, "fail": 0}
+
 
 class Injection(NamedTuple):
     place: str
@@ -20,6 +22,14 @@ class Injection(NamedTuple):
 
     def covers(self, replica: int | None) -> bool:
         return self.replica in (None, replica)
+
+    @property
+    def changes_something(self) -> bool:
+        return self.amount != _NEUTRAL_AMOUNTS.get(self.effect)
+
+    def is_fault(self, first_ns: int, last_ns: int) -> bool:
+        """It is none if it changes nothing, or is in force at both ends of the load."""
+        return self.changes_something and not self.start <= first_ns <= last_ns < self.until
 
 
 def factors_at(entries: Iterable[Injection], time: int) -> list[int]:

@@ -75,6 +75,12 @@ class Expectation:
     expected: Any
     actual: Any
     held: bool
+    # Why what was seen cannot decide it, if it cannot. It has then not held, and not failed.
+    undecided: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return not self.held and not self.undecided
 
 
 class Outage(NamedTuple):
@@ -97,6 +103,8 @@ class Served:
     good_per_second: float | None
     # Those of the pending whose outcome an observed log could not see.
     unseen: int = 0
+    # How an outage stood when the load ended, if it had outlasted its fault and is not metastable.
+    aftermath: str = ""
 
     @property
     def has_many_pending(self) -> bool:
@@ -133,6 +141,10 @@ class Result:
         return any(each.has_many_pending for each in self.requests.values())
 
     @property
+    def is_overloaded(self) -> bool:
+        return any(each.name == "overload" for each in self.findings)
+
+    @property
     def was_down(self) -> bool:
         """Whether format 2 would warn of an `outage`."""
         return any(each.outages or each.too_few_good for each in self.requests.values())
@@ -155,7 +167,9 @@ class Result:
             return EXIT_USAGE
         if self.verdict != "valid":
             return EXIT_INVALID if self.violations else EXIT_UNKNOWN
-        return EXIT_VALID if all(each.held for each in self.expectations) else EXIT_UNEXPECTED
+        if any(each.failed for each in self.expectations):
+            return EXIT_UNEXPECTED
+        return EXIT_VALID if all(each.held for each in self.expectations) else EXIT_UNKNOWN
 
     def to_json(self) -> Json:
         return {
@@ -174,7 +188,10 @@ class Result:
                 }
                 for finding in self.findings
             ],
-            "expectations": [vars(expectation) for expectation in self.expectations],
+            "expectations": [
+                {key: value for key, value in vars(each).items() if key != "undecided" or value}
+                for each in self.expectations
+            ],
             "skipped": self.skipped,
             "greatest_lateness_ns": self.greatest_lateness_ns,
             "outages": [outage._asdict() for outage in self.outages],

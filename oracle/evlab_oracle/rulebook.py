@@ -1,6 +1,7 @@
 """Puts the core and the policies together: all the rules, and those for one log."""
 
 from .accounts import (
+    backlog,
     causes,
     families,
     invariants,
@@ -18,7 +19,7 @@ from .accounts.fold import Accounts
 from .conformance.build import build_run
 from .conformance.sources import LoadedRun
 from .formats import compose
-from .health import uncovered
+from .health import aftermath, uncovered
 from .policies import POLICIES
 from .result import Json, LineOf
 from .rules import Rule, claim, closure, form, lifecycle, policy, time
@@ -75,10 +76,13 @@ class Rulebook:
                 families.BOOK,
                 retries.BOOK,
                 *of_policies,
+                backlog.BOOK,
+                aftermath.BOOK,
                 services.BOOK,
                 families.ENDINGS,
             ]
-        return [*first, retries.BOOK, *of_policies, services.BOOK, observed.BOOK, uncovered.BOOK]
+        last = [backlog.BOOK, services.BOOK, observed.BOOK, uncovered.BOOK]
+        return [*first, retries.BOOK, *of_policies, *last]
 
     def follower(self) -> LoadedRun:
         """For an exact log. Raises BadScenario."""

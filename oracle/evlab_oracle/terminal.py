@@ -10,11 +10,25 @@ from typing import Any, TextIO
 
 from .expectations import meets
 from .formats import ANY_OUTCOME
-from .result import EXIT_UNEXPECTED, EXIT_VALID, Expectation, Finding, Json, Result, Served
+from .result import (
+    EXIT_UNEXPECTED,
+    EXIT_UNKNOWN,
+    EXIT_VALID,
+    Expectation,
+    Finding,
+    Json,
+    Result,
+    Served,
+)
 from .units import counted, format_duration
 
 _DURATION_PATH = re.compile(r"_ns(\.(mean|p50|p95|p99|p999|max))?$|\.slots\.ns$")
 _GREEN, _YELLOW, _RED, _FAINT = "1;32", "33", "1;31", "2"
+_VALID_WORDS = {
+    EXIT_VALID: "valid",
+    EXIT_UNEXPECTED: "valid, but not as expected",
+    EXIT_UNKNOWN: "valid, but undecided",
+}
 _MOST_GROUPS = 8
 _MOST_KINDS = 6
 _MOST_OUTAGES = 3
@@ -66,7 +80,7 @@ def render_total(exit_codes: list[int], down: int = 0) -> str:
     names = {
         0: "valid",
         3: "valid but not as expected",
-        4: "unknown",
+        4: "unknown or undecided",
         1: "invalid",
         2: "unreadable",
     }
@@ -97,7 +111,9 @@ def _lines(result: Result, list_skipped: bool) -> Iterator[tuple[str, str]]:
         yield from _finding_lines(finding)
     if result.verdict == "valid":
         for expectation in result.expectations:
-            if not expectation.held:
+            if expectation.undecided:
+                yield f"  undecided: {explain_failure(expectation)}", _YELLOW
+            elif not expectation.held:
                 yield f"  expectation failed: {explain_failure(expectation)}", _RED
     if result.skipped:
         rules = counted(len(result.skipped), "rule")
@@ -110,7 +126,9 @@ def headline(result: Result) -> str:
     """The verdict in words, which is never a bare "valid" for a service that was down."""
     if result.verdict != "valid":
         return result.verdict
-    words = "valid, but not as expected" if result.exit_code == EXIT_UNEXPECTED else "valid"
+    words = _VALID_WORDS[result.exit_code]
+    if result.is_overloaded:
+        words += ", with an overload"
     if result.unseen:
         words += f", with {counted(result.unseen, 'outcome')} unknown"
     if result.has_many_pending and not result.was_down:
@@ -189,13 +207,15 @@ def _down(served: Served) -> str:
     text = f"down for {format_duration(served.figures['down_ns'])} ({', '.join(spans)})"
     recovery_ns = served.figures["recovery_ns"]
     if recovery_ns is None:
-        return f"{text}; not recovered when the load ended"
+        return f"{text}; {served.aftermath or 'not recovered when the load ended'}"
     end_ns = served.outages[-1].until_ns
     if recovery_ns == end_ns:
         return f"{text}; recovered at {format_duration(end_ns)}"
     if not recovery_ns:
-        return f"{text}; recovered by the end of the last injection"
-    return f"{text}; recovered {format_duration(recovery_ns)} after the last injection"
+        return f"{text}; recovered by the end of the fault"
+    if len(served.outages) > 1:
+        return f"{text}; the slowest recovery took {format_duration(recovery_ns)}"
+    return f"{text}; recovered {format_duration(recovery_ns)} after the fault"
 
 
 def _rows(names: list[str]) -> Iterator[str]:
@@ -252,6 +272,8 @@ def _cite(lines: list[int], lead: str) -> str:
 
 def explain_failure(expectation: Expectation) -> str:
     path, wanted, actual = expectation.path, expectation.expected, expectation.actual
+    if expectation.undecided:
+        return f"{path}, as {expectation.undecided}"
     if path in ("findings", "warnings"):
         noun = "faults" if path == "findings" else "warnings"
         return f"the {noun} are {_show(actual)}, expected {_show(wanted)}"

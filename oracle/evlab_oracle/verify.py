@@ -222,7 +222,8 @@ def _check_observed(reader: Reader, rulebook: Rulebook, result: Result, options:
 
 def _would_pass(rulebook: Rulebook, result: Result) -> bool:
     expected = _expected(rulebook)
-    return all(e.held for e in expectations.evaluate(expected, result.summary, result.findings))
+    results = expectations.evaluate(expected, result.summary, result.findings)
+    return not any(each.failed for each in results)
 
 
 def _expected(rulebook: Rulebook) -> Json:

@@ -124,14 +124,14 @@ BUGS = {
         '"min_runnable"), UNIT_COUNT, 0)',
     ),
     "an off-by-one percentile": (
-        "evidence/statistics.c",
+        "core/statistics.c",
         "(thousandths[i] * total + 999) / 1000",
         "thousandths[i] * total / 1000 + (total > 0)",
     ),
     "an unanswered request that does not count": (
         "core/accounts.c",
-        "engine->tally->status != STATUS_HORIZON ||",
-        "false &&",
+        "if (!is_pending) {",
+        "if (!is_pending && false) {",
     ),
     "a slow answer that counts as good": (
         "core/accounts.c",

@@ -167,8 +167,7 @@ def test_a_deadlock_that_no_request_waits_for_is_found_in_whichever_seed(lab):
     content = scenario(tasks, load, {"p": executor()}, until="5s")
     done = lab.evlab("check", lab.write(content), "--seeds", "60")
     assert (done.returncode, "deadlock" in done.stdout) == (3, True)
-    assert "at most 59 of 60" in done.stdout
-    assert "at most" not in lab.evlab("check", "s.json", "--seeds", "2", "--verify").stdout
+    assert "60 of the 60 seeds were verified" in done.stdout
 
 
 def test_a_declared_deadlock_is_called_one(lab):
@@ -181,7 +180,7 @@ def test_a_declared_deadlock_is_called_one(lab):
     assert "passed, but STUCK" in lab.evlab("check", lab.write(content)).stdout
 
 
-@pytest.mark.parametrize(("nap", "said"), [("20s", True), ("1s", False)])
+@pytest.mark.parametrize(("nap", "said"), [("4s", True), ("1s", False)])
 def test_a_pass_says_when_it_judged_few_of_the_requests(lab, nap, said):
     content = scenario(
         {"a": [{"sleep": nap}]},

@@ -136,8 +136,8 @@ def test_children_that_lose_a_race_are_no_failure(lab):
 def test_verify_names_the_missed_expectation_and_a_run_that_misses_it(lab):
     content = {**LOSSY, "expect": {"tasks.job.completed": {"max": 199}}}
     _, text = rows(lab, content, "--vary", "threads=1,200", "--verify")
-    assert re.search(r"^ *200 .*held 0/1; missed tasks\.job\.completed", text, re.MULTILINE)
-    assert text.count("; missed") == 1
+    assert re.search(r"^ *200 .*passes 0/1; tasks\.job\.completed", text, re.MULTILINE)
+    assert text.count("; tasks.job") == 1
     assert "threads=200" in text.splitlines()[-1]
 
 

@@ -88,7 +88,7 @@ def test_clients_that_hang_are_an_outage():
         ((2, 99), [trigger("2s", "10s")], True),
         ((2, 99), [trigger("2s", "10.1s")], False),
         ((2, 19), [trigger("2s", "5s")], False),
-        ((6, 99), [trigger("2s", "5s")], False),
+        ((6, 99), [trigger("2s", "5s")], True),
         ((2, 99), [trigger("2s")], False),
         ((2, 99), [trigger("2s", "5s"), trigger("4s")], False),
         ((2, 99), [trigger("2s", "5s"), trigger("0s")], True),
@@ -157,7 +157,7 @@ def test_format_1_shows_an_outage_outside_its_summary_and_findings():
     capture.header["format"] = 1
     result = capture.verify()
     assert ("requests" in result.summary, all_findings(result)) == (False, {})
-    assert result.requests["job"].figures == figures
+    assert result.requests["job"].figures | {"pending_growth": 0} == figures
     assert render(result).startswith("valid, with an outage")
 
 

@@ -100,6 +100,7 @@ static void end_task(Engine *engine, Task *task)
     task_conclude(engine, task, OUTCOME_FAILED, NULL);
     if (task->blocked) {
         task->blocked = false;
+        engine->tally->backlog--;
         pool_release_submitter(engine, task, WAKE_GRANTED);
     }
 }

@@ -160,6 +160,7 @@ static void count_backoff(Engine *engine, const Task *task, int64_t waited_ns)
 {
     RetryTally *tally = tally_of(engine, task);
     tally->backoff_ns = add_saturating(tally->backoff_ns, waited_ns);
+    engine->tally->backlog--;
 }
 
 static Flow back_off(Engine *engine, Task *task, Frame *frame)
@@ -175,6 +176,7 @@ static Flow back_off(Engine *engine, Task *task, Frame *frame)
     int64_t until_ns = engine_deadline(engine, wait_ns);
     engine_log(engine, (Event){&EVENT_BACKOFF, task, frame->step, .numbers = {until_ns}});
     frame->phase = BACKING_OFF;
+    engine->tally->backlog++;
     return wait_begin(engine, task->thread, &BACKOFF, NULL, until_ns);
 }
 

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     int64_t acquired, released, timed_out, over_capacity;
     int64_t least_limit, most_limit, last_limit; /* 0 until it has changed */
-    bool over_released;
+    bool over_released, leaked;
 } Figures;
 
 typedef struct {
@@ -46,12 +46,21 @@ typedef struct {
 typedef struct {
     Tie tie;
     Semaphore *semaphore;
+    Figures *figures;
     const Replica *replica; /* where they were taken */
     int64_t crashes;        /* of that replica, before then */
     int64_t count;
 } RawPermits;
 
-static const TieType RAW_PERMITS = {sizeof(RawPermits)};
+/* The root's record outlasts every task of its request. */
+static void note_leak(Engine *engine, Tie *tie)
+{
+    (void)engine;
+    const RawPermits *raw = (RawPermits *)tie;
+    raw->figures->leaked |= raw->count > 0;
+}
+
+static const TieType RAW_PERMITS = {sizeof(RawPermits), .finish = note_leak};
 static const StepType ACQUIRE;
 
 static const void *read_semaphore(Reader *reader, Node node)
@@ -127,7 +136,7 @@ static RawPermits *raw_permits(Engine *engine, Task *task, Semaphore *semaphore)
     RawPermits *raw = find_raw_permits(task, semaphore);
     if (!raw) {
         raw = task_tie(engine, task->root, &RAW_PERMITS);
-        *raw = (RawPermits){raw->tie, semaphore, task->replica,
+        *raw = (RawPermits){raw->tie, semaphore, semaphore->figures, task->replica,
                             task->replica ? task->replica->crashes : 0};
     }
     return raw;
@@ -428,12 +437,21 @@ static void put_figures(json_t *object, const ResourceSpec *resource, const Reso
     }
 }
 
-static bool looks_wrong(const ResourceSpec *resource, const ResourceTally *tally, bool all_ended)
+static const char *hinted_fault(const ResourceSpec *resource, const ResourceTally *tally,
+                                bool all_ended)
 {
     const SemaphoreSpec *spec = resource->settings;
     const Figures *figures = tally->own;
-    return spec->owned && (figures->over_capacity > 0 || figures->over_released ||
-                           (all_ended && tally->now.active > 0));
+    if (!spec->owned) {
+        return NULL;
+    }
+    if (figures->leaked || (all_ended && tally->now.active > 0)) {
+        return "permit_leak";
+    }
+    if (figures->over_released) {
+        return "over_release";
+    }
+    return figures->over_capacity > 0 ? "over_capacity" : NULL;
 }
 
 static double capacity(const ResourceSpec *resource)
@@ -519,7 +537,7 @@ static const ResourceType SEMAPHORE = {
     .reclaim = reclaim,
     .figures_size = sizeof(Figures),
     .put_figures = put_figures,
-    .looks_wrong = looks_wrong,
+    .hinted_fault = hinted_fault,
     .capacity = capacity,
 };
 

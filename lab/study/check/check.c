@@ -4,7 +4,6 @@
 #include "evidence/capture.h"
 #include "support/fatal.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 static size_t run_count(const Check *check)
@@ -32,6 +31,10 @@ bool check_init(Check *check, const char *path, const Options *options)
         check->runs[i].identity =
             (RunIdentity){experiment->cases[index], experiment_case_name(experiment, index),
                           runs_seed(options, experiment->cases[0], i % check->seeds)};
+        char *name =
+            capture_seed_name(check->runs[i].identity.case_name, check->runs[i].identity.seed);
+        capture_check_destination(check->folder, name);
+        free(name);
     }
     return true;
 }
@@ -53,8 +56,7 @@ static void digest(void *context, Run *run, json_t *summary)
 static size_t choose(Run **chosen, size_t count, Run *run)
 {
     if (run && !run->folder) {
-        run->folder =
-            memory_format("%s.seed-%" PRId64, run->identity.case_name, run->identity.seed);
+        run->folder = capture_seed_name(run->identity.case_name, run->identity.seed);
         chosen[count++] = run;
     }
     return count;
@@ -65,17 +67,23 @@ void check_execute(Check *check)
     const Options *options = check->options;
     runs_execute(check->runs, run_count(check),
                  (Batch){options->jobs, options->verify, digest, check, .adds_rates = true});
-    Run **chosen = memory_allocate(2 * check->experiment.case_count, sizeof(Run *));
+    size_t cases = check->experiment.case_count;
+    Run **chosen = memory_allocate(2 * cases, sizeof(Run *));
     size_t count = 0;
-    for (size_t i = 0; i < check->experiment.case_count; i++) {
+    for (size_t i = 0; i < cases; i++) {
         Run *runs = check_case_runs(check, i);
-        Run *missed = runs_first(runs, check->seeds, run_holds);
-        Run *hinting = runs_first(runs, check->seeds, run_gives_no_hint);
-        count = choose(chosen, count, missed || hinting ? missed : runs_worst(runs, check->seeds));
-        count = choose(chosen, count, hinting);
-        char *prefix = memory_format("%s.seed-", runs->identity.case_name);
-        capture_remove_all(check->folder, prefix);
-        free(prefix);
+        count = choose(chosen, count, judgement_telling_run(runs, check->seeds));
+        count = choose(chosen, count, runs_find(runs, check->seeds, run_is_in_doubt));
+        capture_remove_seeds(check->folder, runs->identity.case_name);
+    }
+    runs_keep_and_verify(chosen, count, check->folder);
+    count = 0;
+    for (size_t i = 0; i < cases; i++) {
+        Run *runs = check_case_runs(check, i);
+        judgement_settle(runs, check->seeds, options->jobs);
+        if (check_case_exit_code(check, i) != 0) {
+            count = choose(chosen, count, judgement_telling_run(runs, check->seeds));
+        }
     }
     runs_keep_and_verify(chosen, count, check->folder);
     free(chosen);
@@ -83,11 +91,7 @@ void check_execute(Check *check)
 
 int check_case_exit_code(const Check *check, size_t index)
 {
-    int code = 0;
-    for (size_t i = 0; i < check->seeds; i++) {
-        code = worse_exit(code, run_exit_code(&check_case_runs(check, index)[i]));
-    }
-    return code;
+    return judgement_exit_code(check_case_runs(check, index), check->seeds);
 }
 
 void check_finish(Check *check)

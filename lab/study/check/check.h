@@ -3,6 +3,7 @@
 
 #include "study/experiment.h"
 #include "study/figure.h"
+#include "study/judgement.h"
 #include "study/runs.h"
 
 #include <stdio.h>
@@ -36,6 +37,9 @@ int check_case_exit_code(const Check *check, size_t index);
 
 /* A word or two on a case: "passed", "FAILED", "passed, with an OUTAGE". */
 const char *check_case_word(const Check *check, size_t index);
+
+/* In how many seeds it met `expect`. */
+json_t *check_held_text(const Check *check, size_t index);
 
 /* The cases side by side, as rows of text under a head. */
 json_t *check_table(const Check *check);

@@ -18,14 +18,14 @@ static json_t *case_slots(const Check *check, size_t index)
     return seeds;
 }
 
-static bool was_not_kept(const Run *run)
+static bool was_kept(const Run *run)
 {
-    return !run->folder;
+    return run->folder != NULL;
 }
 
 static json_t *case_page(const Check *check, size_t index)
 {
-    const Run *kept = runs_first(check_case_runs(check, index), check->seeds, was_not_kept);
+    const Run *kept = runs_find(check_case_runs(check, index), check->seeds, was_kept);
     return json_pack(
         "{s:s, s:s, s:o, s:o, s:o?, s:I}", "name", experiment_case_name(&check->experiment, index),
         "word", check_case_word(check, index), "notes", check_case_notes(check, index), "slots",

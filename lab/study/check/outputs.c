@@ -77,8 +77,10 @@ static void put_test_case(const Check *check, size_t index, FILE *file)
         put_lines(file, "", json_incref(notes), put_xml);
         fprintf(file, "</%s>\n", element);
     }
-    fprintf(file, "      <system-out>%s: expect held in %s seeds\n", check_case_word(check, index),
-            runs_held_text(check_case_runs(check, index), check->seeds).text);
+    json_t *held = check_held_text(check, index);
+    fprintf(file, "      <system-out>%s; expect held in: %s\n", check_case_word(check, index),
+            json_string_value(held));
+    json_decref(held);
     put_lines(file, "", notes, put_xml);
     fputs("</system-out>\n    </testcase>\n", file);
 }

@@ -25,65 +25,73 @@ static Spread case_spread(const Check *check, size_t index, const char *kind, co
     return spread;
 }
 
-static bool has_outage(const Check *check, size_t index)
+static bool was_down(const Run *run)
 {
-    bool found = false;
-    for (size_t seed = 0; seed < check->seeds; seed++) {
-        const char *kind;
-        json_t *requests;
-        json_object_foreach (check->requests[index * check->seeds + seed], kind, requests) {
-            found |= figure_at(requests, "down_ns") > 0;
-        }
-        found |= run_has_finding(&check_case_runs(check, index)[seed], "outage");
-    }
-    return found;
+    return run->has_outage || run_has_finding(run, "outage");
 }
 
-/* Over a tenth of some kind's requests, which no figure then counts. */
-static bool has_many_pending(const Check *check, size_t index)
+static bool is_overloaded(const Run *run)
 {
-    bool found = false;
-    for (size_t seed = 0; seed < check->seeds; seed++) {
-        const char *kind;
-        json_t *requests;
-        json_object_foreach (check->requests[index * check->seeds + seed], kind, requests) {
-            found |= 10 * figure_at(requests, "pending") > figure_at(requests, "offered");
-        }
-    }
-    return found;
+    return run->is_overloaded;
 }
 
-static bool is_stalled(const Run *run)
+static bool has_many_pending(const Run *run)
 {
-    return run_has_finding(run, "stalled");
+    return run->has_many_pending;
+}
+
+static const char *word_for_a_pass(const Run *runs, size_t count)
+{
+    static const struct {
+        RunTest *applies;
+        const char *word;
+    } CAVEATS[] = {
+        {run_is_stuck, "passed, but STUCK"},
+        {run_is_stalled, "passed, but STALLED"},
+        {is_overloaded, "passed, but OVERLOADED"},
+        {was_down, "passed, with an OUTAGE"},
+        {has_many_pending, "passed, with many requests PENDING"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CAVEATS); i++) {
+        if (runs_count(runs, count, CAVEATS[i].applies)) {
+            return CAVEATS[i].word;
+        }
+    }
+    return claim_expects_anything(runs->identity.scenario) ? "passed" : "passed, expecting nothing";
 }
 
 const char *check_case_word(const Check *check, size_t index)
 {
-    const Run *first = check_case_runs(check, index);
-    bool expects = json_object_size(json_object_get(first->identity.scenario->json, "expect")) > 0;
+    Run *runs = check_case_runs(check, index);
+    bool any_overloaded = runs_count(runs, check->seeds, is_overloaded) > 0;
     switch (check_case_exit_code(check, index)) {
     case 0:
-        if (runs_count(first, check->seeds, run_is_stuck)) {
-            return "passed, but STUCK";
-        }
-        if (runs_count(first, check->seeds, is_stalled)) {
-            return "passed, but STALLED";
-        }
-        if (has_outage(check, index)) {
-            return "passed, with an OUTAGE";
-        }
-        if (has_many_pending(check, index)) {
-            return "passed, with many requests PENDING";
-        }
-        return expects ? "passed" : "passed, expecting nothing";
+        return word_for_a_pass(runs, check->seeds);
     case EXIT_UNHEALTHY:
-        return "FAILED";
+        return any_overloaded ? "FAILED, and OVERLOADED" : "FAILED";
     case EXIT_UNKNOWN:
-        return "UNKNOWN";
+        if (judgement_telling_run(runs, check->seeds)->status == STATUS_WATCHDOG) {
+            return "UNKNOWN";
+        }
+        return any_overloaded ? "UNDECIDED, and OVERLOADED" : "UNDECIDED";
     default:
         return "INVALID";
     }
+}
+
+json_t *check_held_text(const Check *check, size_t index)
+{
+    const Run *runs = check_case_runs(check, index);
+    const Scenario *scenario = runs->identity.scenario;
+    size_t held = judgement_held(runs, check->seeds);
+    size_t verified = runs_count(runs, check->seeds, run_is_verified);
+    if (held == check->seeds && !claim_expects_anything(scenario)) {
+        return json_string("nothing was expected");
+    }
+    if (held == check->seeds && verified < held && claim_expects_warnings(scenario)) {
+        return json_sprintf("%zu of %zu; warnings judged in %zu", held, held, verified);
+    }
+    return judgement_held_text(runs, check->seeds);
 }
 
 static bool tells(const Check *check, const char *kind, const RequestFigure *figure)
@@ -104,7 +112,8 @@ static json_t *figure_row(const Check *check, const char *kind, const RequestFig
                                                       experiment_case_name(&check->experiment, 0))
                                        : json_sprintf("  %s", figure->label));
     for (size_t i = 0; i < check->experiment.case_count; i++) {
-        Spread spread = case_spread(check, i, kind, figure->path, is_difference);
+        const char *path = request_figure_path(requests_of(check, i, 0, kind), figure);
+        Spread spread = case_spread(check, i, kind, path, is_difference);
         json_array_append_new(row, is_difference && i == 0
                                        ? json_string("")
                                        : spread_text(spread, figure->show, is_difference));
@@ -135,8 +144,7 @@ json_t *check_table(const Check *check)
     for (size_t i = 0; i < check->experiment.case_count; i++) {
         json_array_append_new(head, json_string(experiment_case_name(&check->experiment, i)));
         json_array_append_new(words, json_string(check_case_word(check, i)));
-        json_array_append_new(
-            held, json_string(runs_held_text(check_case_runs(check, i), check->seeds).text));
+        json_array_append_new(held, check_held_text(check, i));
         json_object_update(kinds, check->requests[i * check->seeds]);
     }
     json_t *rows = json_pack("[ooo]", head, words, held);
@@ -167,12 +175,16 @@ json_t *check_case_notes(const Check *check, size_t index)
 {
     Run *runs = check_case_runs(check, index);
     json_t *notes = json_array();
-    int code = check_case_exit_code(check, index);
-    for (const Run *run = runs; code != 0 && json_array_size(notes) == 0; run++) {
-        if (run_exit_code(run) == code) {
-            json_array_append_new(notes, json_sprintf("in seed %" PRId64 ", %s", run->identity.seed,
-                                                      run_reason(run)));
-        }
+    if (check_case_exit_code(check, index) != 0) {
+        const Run *run = judgement_telling_run(runs, check->seeds);
+        json_array_append_new(
+            notes, json_sprintf("in seed %" PRId64 ", %s", run->identity.seed, run_reason(run)));
+    }
+    size_t verified = runs_count(runs, check->seeds, run_is_verified);
+    if (verified > 2 && !check->options->verify) {
+        json_array_append_new(notes,
+                              json_sprintf("%zu of the %zu seeds were verified, to look for faults",
+                                           verified, check->seeds));
     }
     for (const Run *run = runs; run < runs + check->seeds; run++) {
         if (run->folder) {
@@ -187,7 +199,7 @@ json_t *check_footnote(const Check *check)
     const char *scope =
         check->options->verify
             ? "Every run was verified."
-            : "Only the runs named were verified, so findings and warnings are judged on those alone; --verify takes all.";
+            : "Findings and warnings are judged on the verified runs alone; --verify takes all.";
     if (check->seeds == 1) {
         return json_pack("[s]", scope);
     }
@@ -195,10 +207,7 @@ json_t *check_footnote(const Check *check)
         "[oos]",
         json_sprintf("Over %zu seeds: median (least to most); differences are taken seed by seed.",
                      check->seeds),
-        json_sprintf(
-            "What no seed showed may still happen in up to %s of runs (exact 95%% interval).",
-            figure_text(chance_at_most(0, check->seeds), SHOW_SHARE).text),
-        scope);
+        judgement_margin_text(check->seeds, check->options->verify), scope);
 }
 
 static json_t *number_json(double value, Show show)
@@ -219,7 +228,7 @@ static json_t *figures_json(const Check *check, size_t index, bool is_difference
     json_object_foreach (check->requests[index * check->seeds], kind, unused) {
         json_t *figures = json_object();
         for (const RequestFigure *figure = REQUEST_FIGURES; figure->label; figure++) {
-            if (figure->is_compared || !is_difference) {
+            if (figure->is_compared || !(is_difference || figure->stands_in_for)) {
                 Spread spread = case_spread(check, index, kind, figure->path, is_difference);
                 json_object_set_new(figures, figure->path,
                                     json_pack("{s:o, s:o, s:o}", "median",
@@ -257,7 +266,7 @@ json_t *check_case_json(const Check *check, size_t index)
     return json_pack(
         "{s:s, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o}", "scenario", check->experiment.path,
         "case", runs->identity.case_name, "seeds", (json_int_t)check->seeds, "held",
-        (json_int_t)runs_count(runs, check->seeds, run_holds), "verified", verified, "exit_code",
+        (json_int_t)judgement_held(runs, check->seeds), "verified", verified, "exit_code",
         check_case_exit_code(check, index), "missed", missed, "kept", kept, "requests",
         figures_json(check, index, false), "difference", figures_json(check, index, true));
 }

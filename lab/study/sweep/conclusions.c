@@ -144,7 +144,7 @@ static void put_ranges(const Sweep *sweep, FILE *stream, size_t first)
 static void put_unsound(const Sweep *sweep, FILE *stream, size_t index)
 {
     PointResult point = sweep_point(sweep, index);
-    const Run *run = runs_first(point.runs, point.count, run_is_sound);
+    const Run *run = judgement_telling_run(point.runs, point.count);
     fputs(sweep->axis_count ? "  At " : "  In ", stream);
     put_point(sweep, stream, index);
     fprintf(stream, "%s%zu of %zu seed%s, such as %" PRId64 ": %s.\n",
@@ -175,6 +175,24 @@ static void print_grid_ranges(const Sweep *sweep, FILE *stream)
     }
 }
 
+static bool figures_hold(const Run *run)
+{
+    return run->figures_hold;
+}
+
+/* The first of the points at which most seeds meet the expected figures. */
+static size_t nearest_point(const Sweep *sweep)
+{
+    size_t nearest = 0;
+    size_t most = 0;
+    for (size_t index = 0; index < sweep->point_count; index++) {
+        size_t holding = runs_count(sweep->runs + index * sweep->seeds, sweep->seeds, figures_hold);
+        nearest = holding > most ? index : nearest;
+        most = holding > most ? holding : most;
+    }
+    return nearest;
+}
+
 static void print_ranges(const Sweep *sweep, FILE *stream)
 {
     const char *goal = sweep_has_expectations(sweep) ? "meets expect" : "is free of faults";
@@ -184,8 +202,11 @@ static void print_ranges(const Sweep *sweep, FILE *stream)
         first++;
     }
     if (first == sweep->point_count) {
-        fprintf(stream, "There is no setting at which every seed %s%s.\n", goal, label);
-        put_unsound(sweep, stream, 0);
+        size_t nearest = nearest_point(sweep);
+        PointResult point = sweep_point(sweep, nearest);
+        fprintf(stream, "No setting passes in every seed%s: even at the nearest, %s.\n", label,
+                run_reason(judgement_telling_run(point.runs, point.count)));
+        put_unsound(sweep, stream, nearest);
     } else if (sweep->axis_count == 0) {
         fprintf(stream, "Every seed %s%s.\n", goal, label);
     } else {

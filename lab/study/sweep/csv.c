@@ -20,7 +20,7 @@ static void put_text(FILE *row, const char *text)
         fputs(*text == '"' ? "\"" : "", row);
         fputc(*text, row);
     }
-    fputs(quoted ? "\"," : ",", row);
+    fputs(quoted ? "\"" : "", row);
 }
 
 char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
@@ -36,6 +36,7 @@ char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
         char *value = axis_text(&sweep->axes[i],
                                 (sweep->first_run + (size_t)(run - sweep->runs)) / sweep->seeds);
         put_text(row, value);
+        fputc(',', row);
         free(value);
     }
     fprintf(row, "%" PRId64 ",%s", run->identity.seed, STATUS_NAMES[run->status]);
@@ -57,6 +58,14 @@ char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
             fprintf(row, ",%s", json_is_string(figure) ? json_string_value(figure) : "");
         }
     }
+    json_object_foreach (sweep->kinds, path, unused) {
+        json_t *requests = json_object_get(json_object_get(summary, "requests"), path);
+        bool recovered = !json_is_null(json_object_get(requests, "recovery_ns"));
+        fprintf(row, ",%s", !requests ? "" : recovered ? "true" : "false");
+    }
+    bool passes = run_is_sound(run);
+    fprintf(row, ",%s,", passes ? "true" : "false");
+    put_text(row, passes ? "" : run_reason(run));
     if (ferror(row) || fclose(row) != 0 || !text) {
         fatal("out of memory");
     }
@@ -86,7 +95,10 @@ static void write_head(const Sweep *sweep, FILE *file)
     json_object_foreach (sweep->columns, path, unused) {
         fprintf(file, ",%s", path);
     }
-    fputc('\n', file);
+    json_object_foreach (sweep->kinds, path, unused) {
+        fprintf(file, ",requests.%s.recovered", path);
+    }
+    fputs(",result.passed,result.reason\n", file);
 }
 
 void csv_write(const Sweep *sweep)

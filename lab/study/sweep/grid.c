@@ -117,6 +117,7 @@ static void choose_columns(Sweep *sweep)
         for (size_t point = 0; point < sweep->point_count; point++) {
             json_t *outline = summary_outline(sweep->points[point], format);
             add_columns(sweep->columns, outline, "");
+            json_object_update(sweep->kinds, json_object_get(outline, "requests"));
             json_decref(outline);
         }
     }
@@ -149,6 +150,7 @@ void sweep_init(Sweep *sweep, const Options *options)
     *sweep = (Sweep){.options = options,
                      .case_name = options->case_name ? options->case_name : "default",
                      .columns = json_object(),
+                     .kinds = json_object(),
                      .seeds = (size_t)options->seeds};
     read_axes(sweep);
     size_t runs = sweep->point_count * sweep->seeds;
@@ -185,7 +187,6 @@ static void digest(void *context, Run *run, json_t *summary)
     json_object_foreach (json_object_get(summary, "requests"), kind, requests) {
         result->has_errors |= figure_at(requests, "ok") + figure_at(requests, "pending") <
                               figure_at(requests, "offered");
-        result->has_outage |= figure_at(requests, "down_ns") > 0;
     }
     result->figures = memory_allocate(json_array_size(sweep->shown), sizeof(double));
     for (size_t i = 0; i < json_array_size(sweep->shown); i++) {
@@ -224,6 +225,7 @@ void sweep_finish(Sweep *sweep)
     }
     json_decref(sweep->shown);
     json_decref(sweep->columns);
+    json_decref(sweep->kinds);
     free(sweep->results);
     free(sweep->runs);
     free(sweep->points);

@@ -6,17 +6,15 @@
 
 static void count_run(PointResult *sum, const Run *run, const RunResult *result)
 {
-    char *faults = run_faults(run);
     sum->statuses[run->status]++;
     sum->with_errors += result->has_errors;
-    sum->with_outage += result->has_outage;
-    sum->faulty += *faults != '\0';
+    sum->with_outage += run->has_outage;
+    sum->faulty += run_shows_fault(run);
     sum->stalled += run_has_finding(run, "stalled");
     sum->valid += run->verdict == VERDICT_VALID;
     sum->invalid += run->verdict == VERDICT_INVALID;
     sum->held += run_holds(run);
     sum->sound += run_is_sound(run);
-    free(faults);
 }
 
 PointResult sweep_point(const Sweep *sweep, size_t point)
@@ -36,7 +34,7 @@ PointResult sweep_point(const Sweep *sweep, size_t point)
 
 bool sweep_has_expectations(const Sweep *sweep)
 {
-    return json_object_size(json_object_get(sweep->points[0]->json, "expect")) > 0;
+    return claim_expects_anything(sweep->points[0]);
 }
 
 Spread point_spread(const PointResult *point, size_t figure)
@@ -75,11 +73,22 @@ static json_t *status_cell(const PointResult *point)
 
 static json_t *expect_cell(const PointResult *point)
 {
-    const Run *unsound = runs_first(point->runs, point->count, run_holds);
-    const char *missed = unsound ? json_string_value(json_object_get(unsound->miss, "path")) : NULL;
-    bool in_doubt = point->sound < point->held && point->valid == 0;
-    return json_sprintf("held %zu/%zu%s%s%s", point->held, point->count, missed ? "; missed " : "",
-                        missed ? missed : "", in_doubt ? "; may hold a fault" : "");
+    Run *run = judgement_telling_run(point->runs, point->count);
+    if (point->sound == point->count) {
+        return json_sprintf("passes %zu/%zu", point->sound, point->count);
+    }
+    char *faults = run_faults(run);
+    const char *why = run_is_in_doubt(run) ? run->hinted_fault : "stuck or stalled";
+    if (run->claim.miss) {
+        why = run->figures_hold && *faults
+                  ? faults
+                  : json_string_value(json_object_get(run->claim.miss, "path"));
+    } else if (run->is_overloaded || run->claim.undecided) {
+        why = run->is_overloaded ? "overload" : "undecided";
+    }
+    json_t *cell = json_sprintf("passes %zu/%zu; %s", point->sound, point->count, why);
+    free(faults);
+    return cell;
 }
 
 static json_t *oracle_cell(const PointResult *point)

@@ -3,14 +3,15 @@
 
 #include "study/axis.h"
 #include "study/figure.h"
+#include "study/judgement.h"
 #include "study/runs.h"
 
 #include <stdio.h>
 
 /* What a sweep keeps of a run's summary. */
 typedef struct {
-    bool has_errors, has_outage; /* among its requests */
-    double *figures;             /* one for each of the sweep's `shown` */
+    bool has_errors; /* among its requests */
+    double *figures; /* one for each of the sweep's `shown` */
     char *csv_row;
 } RunResult;
 
@@ -23,6 +24,7 @@ typedef struct {
     Scenario **points;
     json_t *shown;   /* the summary paths in the table */
     json_t *columns; /* an object whose keys are the summary paths in the CSV */
+    json_t *kinds;   /* likewise, the kinds of request */
     size_t seeds, first_run, run_count;
     Run *runs; /* both from first_run on */
     RunResult *results;

@@ -11,8 +11,9 @@ from ..result import Json, LineOf
 from ..rules import Broken, form, quote
 from ..scenario import Scenario
 from ..services import ServiceSettings
+from ..units import FOREVER
 from .book import ANY_OF_A_TASK, CLOSE, WITH_A_RESOURCE, WORK, Action, Book, Entry, Objection
-from .state import Cases, Place, Replica, Resource, Source, Tally, Task
+from .state import Both, Cases, Place, Replica, Resource, Source, Tally, Task
 
 Kind = TypeVar("Kind", bound=Resource)
 Part = TypeVar("Part")
@@ -84,9 +85,13 @@ class Accounts:
         self._nobody = Task(-1, -1, 0)
         used = {None, *(each.type for each in scenario.resources.values())}
         used.update(*(each.features() for each in (self.resources | self.totals).values()))
+        used.update(each.effect for each in scenario.injections)
         used.update(*scenario.steps.values(), ["services"] if scenario.services else [])
         if any(s.tests_liveness or scenario.crashes_of(n) for n, s in scenario.services.items()):
             used.add("crashes")
+        limits = (scenario.cores, *(each.cores for each in scenario.services.values()))
+        if header.get("clock") == "virtual" and min(limits) < FOREVER:
+            used.add("cores")
         self._entries = [
             entry
             for entry in chain(*(b.invariants for b in books), *(b.handlers for b in books))
@@ -250,6 +255,13 @@ class Accounts:
         if task.wait is not None:
             self.end_wait(task)
         task.wait = on, place, self.now, self.seq
+
+    def count_work(self, task: Task, on: str, place: Place) -> None:
+        """Begins the wait of a sleep or compute, which more than one module may count."""
+        if task.wait and task.wait[3] == self.seq and (counted_in := task.wait[1]):
+            task.wait = on, Both(counted_in, place), self.now, self.seq
+        else:
+            self.begin_wait(task, on, place)
 
     def end_wait(self, task: Task) -> None:
         if task.wait is not None:

@@ -136,7 +136,7 @@ def note_attempt(accounts: Accounts, task: ObservedTask, event: Json) -> None:
 @BOOK.on("backoff")
 def back_off(accounts: Accounts, task: ObservedTask, event: Json) -> None:
     task.waiting, task.awaited = event, None
-    accounts.begin_wait(task, "backoff", accounts.part(Retries).figures.get(task.last_retry))
+    accounts.begin_wait(task, "backoff", accounts.part(Retries).back_off(task.last_retry))
 
 
 @BOOK.on("submitted", "started", "work_exited", "released", *ANY_OUTCOME)

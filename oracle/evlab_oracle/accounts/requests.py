@@ -8,13 +8,14 @@ from operator import add
 from typing import NamedTuple
 
 from ..formats import ANY_OUTCOME, CAUSES
-from ..injections import Injection
 from ..result import Json, Outage, Served
 from ..scenario import Objective
 from ..units import BILLION, FOREVER, LARGEST_INTEGER
+from .backlog import Backlog
 from .book import CLOSE, Book
 from .fold import Accounts
-from .outages import Slots
+from .outages import Slots, recovery_ns
+from .series import Series, growth
 from .state import Task
 from .summary import distribution
 
@@ -22,6 +23,8 @@ BOOK = Book()
 
 TOO_SLOW, UNANSWERED = "too slow", "unanswered"
 _REASONS = (*CAUSES, TOO_SLOW, UNANSWERED)
+_TIMES_THE_P99 = 10
+_TIMES_AS_MANY_AS_CAME_BACK = 10
 
 
 class Bad(NamedTuple):
@@ -68,8 +71,10 @@ class Ledger:
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
         self.periods: dict[int, Period] = {}
-        # The first and last instants with a submit, and how many such instants there are.
-        self.first_at = self.last_at = self.instants = 0
+        # Those with no outcome.
+        self.open, self.open_over_time = 0, Series()
+        # Those in which its outages were found, once the accounts are closed.
+        self.judged_slots = Slots(objective, Counter(), Counter(), [])
 
     def period(self, task: Task) -> Period:
         index = task.tally.period
@@ -81,39 +86,52 @@ class Ledger:
     def _hangs(self) -> Iterator[tuple[int, int]]:
         return chain.from_iterable(period.hangs() for period in self.periods.values())
 
-    def pending_below_ns(self, has_end: bool) -> int:
-        if self.objective.within < FOREVER or not has_end:
+    def pending_below_ns(self, ages: list[int], counts_overdue: bool) -> int:
+        """For a run that stops at its horizon, with requests of those ages still open."""
+        if self.objective.within < FOREVER:
             return self.objective.within
-        return max((max(each.good_ns, default=0) for each in self.periods.values()), default=0)
+        completed = array("q", chain.from_iterable(each.good_ns for each in self.periods.values()))
+        slowest = max(completed, default=0)
+        offered = len(ages) + len(completed)
+        offered += sum(len(each.column("seq")) for each in self.periods.values())
+        if not counts_overdue or 100 * len(ages) <= offered:
+            return slowest
+        limit: int = _TIMES_THE_P99 * (distribution(completed) or {"p99": 0})["p99"]
+        overdue, came_back = (sum(ns > limit for ns in each) for each in (ages, completed))
+        # A service whose slow requests do come back is not dead: it has a heavy tail.
+        is_dead = 100 * overdue > offered and overdue > _TIMES_AS_MANY_AS_CAME_BACK * came_back
+        return min(slowest, limit + 1) if is_dead else slowest
+
+    def pending_growth(self) -> int:
+        values = self.open_over_time.values
+        rise = growth(values)
+        return rise if rise and 4 * rise >= values[-1] else 0
 
     def slots(self) -> Slots:
-        def hangs() -> Iterator[tuple[int, int]]:
-            return ((since, until) for since, until in self._hangs() if since < until)
-
-        def good() -> Iterator[int]:
-            return chain.from_iterable(period.good_at for period in self.periods.values())
-
-        columns = (period.column("submitted_at") for period in self.periods.values())
-        bad = array("q", chain.from_iterable(columns))
-        last_ns = max(chain(good(), bad, (until - 1 for _, until in hangs())), default=None)
-        return Slots(self.objective, last_ns, good(), bad, hangs())
+        ns, periods = self.objective.slot, self.periods.values()
+        good = chain.from_iterable(period.good_at for period in periods)
+        bad = chain.from_iterable(period.column("submitted_at") for period in periods)
+        hangs = {range(a // ns, (b - 1) // ns + 1) for a, b in self._hangs() if a < b}
+        in_slots = (Counter(map(ns.__rfloordiv__, times)) for times in (good, bad))
+        return Slots(self.objective, next(in_slots), next(in_slots), list(hangs))
 
     def load_ns(self) -> int:
         """From the first submit to one mean gap after the last, or to the end of a hang."""
-        if self.instants < 2:
+        load = self.open_over_time
+        if load.instants < 2:
             return 0
-        span = (self.last_at - self.first_at) * self.instants // (self.instants - 1)
+        span = (load.last_at - load.first_at) * load.instants // (load.instants - 1)
         ends = (until for _, until in self._hangs())
-        return max(span, max(ends, default=0) - self.first_at)
+        return max(span, max(ends, default=0) - load.first_at)
 
     def good_rate(self) -> float | None:
         """No more than were answered while the load lasted, since a queue may drain after it."""
         given = (map(add, each.good_at, each.good_ns) for each in self.periods.values())
-        answers = array("q", chain.from_iterable(given))
-        answering_ns = self.last_at - min(answers, default=self.first_at)
-        if answering_ns <= 0 or self.instants < 2:
+        answers, load = array("q", chain.from_iterable(given)), self.open_over_time
+        answering_ns = load.last_at - min(answers, default=load.first_at)
+        if answering_ns <= 0 or load.instants < 2:
             return None
-        rate, in_time = len(answers) / self.load_ns(), sum(map(self.last_at.__ge__, answers))
+        rate, in_time = len(answers) / self.load_ns(), sum(map(load.last_at.__ge__, answers))
         return 1e9 * (rate if rate * answering_ns <= in_time + 1 else in_time / answering_ns)
 
 
@@ -124,6 +142,7 @@ class Requests:
         # A hang silences these sources.
         self.pausing = {i for i, each in enumerate(load) if each and each.get("rate") is None}
         self.ledgers: dict[str, Ledger] = {}
+        self.backlog = accounts.part(Backlog)
         for source in load if accounts.exact else ():
             self.add(source["task"])
 
@@ -146,17 +165,18 @@ def open_request(accounts: Accounts, task: Task, event: Json) -> None:
         requests, now = accounts.part(Requests), accounts.now
         ledger = requests.ledgers.get(event["kind"]) or requests.add(event["kind"])
         task.hangs = event.get("source") in requests.pausing
-        if not ledger.instants:
-            ledger.first_at, ledger.last_at, ledger.instants = now, now, 1
-        elif now > ledger.last_at:
-            ledger.last_at = now
-            ledger.instants += 1
+        if now > ledger.open_over_time.last_at and ledger.open_over_time.is_due(now):
+            ledger.open_over_time.add(ledger.open)
+        ledger.open += 1
+        if now > requests.backlog.series.last_at and requests.backlog.series.is_due(now):
+            requests.backlog.take_point()
 
 
 @BOOK.on(*ANY_OUTCOME)
 def answer(accounts: Accounts, task: Task, event: Json) -> None:
     if (hangs := task.hangs) is not None:
         ledger, task.hangs = accounts.part(Requests).ledgers[task.tally.kind], None
+        ledger.open -= 1
         period, response_ns = ledger.period(task), accounts.now - task.submitted_at
         if task.outcome == "unseen":
             period.unseen += 1
@@ -172,11 +192,19 @@ def answer(accounts: Accounts, task: Task, event: Json) -> None:
 @BOOK.on(CLOSE)
 def count_unanswered(accounts: Accounts, nobody: Task, end: Json) -> None:
     """A log that stops early cuts its requests short, and may lack their answers."""
-    requests = accounts.part(Requests)
-    cut = requests.ledgers.values() if accounts.status in ("horizon", None) else ()
-    pending_below_ns = {ledger: ledger.pending_below_ns(bool(end)) for ledger in cut}
-    for task, (ledger, hangs) in requests.open.items():
-        if accounts.now - task.submitted_at < pending_below_ns.get(ledger, 0):
+    open_requests = accounts.part(Requests).open
+    ages: dict[Ledger, list[int]] = {}
+    for task, (ledger, _) in open_requests.items():
+        ages.setdefault(ledger, []).append(accounts.now - task.submitted_at)
+    pending_below_ns = dict.fromkeys(ages, 0)
+    for ledger in ages:
+        if accounts.status == "horizon":
+            counts_overdue = accounts.format.number > 2
+            pending_below_ns[ledger] = ledger.pending_below_ns(ages[ledger], counts_overdue)
+        elif accounts.status is None:
+            pending_below_ns[ledger] = ledger.objective.within
+    for task, (ledger, hangs) in open_requests.items():
+        if accounts.now - task.submitted_at < pending_below_ns[ledger]:
             ledger.period(task).pending += 1
         else:
             ledger.period(task).add_bad(task, accounts.now, UNANSWERED, hangs)
@@ -207,29 +235,29 @@ def _add_up(periods: list[Period]) -> Json:
     }
 
 
-def passing_injections(accounts: Accounts) -> list[Injection]:
-    """Those that began in the run, and have an end."""
-    injections = accounts.scenario.injections
-    return [each for each in injections if each.start < accounts.now and each.until < FOREVER]
-
-
-def _recovery_ns(accounts: Accounts, slots: Slots, rows: list[range]) -> int | None:
-    if not rows:
-        return 0
-    if not any(slots.offered[rows[-1].stop :]):
-        return None
-    ends = (each.until for each in passing_injections(accounts))
-    return max(0, rows[-1].stop * slots.ns - max(ends, default=0))
+def _worst_recovery_ns(accounts: Accounts, rows: list[range], slot_ns: int) -> int:
+    if accounts.format.number > 2:
+        faults = accounts.part(Backlog).faults()
+        return max((recovery_ns(faults, row, slot_ns) for row in rows), default=0)
+    begun = (each for each in accounts.scenario.injections if each.start < accounts.now)
+    last_end = max((each.until for each in begun if each.until < FOREVER), default=0)
+    return max(0, rows[-1].stop * slot_ns - last_end) if rows else 0
 
 
 def _serve(accounts: Accounts, kind: str, ledger: Ledger) -> Served:
-    slots = ledger.slots()
-    rows = slots.outages()
+    """Up to format 2, outages are found in the thinned slots, and spells that recur are none."""
+    is_newer = accounts.format.number > 2
+    exact = ledger.slots()
+    thinned = exact.thinned()
+    slots = exact if is_newer else thinned
+    rows, came_back = slots.outages(spells_recur=is_newer)
     figures: Json = _add_up(list(ledger.periods.values())) | {
         "down_ns": min(sum(map(len, rows)) * slots.ns, LARGEST_INTEGER),
-        "recovery_ns": _recovery_ns(accounts, slots, rows),
-        "slots": {"ns": slots.ns, "offered": slots.offered, "good": slots.good},
+        "recovery_ns": _worst_recovery_ns(accounts, rows, slots.ns) if came_back else None,
+        **({"pending_growth": ledger.pending_growth()} if is_newer else {}),
+        "slots": thinned.listed(),
     }
+    ledger.judged_slots = slots
     outages = [Outage(kind, row.start * slots.ns, row.stop * slots.ns) for row in rows]
     missed = ledger.objective.is_missed(figures["good"], figures["offered"] - figures["pending"])
     unseen = sum(period.unseen for period in ledger.periods.values())
@@ -240,6 +268,11 @@ def served(accounts: Accounts) -> dict[str, Served]:
     """By kind, in any format, once the accounts are closed. Ask with `accounts.part`."""
     ledgers = accounts.part(Requests).ledgers
     return {kind: _serve(accounts, kind, ledgers[kind]) for kind in sorted(ledgers)}
+
+
+def slots_of(accounts: Accounts, kind: str) -> Slots:
+    accounts.part(served)
+    return accounts.part(Requests).ledgers[kind].judged_slots
 
 
 def bad_requests(accounts: Accounts, kind: str) -> Iterable[Bad]:

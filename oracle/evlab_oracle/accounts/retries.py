@@ -21,8 +21,17 @@ class Retry:
     denied: int = 0
     backoff_ns: int = 0
 
+
+@dataclass(eq=False)
+class BackingOff:
+    """The tasks that are between two attempts of one retry."""
+
+    retry: Retry
+    tasks: int = 0
+
     def leave(self, since: int, seq: int, now: int) -> None:
-        self.backoff_ns += now - since
+        self.retry.backoff_ns += now - since
+        self.tasks -= 1
 
     stay = leave
 
@@ -31,6 +40,7 @@ class Retries:
     def __init__(self, accounts: Accounts) -> None:
         self._exact = accounts.exact
         self.figures: dict[str, Retry] = defaultdict(Retry)
+        self.backing_off: dict[str, BackingOff] = {}
         # The most attempts that the scenario allows, by a retry's step and by its name.
         self._limit_at: dict[str | None, int] = {}
         self._limit_of: dict[str, int] = {}
@@ -40,6 +50,14 @@ class Retries:
                 most = self._limit_at[place] = written if type(written) is int else FOREVER
                 self._limit_of[name] = max(most, self._limit_of.get(name, 0))
                 self.figures[name] = Retry()
+
+    def back_off(self, name: str) -> BackingOff | None:
+        if name not in self.figures:
+            return None
+        if name not in self.backing_off:
+            self.backing_off[name] = BackingOff(self.figures[name])
+        self.backing_off[name].tasks += 1
+        return self.backing_off[name]
 
     def limit(self, task: Task, event: Json) -> int:
         most = self._limit_at.get(event.get("step"), self._limit_of.get(event["retry"], FOREVER))
@@ -83,8 +101,8 @@ def begin_attempt(accounts: Accounts, task: Task, event: Json) -> None:
 
 @BOOK.on("backoff", observed=False)
 def back_off(accounts: Accounts, task: Task, event: Json) -> None:
-    figures = accounts.part(Retries).figures
-    accounts.begin_wait(task, "backoff", figures.get(accounts.step(event).get("retry", "")))
+    name = accounts.step(event).get("retry", "")
+    accounts.begin_wait(task, "backoff", accounts.part(Retries).back_off(name))
 
 
 @BOOK.on("retry_ended")

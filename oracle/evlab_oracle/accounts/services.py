@@ -35,6 +35,15 @@ class Fleet:
         self.failed_probes: Counter[int] = Counter()
         # The tasks that the balancer sent, until their outcome.
         self.sent: set[Task] = set()
+        self.unready = 0
+
+    def pause_ns(self) -> int:
+        """For how long a replica stays out once it was taken out, if one ever was."""
+        eject, probe = self.settings.eject, self.settings.probe
+        pauses = [eject.for_ns if eject and self.ejections else 0]
+        if probe and (self.unready or self.crashes):
+            pauses.append(probe.restart_ns or probe.every_ns)
+        return max(pauses)
 
 
 def fleets(accounts: Accounts) -> dict[str, Fleet]:
@@ -99,7 +108,9 @@ def count_probe(accounts: Accounts, nobody: Task, event: Json) -> None:
 @BOOK.on("unready", "ready")
 def change_readiness(accounts: Accounts, nobody: Task, event: Json) -> None:
     replica = accounts.replica(event)
-    fleet_of(accounts, replica).balancer.unready ^= 1 << replica.index
+    fleet = fleet_of(accounts, replica)
+    fleet.balancer.unready ^= 1 << replica.index
+    fleet.unready += event["ev"] == "unready"
 
 
 @BOOK.on("crashed")

@@ -6,7 +6,7 @@ from array import array
 from collections import Counter, OrderedDict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from ..formats import ANY_OUTCOME
 from ..units import FOREVER, LARGEST_INTEGER, SECOND
@@ -42,6 +42,19 @@ class Place(Hashable, Protocol):
 
     def stay(self, since: int, seq: int, now: int) -> None:
         """The log stops, and the wait has not ended."""
+
+
+class Both(NamedTuple):
+    first: Place
+    second: Place
+
+    def leave(self, since: int, seq: int, now: int) -> None:
+        self.first.leave(since, seq, now)
+        self.second.leave(since, seq, now)
+
+    def stay(self, since: int, seq: int, now: int) -> None:
+        self.first.stay(since, seq, now)
+        self.second.stay(since, seq, now)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -206,6 +219,10 @@ class Resource:
 
     def finish(self, now: int) -> None:
         """The run has ended, or its replica has crashed."""
+
+    def pause_ns(self) -> int:
+        """For how long it refuses once it is set off, if it ever was."""
+        return 0
 
     def further_figures(self) -> dict[str, Any]:
         """Those that only some resources of its type have."""

@@ -1,14 +1,16 @@
 """Turns what the accounts noted into findings. Those about waits come from `stall`."""
 
 from ..accounts.fold import Accounts
-from ..accounts.retries import Retries
+from ..accounts.retries import Retries, Retry
 from ..accounts.state import OLD_QUEUE_NS, Cases
 from ..result import Finding, Group, LineOf
-from ..units import FOREVER, counted, format_duration
-from .outages import warn_of_outages
+from ..units import FOREVER, SECOND, counted, format_duration
+from .outages import warn_of_outages, warn_of_overload
 
 # A retry amplifies its load once it makes this many attempts for every two requests.
 _AMPLIFYING_ATTEMPTS = 3
+# With a backoff, fewer further attempts than this, or than one a second, are no storm.
+_A_HANDFUL = 10
 
 _MESSAGES = {
     "permit_leak": ("permit", "{} stayed taken after the end of the request"),
@@ -47,7 +49,9 @@ def collect(accounts: Accounts, stalls: list[Finding]) -> list[Finding]:
     findings += _queue_age(accounts)
     if "outage" in accounts.format.warnings:
         findings += warn_of_outages(accounts)
-    order = (*accounts.format.faults, "outage", "metastable", *accounts.format.warnings)
+    if "overload" in accounts.format.warnings:
+        findings += warn_of_overload(accounts)
+    order = (*accounts.format.faults, "outage", "metastable", "overload", *accounts.format.warnings)
     return sorted(findings, key=lambda finding: order.index(finding.name))
 
 
@@ -56,17 +60,29 @@ def _wasted_work(accounts: Accounts, groups: list[Group]) -> list[Finding]:
         return []
     total = sum(tally.wasted_ns for tally in accounts.tallies.values())
     tasks = counted(sum(group.count for group in groups), "task")
-    message = f"{tasks} did {format_duration(total)} of work that nobody was waiting for"
+    message = (
+        f"{tasks} ran on when nobody was waiting for them: {format_duration(total)}, summed over "
+        "those tasks and with their own waiting included"
+    )
     return [make_finding("wasted_work", message, groups)]
+
+
+def _amplifies(accounts: Accounts, retry: Retry) -> bool:
+    further = retry.attempts - retry.requests
+    is_a_handful = further < _A_HANDFUL or further * SECOND < accounts.now
+    if accounts.format.number > 2 and retry.backoff_ns and is_a_handful:
+        return False
+    return 2 * retry.attempts >= _AMPLIFYING_ATTEMPTS * retry.requests > 0
 
 
 def _amplification(accounts: Accounts, groups: list[Group]) -> list[Finding]:
     findings = []
     for name, retry in sorted(accounts.part(Retries).figures.items()):
-        if 2 * retry.attempts >= _AMPLIFYING_ATTEMPTS * retry.requests > 0:
+        if _amplifies(accounts, retry):
+            times = retry.attempts / retry.requests
             message = (
                 f'retry "{name}" made {retry.attempts:,} attempts for '
-                f"{counted(retry.requests, 'request')} ({retry.attempts / retry.requests:.2f} x)"
+                f"{counted(retry.requests, 'request')} ({times:,.{2 * (times < 100)}f} x)"
             )
             own = [group for group in groups if group.doing == name]
             for group in own:

@@ -1,22 +1,24 @@
-"""The warnings `outage` and `metastable`."""
+"""The warnings `outage`, `metastable` and `overload`."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
+from ..accounts.backlog import Backlog
 from ..accounts.fold import Accounts
-from ..accounts.requests import TOO_SLOW, UNANSWERED, Bad, bad_requests, passing_injections, served
+from ..accounts.requests import TOO_SLOW, UNANSWERED, Bad, bad_requests, served, slots_of
 from ..accounts.state import Cases
 from ..result import Finding, Group, Outage, Served
 from ..units import FOREVER, counted, format_duration
+from .aftermath import LINGERING_SLOTS, aftermath_of, has_a_lasting_cause
 
-_LINGERING_SLOTS = 10
+_GETTING_BETTER = {"draining": "still draining", "easing": "still easing"}
 
 
 def warn_of_outages(accounts: Accounts) -> list[Finding]:
     findings = []
     for kind, each in accounts.part(served).items():
         if each.outages:
-            findings += [_outage(accounts, kind, each), *_metastable(accounts, each)]
+            findings += _outage_and_aftermath(accounts, kind, each)
         elif each.too_few_good:
             groups = _by_reason(accounts, kind, bad_requests(accounts, kind))
             judged = each.figures["offered"] - each.figures["pending"]
@@ -25,11 +27,46 @@ def warn_of_outages(accounts: Accounts) -> list[Finding]:
     return findings
 
 
+def warn_of_overload(accounts: Accounts) -> list[Finding]:
+    backlog = accounts.part(Backlog)
+    if not (points := backlog.overload()):
+        return []
+    ends = points[0], points[-1]
+    first, last = (backlog.series.values[each] for each in ends)
+    from_ns, until_ns = (backlog.series.times[each] for each in ends)
+    message = (
+        f"overload: with no fault in force, the backlog grew from {first:,} to "
+        f"{counted(last, 'task')} between {format_duration(from_ns)} and "
+        f"{format_duration(until_ns)}; the largest part is {backlog.details[until_ns][1]}"
+    )
+    lines = [accounts.line(backlog.details[each][0]) for each in (from_ns, until_ns)]
+    return [Finding("overload", message, lines, time_ns=from_ns)]
+
+
+def _outage_and_aftermath(accounts: Accounts, kind: str, run: Served) -> list[Finding]:
+    outage, last = _outage(accounts, kind, run), run.outages[-1]
+    if accounts.format.number < 3:
+        over = _lingered_since_in_format_2(accounts, run)
+        return [outage] if over is None else [outage, _metastable(accounts, last, over)]
+    if (aftermath := aftermath_of(accounts, run)) is None:
+        return [outage]
+    if aftermath.course == "lasting":
+        return [outage, _metastable(accounts, last, aftermath.fault_ended_at)]
+    run.aftermath = (
+        f"{_GETTING_BETTER.get(aftermath.course, 'still down')} when the load ended, "
+        f"{format_duration(last.until_ns - aftermath.fault_ended_at)} after the fault"
+    )
+    if aftermath.course == "unclear":
+        run.aftermath += ", and only a longer load can tell whether it comes back"
+    outage.message += f"; it was {run.aftermath}"
+    return [outage]
+
+
 def _outage(accounts: Accounts, kind: str, run: Served) -> Finding:
     worst = max(run.outages, key=lambda each: each.until_ns - each.from_ns)
     groups = _by_reason(accounts, kind, _during(accounts, worst))
-    slots = run.figures["slots"]
-    offered = sum(slots["offered"][worst.from_ns // slots["ns"] : worst.until_ns // slots["ns"]])
+    slots = slots_of(accounts, kind)
+    offered, _ = slots.count(range(worst.from_ns // slots.ns, worst.until_ns // slots.ns))
     message = (
         f'outage of "{kind}" from {format_duration(worst.from_ns)} to '
         f"{format_duration(worst.until_ns)}: {_toll(groups, offered)}"
@@ -72,30 +109,29 @@ def _lines(groups: list[Group]) -> list[int]:
     return sorted(line for group in groups for line in group.lines)
 
 
-def _metastable(accounts: Accounts, run: Served) -> list[Finding]:
-    last, slot_ns = run.outages[-1], run.figures["slots"]["ns"]
-    ending = passing_injections(accounts)
-    if run.figures["recovery_ns"] is not None or _has_a_lasting_cause(accounts, last, slot_ns):
-        return []
-    if not any(each.start - slot_ns < last.from_ns < each.until for each in ending):
-        return []
-    over = max(each.until for each in ending)
-    if last.until_ns < over + _LINGERING_SLOTS * slot_ns:
-        return []
+def _metastable(accounts: Accounts, last: Outage, over: int) -> Finding:
     message = (
         f'"{last.kind}" stayed down after its trigger: the last injection ended at '
         f"{format_duration(over)}, and the outage still lasted "
         f"{format_duration(last.until_ns - over)} later, when the load ended"
     )
     for each in accounts.scenario.injections:
-        if each.until == FOREVER and each.start < last.until_ns:
+        if each.until == FOREVER and each.start < last.until_ns and each.changes_something:
             message += f"; {each.place} never ends, and may be the cause"
             break
-    late = _by_reason(accounts, last.kind, _during(accounts, last._replace(from_ns=over)))
-    return [Finding("metastable", message, _lines(late), time_ns=over)]
+    since = last._replace(from_ns=max(over, last.from_ns))
+    late = _by_reason(accounts, last.kind, _during(accounts, since))
+    return Finding("metastable", message, _lines(late), time_ns=over)
 
 
-def _has_a_lasting_cause(accounts: Accounts, outage: Outage, slot_ns: int) -> bool:
-    """An endless injection may be what keeps it down, unless it was borne for a slot before."""
-    starts = (each.start for each in accounts.scenario.injections if each.until == FOREVER)
-    return any(outage.from_ns - slot_ns < start < outage.until_ns for start in starts)
+def _lingered_since_in_format_2(accounts: Accounts, run: Served) -> int | None:
+    """When the last injection ended, if format 2 calls the last outage metastable."""
+    last, slot_ns = run.outages[-1], run.figures["slots"]["ns"]
+    injections = accounts.scenario.injections
+    ending = [each for each in injections if each.start < accounts.now and each.until < FOREVER]
+    if run.figures["recovery_ns"] is not None or has_a_lasting_cause(injections, last, slot_ns):
+        return None
+    if not any(each.start - slot_ns < last.from_ns < each.until for each in ending):
+        return None
+    over = max(each.until for each in ending)
+    return over if last.until_ns >= over + LINGERING_SLOTS * slot_ns else None

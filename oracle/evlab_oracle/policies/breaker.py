@@ -94,6 +94,9 @@ class BreakerAccount(account.Resource):
         self.spell = Spell(self.settings, "closed", now)
         self.turned_seq = -1
 
+    def pause_ns(self) -> int:
+        return int(self.settings.open_for_ns) if self.opened else 0
+
     def turn(self, state: str, at: int) -> None:
         if self.spell.state == "open":
             self.open_ns += at - self.spell.since

@@ -114,7 +114,7 @@ class ExecutorAccount(SuspectPool):
         return len(self.busy) >= (self.max_threads if grows or resized else max(settings.core, 1))
 
     def features(self) -> list[str]:
-        return ["drop_after"] if self.settings.drop_after else []
+        return [self.on_full, "drop_after"] if self.settings.drop_after else [self.on_full]
 
     def has_room_for(self, task: account.Task) -> bool:
         if task.queued and self.settings.drop_after:

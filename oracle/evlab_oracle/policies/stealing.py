@@ -147,7 +147,7 @@ def count_steal(accounts: Accounts, task: account.Task, event: Json) -> None:
 @BOOK.on("sleep", "compute", observed=False, only_with="stealing")
 def count_work(accounts: Accounts, task: account.Task, event: Json) -> None:
     if worker := accounts.part(Workers).get(task.thread):
-        accounts.begin_wait(task, event["ev"], worker)
+        accounts.count_work(task, event["ev"], worker)
 
 
 @BOOK.on("worker_blocked")

@@ -49,13 +49,14 @@ def _round_width(least: float) -> int:
 def _series(requests: Requests, ledger: Ledger, end: int) -> Json:
     bad = sum(1 for _ in ledger.bad())
     count = bad + sum(len(each.good_at) for each in ledger.periods.values())
-    until = min(ledger.first_at + ledger.load_ns(), end)
+    load = ledger.open_over_time
+    until = min(load.first_at + ledger.load_ns(), end)
     if pending := sum(period.pending for period in ledger.periods.values()):
         # The youngest open requests are pending. Counting them would draw a fall that is not there.
         young = [task.submitted_at for task, (own, _) in requests.open.items() if own is ledger]
         until = min(until, young[-pending])
     bins = min(_MOST_BINS, count // _LEAST_IN_A_BIN)
-    has_rate = bins >= 3 and ledger.instants >= _LEAST_IN_A_BIN and until > ledger.first_at
+    has_rate = bins >= 3 and load.instants >= _LEAST_IN_A_BIN and until > load.first_at
     rates = _by_submit(ledger, _round_width(until / bins), until) if has_rate else None
     return {"rates": rates, "totals": _by_answer(ledger, end), "count": count, "bad": bad}
 

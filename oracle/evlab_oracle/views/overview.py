@@ -70,6 +70,8 @@ def _recovery(result: Result, kinds: list[Json]) -> Cell:
 
 def _expectations(result: Result) -> Cell:
     stated = [e for e in result.expectations if e.path != "findings" or e.expected or not e.held]
-    if missed := sum(not each.held for each in stated):
+    if missed := sum(each.failed for each in stated):
         return Cell(f"{missed} of {len(stated)} failed", "bad")
+    if undecided := sum(not each.held for each in stated):
+        return Cell(f"{undecided} of {len(stated)} undecided", "doubtful")
     return Cell(f"{len(stated)} of {len(stated)} held" if stated else "none stated")

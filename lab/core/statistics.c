@@ -1,4 +1,4 @@
-#include "evidence/statistics.h"
+#include "core/statistics.h"
 
 #include "core/random.h"
 

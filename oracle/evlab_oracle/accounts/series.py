@@ -1,0 +1,51 @@
+"""A count over the course of the load, and whether it grows."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from operator import sub
+
+_MOST_POINTS = 256
+_FEWEST_POINTS = 9
+_LEAST_RISE, _LEAST_UNBROKEN_RISE = 10, 4
+
+
+class Series:
+    """Has a point for every 2^k-th instant with a submit."""
+
+    def __init__(self) -> None:
+        self.times: list[int] = []
+        self.values: list[int] = []
+        self.instants, self.last_at, self._stride = 0, -1, 1
+
+    @property
+    def first_at(self) -> int:
+        return self.times[0] if self.times else 0
+
+    def is_due(self, now: int) -> bool:
+        """Notes a submit later than the last. Whether that instant gets a point."""
+        self.last_at = now
+        self.instants += 1
+        return not (self.instants - 1) % self._stride
+
+    def add(self, value: int) -> None:
+        if len(self.times) == _MOST_POINTS:
+            del self.times[1::2], self.values[1::2]
+            self._stride *= 2
+        self.times.append(self.last_at)
+        self.values.append(value)
+
+
+def later_half(points: range) -> range:
+    return points[-max(_FEWEST_POINTS, len(points) // 2 + 1) :]
+
+
+def growth(values: Sequence[int]) -> int:
+    """The rise over the later half, or 0 unless it outweighs the count's own falls."""
+    if len(values) < _FEWEST_POINTS:
+        return 0
+    later = values[later_half(range(len(values))).start :]
+    rise, fall = later[-1] - later[0], max(map(sub, accumulate(later, max), later))
+    quarters = (later[(len(later) - 1) * each // 4] for each in range(5))
+    is_spread = all(3 * (after - before) <= 2 * rise for before, after in pairwise(quarters))
+    is_clear = rise >= max(3 * fall, _LEAST_RISE if fall else _LEAST_UNBROKEN_RISE)
+    return rise if is_spread and is_clear else 0
