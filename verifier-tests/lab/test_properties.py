@@ -3,8 +3,10 @@
 import os
 import tempfile
 
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings, strategies
 
+import conclusion_properties
 from harness import BUILD, ROOT, Lab
 from horizon_property import check_seeds
 from random_scenarios import random_scenario
@@ -32,6 +34,13 @@ def test_the_stuck_never_move_and_every_lasting_cycle_is_named_at_a_horizon():
     seen, failures = check_seeds(range(max(EXAMPLES, 200)))
     assert failures == []
     assert seen.keys() == {"deadlock", "stranded", "stalled", "lasting cycle"}
+
+
+@pytest.mark.parametrize("holds", conclusion_properties.PROPERTIES, ids=lambda each: each.__name__)
+def test_the_conclusions_are_as_true_as_the_figures(holds):
+    is_slow = holds is conclusion_properties.what_find_recommends_passes
+    tested, failures = conclusion_properties.check_seeds(range(4 if is_slow else 30), [holds])
+    assert (failures, tested.total() > 0) == ([], True)
 
 
 @examples(EXAMPLES // 10)
