@@ -2,7 +2,11 @@
 // Numbers as text, and the elements that hold it. All text goes in as text nodes, never as markup.
 
 function duration(ns) {
-  const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "us"]].find(([each]) => ns >= each) ?? [1, "ns"];
+  const [size, unit] = [
+    [1e9, "s"],
+    [1e6, "ms"],
+    [1e3, "us"],
+  ].find(([each]) => ns >= each) ?? [1, "ns"];
   return ns ? `${Number((ns / size).toPrecision(4))} ${unit}` : "0";
 }
 
@@ -24,7 +28,11 @@ function html(tag, attributes, ...children) {
 }
 
 function svg(tag, attributes, ...children) {
-  return filled(document.createElementNS(document.querySelector("svg").namespaceURI, tag), attributes, children);
+  return filled(
+    document.createElementNS(document.querySelector("svg").namespaceURI, tag),
+    attributes,
+    children,
+  );
 }
 
 // Charts and tables are laid out in pixels, so that their text keeps its size on any screen.
@@ -37,29 +45,47 @@ function widthOf(node) {
 
 function whenResized(draw) {
   let width = innerWidth;
-  addEventListener("resize", () => width !== innerWidth && ((width = innerWidth), draw()));
-  addEventListener("beforeprint", () => ((printing = true), draw()));
-  addEventListener("afterprint", () => ((printing = false), draw()));
+  addEventListener("resize", () => {
+    if (width === innerWidth) return;
+    width = innerWidth;
+    draw();
+  });
+  for (const [event, onPaper] of [
+    ["beforeprint", true],
+    ["afterprint", false],
+  ]) {
+    addEventListener(event, () => {
+      printing = onPaper;
+      draw();
+    });
+  }
   draw();
 }
 
 // Cuts wide tables into ones that fit, each with the row labels, and the chosen cases first.
 function arrangeTables(holder, chosen) {
   holder.originals ??= all("table", holder);
-  const fit = Math.max(1, Math.floor((widthOf(holder) - 130) / (widthOf(holder) < 500 ? 105 : 140)));
-  holder.replaceChildren(...holder.originals.flatMap((table) => {
-    const heads = [...table.rows[0].cells].slice(1);
-    const isChosen = (head) => chosen.includes(head.dataset.key);
-    const order = [...heads.filter(isChosen), ...heads.filter((head) => !isChosen(head))].map((head) => head.cellIndex);
-    return Array.from({ length: Math.ceil(order.length / fit) }, (_, part) => {
-      const copy = table.cloneNode(true);
-      const columns = [0, ...order.slice(part * fit, (part + 1) * fit)];
-      for (const row of copy.rows) {
-        const cells = [...row.cells];
-        if (cells.length > 1) row.replaceChildren(...columns.map((column) => cells[column]));
-        else cells[0].colSpan = columns.length;
-      }
-      return copy;
-    });
-  }));
+  const fit = Math.max(
+    1,
+    Math.floor((widthOf(holder) - 130) / (widthOf(holder) < 500 ? 105 : 140)),
+  );
+  holder.replaceChildren(
+    ...holder.originals.flatMap((table) => {
+      const heads = [...table.rows[0].cells].slice(1);
+      const isChosen = (head) => chosen.includes(head.dataset.key);
+      const order = [...heads.filter(isChosen), ...heads.filter((head) => !isChosen(head))].map(
+        (head) => head.cellIndex,
+      );
+      return Array.from({ length: Math.ceil(order.length / fit) }, (_, part) => {
+        const copy = table.cloneNode(true);
+        const columns = [0, ...order.slice(part * fit, (part + 1) * fit)];
+        for (const row of copy.rows) {
+          const cells = [...row.cells];
+          if (cells.length > 1) row.replaceChildren(...columns.map((column) => cells[column]));
+          else cells[0].colSpan = columns.length;
+        }
+        return copy;
+      });
+    }),
+  );
 }

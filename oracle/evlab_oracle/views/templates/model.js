@@ -2,12 +2,26 @@
 
 function unpack(data) {
   const tasks = data.tasks.map(([id, kind, parent, unwantedFrom, moments, holds]) => ({
-    id, kind, parent, holds,
+    id,
+    kind,
+    parent,
+    holds,
     unwantedFrom: unwantedFrom ?? Infinity,
-    stolenAt: moments.find(([, , activity]) => data.activities[activity][2].includes("stolen"))?.[0],
+    stolenAt: moments.find(([, , activity]) =>
+      data.activities[activity][2].includes("stolen"),
+    )?.[0],
     moments: moments.map(([time, line, activity, thread], index) => {
       const [state, doing, note, resource] = data.activities[activity];
-      return { time, line, thread, state, doing, note, resource, until: moments[index + 1]?.[0] ?? data.end };
+      return {
+        time,
+        line,
+        thread,
+        state,
+        doing,
+        note,
+        resource,
+        until: moments[index + 1]?.[0] ?? data.end,
+      };
     }),
   }));
   const times = new Set(tasks.flatMap((task) => task.moments.map((moment) => moment.time)));
@@ -25,16 +39,21 @@ function isWhole(run, time) {
 // The spans in which some live task is not on the page.
 function unkeptSpans(run) {
   const edges = [0, ...run.whole.flat(), Infinity].map((edge) => Math.min(edge, run.end));
-  return edges.flatMap((edge, index) => (index % 2 === 0 && edges[index + 1] > edge ? [[edge, edges[index + 1]]] : []));
+  return edges.flatMap((edge, index) =>
+    index % 2 === 0 && edges[index + 1] > edge ? [[edge, edges[index + 1]]] : [],
+  );
 }
 
 // The least and the most that a line can have been at a moment. They differ only where it was thinned.
 function rangeAt(run, name, what, time) {
-  const [, , slot, points] = run.lines.find((line) => line[0] === name && line[1] === what) ?? [, , 0, []];
+  const found = run.lines.find((line) => line[0] === name && line[1] === what);
+  const [slot, points] = found ? found.slice(2) : [0, []];
   const from = slot ? time - (time % slot) : time + 1;
   const within = slot ? points.filter(([at]) => at >= from && at < from + slot) : [];
   const values = [pointAt(points, from - 1)?.[1] ?? 0, ...within.map(([, value]) => value)];
-  return within.at(-1)?.[0] <= time ? [values.at(-1), values.at(-1)] : [Math.min(...values), Math.max(...values)];
+  return within.at(-1)?.[0] <= time
+    ? [values.at(-1), values.at(-1)]
+    : [Math.min(...values), Math.max(...values)];
 }
 
 // The stretches of each thread within a span of time. Work that nobody wants is "wasted".
@@ -44,10 +63,15 @@ function stretchesByThread(run, [from, to]) {
     for (const { time, until, thread, state, doing } of task.moments) {
       if (thread === null || state === "beneath" || until <= from || time >= to) continue;
       const turn = Math.min(Math.max(task.unwantedFrom, time), until);
-      for (const [begin, end, look] of [[time, turn, state], [turn, until, "wasted"]]) {
+      for (const [begin, end, look] of [
+        [time, turn, state],
+        [turn, until, "wasted"],
+      ]) {
         if (end <= begin || end <= from || begin >= to) continue;
         if (!threads.has(thread)) threads.set(thread, []);
-        threads.get(thread).push({ task, begin, end, look, doing, stolen: begin === task.stolenAt });
+        threads
+          .get(thread)
+          .push({ task, begin, end, look, doing, stolen: begin === task.stolenAt });
       }
     }
   }

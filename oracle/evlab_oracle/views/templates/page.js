@@ -4,12 +4,33 @@ const MOST_LINKED = 6;
 const DRAWN_AT_FIRST = 8;
 const runs = new Map(JSON.parse(document.getElementById("data").textContent));
 const byId = (id) => document.getElementById(id);
-const view = { key: null, run: null, article: null, chosen: [], span: [0, 1], time: 0, task: null, timeline: null };
+const view = {
+  key: null,
+  run: null,
+  article: null,
+  chosen: [],
+  span: [0, 1],
+  time: 0,
+  task: null,
+  timeline: null,
+};
 
 function address(changes) {
   const zoom = view.span[1] - view.span[0] < view.run.end ? view.span.join("-") : null;
-  const fields = Object.entries({ run: view.key, at: view.time, task: view.task, zoom, ...changes });
-  return "#" + new URLSearchParams([...fields.filter(([, value]) => value !== null), ...view.chosen.map((key) => ["draw", key])]);
+  const fields = Object.entries({
+    run: view.key,
+    at: view.time,
+    task: view.task,
+    zoom,
+    ...changes,
+  });
+  return (
+    "#" +
+    new URLSearchParams([
+      ...fields.filter(([, value]) => value !== null),
+      ...view.chosen.map((key) => ["draw", key]),
+    ])
+  );
 }
 
 function taskLink(id) {
@@ -23,9 +44,15 @@ function showRun(key) {
   const keys = all("input", article).map((box) => box.value);
   // With many cases, an even spread shows how the figures change.
   const spread = keys.filter((_, index) => index % Math.ceil(keys.length / DRAWN_AT_FIRST) === 0);
-  Object.assign(view, { key, run, article, chosen: [...new Set([...(article === view.article ? view.chosen : spread), key])] });
+  Object.assign(view, {
+    key,
+    run,
+    article,
+    chosen: [...new Set([...(article === view.article ? view.chosen : spread), key])],
+  });
   for (const each of all("[data-run]")) each.hidden = each.dataset.run !== key;
-  for (const each of all("[data-experiment]")) each.hidden = each.dataset.experiment !== article.dataset.experiment;
+  for (const each of all("[data-experiment]"))
+    each.hidden = each.dataset.experiment !== article.dataset.experiment;
   for (const each of all("a[data-key]")) each.ariaCurrent = each === link ? "page" : null;
   byId("scenario").selectedIndex = all("article").indexOf(article);
   byId("replay").hidden = false;
@@ -39,12 +66,23 @@ function showRun(key) {
 function drawCases() {
   const boxes = all("input", view.article);
   for (const box of boxes) box.checked = view.chosen.includes(box.value);
-  const cases = boxes.filter((box) => box.checked).map((box, colour) =>
-    ({ name: box.nextElementSibling.textContent, colour, data: runs.get(box.value) }));
-  for (const [id, charts] of [["answers", answerCharts(cases)], ["causes", causeCharts(cases)]]) {
+  const cases = boxes
+    .filter((box) => box.checked)
+    .map((box, colour) => ({
+      name: box.nextElementSibling.textContent,
+      colour,
+      data: runs.get(box.value),
+    }));
+  for (const [id, charts] of [
+    ["answers", answerCharts(cases)],
+    ["causes", causeCharts(cases)],
+  ]) {
     byId(id).replaceChildren(...charts.map((each) => chart(each, chartWidth(byId(id)))));
   }
-  arrangeTables(all(".tables").find((each) => !each.hidden), view.chosen);
+  arrangeTables(
+    all(".tables").find((each) => !each.hidden),
+    view.chosen,
+  );
 }
 
 function drawTimeline() {
@@ -54,11 +92,20 @@ function drawTimeline() {
 }
 
 function groupList(groups = new Map(), lead) {
-  return html("ul", {}, [...groups].slice(0, 12).map(([label, tasks]) =>
-    html("li", {}, `${lead}${count(tasks.length)} × ${label} `,
-      tasks.slice(0, MOST_LINKED).map((task) => [taskLink(task.id), " "]),
-      tasks.length > MOST_LINKED ? "…" : "")),
-    groups.size > 12 ? html("li", {}, `and ${groups.size - 12} more groups`) : "");
+  return html(
+    "ul",
+    {},
+    [...groups].slice(0, 12).map(([label, tasks]) =>
+      html(
+        "li",
+        {},
+        `${lead}${count(tasks.length)} × ${label} `,
+        tasks.slice(0, MOST_LINKED).map((task) => [taskLink(task.id), " "]),
+        tasks.length > MOST_LINKED ? "…" : "",
+      ),
+    ),
+    groups.size > 12 ? html("li", {}, `and ${groups.size - 12} more groups`) : "",
+  );
 }
 
 function showMoment() {
@@ -68,13 +115,23 @@ function showMoment() {
   byId("now").textContent = byId("scrubber").ariaValueText = duration(time);
   const [places, whole] = [occupants(run, time), isWhole(run, time)];
   const lead = whole ? "" : "at least ";
-  const names = new Set(run.lines.filter(([, what]) => ["active", "queued"].includes(what)).map(([name]) => name));
+  const names = new Set(
+    run.lines.filter(([, what]) => ["active", "queued"].includes(what)).map(([name]) => name),
+  );
   const parts = [...names].map((name) => {
-    const figures = ["active", "queued"].map((what) => `${[...new Set(rangeAt(run, name, what, time))].map(count).join(" to ")} ${what}`);
-    return [html("h3", {}, name, " ", html("span", { class: "key" }, figures.join(", "))), groupList(places.get(name), lead)];
+    const figures = ["active", "queued"].map(
+      (what) => `${[...new Set(rangeAt(run, name, what, time))].map(count).join(" to ")} ${what}`,
+    );
+    return [
+      html("h3", {}, name, " ", html("span", { class: "key" }, figures.join(", "))),
+      groupList(places.get(name), lead),
+    ];
   });
-  if (places.has(null)) parts.push([html("h3", {}, "Outside the pools"), groupList(places.get(null), lead)]);
-  const caution = whole ? [] : [html("p", { class: "finding" }, "Not all tasks of this moment are on the page.")];
+  if (places.has(null))
+    parts.push([html("h3", {}, "Outside the pools"), groupList(places.get(null), lead)]);
+  const caution = whole
+    ? []
+    : [html("p", { class: "finding" }, "Not all tasks of this moment are on the page.")];
   byId("moment").replaceChildren(...caution, ...parts.flat());
 }
 
@@ -83,18 +140,24 @@ function transition({ time, until, line, state, doing, note, thread }) {
   if (!note && doing === "runs" && until === time) return "";
   const where = ["starts", "resumes"].includes(note) ? ` on ${threadName(view.run, thread)}` : "";
   const words = [note && note + where, lasts && `${doing} for ${duration(until - time)}`];
-  return html("tr", {},
+  return html(
+    "tr",
+    {},
     html("td", {}, html("a", { href: address({ at: time }) }, duration(time))),
     html("td", {}, words.filter(Boolean).join(", ")),
-    html("td", { class: "faint" }, `line ${line}`));
+    html("td", { class: "faint" }, `line ${line}`),
+  );
 }
 
 function showTask() {
   const task = view.run.tasks.find((each) => each.id === view.task);
   byId("task-id").value = view.task ?? "";
-  for (const bar of all("[data-task]")) bar.classList.toggle("picked", bar.dataset.task === view.task);
+  for (const bar of all("[data-task]"))
+    bar.classList.toggle("picked", bar.dataset.task === view.task);
   if (!task) {
-    const hint = view.task ? "That task is not on this page; try evlab-oracle explain --task." : "Click a bar or a task's number to see its transitions.";
+    const hint = view.task
+      ? "That task is not on this page; try evlab-oracle explain --task."
+      : "Click a bar or a task's number to see its transitions.";
     byId("task").replaceChildren(html("p", { class: "faint" }, hint));
     return;
   }
@@ -102,7 +165,10 @@ function showTask() {
   byId("task").replaceChildren(
     html("p", {}, html("b", {}, `${task.kind} #${task.id}`), origin),
     html("table", {}, task.moments.map(transition)),
-    task.unwantedFrom < Infinity ? html("p", {}, `Its caller left at ${duration(task.unwantedFrom)}.`) : "");
+    task.unwantedFrom < Infinity
+      ? html("p", {}, `Its caller left at ${duration(task.unwantedFrom)}.`)
+      : "",
+  );
 }
 
 // Keeps the moment in view, in a span of the given length.
@@ -133,22 +199,29 @@ function settle(time, how = "replaceState") {
 }
 
 function firstSpan(run) {
-  const [from, until] = run.whole.find(([begin, end]) => begin <= run.focus && run.focus < end) ?? [0, run.end];
+  const [from, until] = run.whole.find(([begin, end]) => begin <= run.focus && run.focus < end) ?? [
+    0,
+    run.end,
+  ];
   return [from, Math.min(until, run.end) || 1];
 }
 
 // The case with the most bad news, or the first of them.
 function worstKey(article) {
   const links = all("a[data-key]", article);
-  const bad = (link) => (link.textContent === "before" ? Infinity : all(".bad", link.closest("tr")).length);
+  const bad = (link) =>
+    link.textContent === "before" ? Infinity : all(".bad", link.closest("tr")).length;
   return links.reduce((worst, link) => (bad(link) > bad(worst) ? link : worst)).dataset.key;
 }
 
 function followAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
-  const missing = [...fields.getAll("run"), ...fields.getAll("draw")].filter((key) => !runs.has(key));
+  const missing = [...fields.getAll("run"), ...fields.getAll("draw")].filter(
+    (key) => !runs.has(key),
+  );
   byId("notice").hidden = !missing.length;
-  byId("notice").textContent = `The link names "${missing[0]}", which is not in this file. Below is what the file has.`;
+  byId("notice").textContent =
+    `The link names "${missing[0]}", which is not in this file. Below is what the file has.`;
   const isMeant = runs.has(fields.get("run")) || !fields.has("run");
   const key = runs.has(fields.get("run")) ? fields.get("run") : worstKey(all("article")[0]);
   const [before, focused] = [String([view.key, view.chosen]), document.activeElement];
@@ -156,11 +229,20 @@ function followAddress() {
   if (fields.has("draw") && isMeant) view.chosen = fields.getAll("draw");
   if (String([view.key, view.chosen]) !== before) drawCases();
   const zoomed = isMeant && /^(\d+)-(\d+)$/.exec(fields.get("zoom"))?.slice(1).map(Number);
-  view.span = zoomed && zoomed[0] < zoomed[1] ? zoomed : fields.has("draw") ? [0, view.run.end || 1] : firstSpan(view.run);
+  view.span =
+    zoomed && zoomed[0] < zoomed[1]
+      ? zoomed
+      : fields.has("draw")
+        ? [0, view.run.end || 1]
+        : firstSpan(view.run);
   view.task = isMeant ? fields.get("task") : null;
   drawTimeline();
   const time = isMeant ? Number.parseFloat(fields.get("at")) : NaN;
-  moveTo(Number.isFinite(time) ? time : view.run.tasks.find((each) => each.id === view.task)?.moments[0].time ?? view.run.focus);
+  moveTo(
+    Number.isFinite(time)
+      ? time
+      : (view.run.tasks.find((each) => each.id === view.task)?.moments[0].time ?? view.run.focus),
+  );
   if (view.task !== null || Number.isFinite(time)) reveal();
   if (!focused.isConnected) byId("task").focus({ preventScroll: true });
 }
@@ -195,19 +277,31 @@ function onChoice() {
   history.replaceState(null, "", address({ at: null, task: null }));
 }
 
-byId("scenario").onchange = (event) => (location.hash = new URLSearchParams({ run: worstKey(all("article")[event.target.selectedIndex]) }));
+byId("scenario").onchange = (event) =>
+  (location.hash = new URLSearchParams({
+    run: worstKey(all("article")[event.target.selectedIndex]),
+  }));
 byId("scrubber").oninput = (event) => moveTo(timeAt(event.target.value / 1000));
 byId("scrubber").onchange = () => settle(view.time);
 byId("earlier").onclick = () => settle(view.run.times.findLast((time) => time < view.time) ?? 0);
-byId("later").onclick = () => settle(view.run.times.find((time) => time > view.time) ?? view.run.end);
+byId("later").onclick = () =>
+  settle(view.run.times.find((time) => time > view.time) ?? view.run.end);
 byId("zoom-in").onclick = () => onZoom(1 / 4);
 byId("zoom-out").onclick = () => onZoom(4);
-byId("task-id").onchange = (event) => (location.hash = address({ task: event.target.value.replace(/\D/g, "") || null }));
+byId("task-id").onchange = (event) =>
+  (location.hash = address({ task: event.target.value.replace(/\D/g, "") || null }));
 byId("timeline").onclick = onTimelineClick;
 byId("timeline").onkeydown = onTimelineKey;
 for (const box of all(".overview input")) box.onchange = onChoice;
 // A link to the address that is already shown changes no hash.
-addEventListener("click", (event) => event.target.closest("a")?.getAttribute("href") === location.hash && followAddress());
+addEventListener(
+  "click",
+  (event) => event.target.closest("a")?.getAttribute("href") === location.hash && followAddress(),
+);
 window.onhashchange = followAddress;
 followAddress();
-whenResized(() => (drawCases(), drawTimeline(), moveTo(view.time)));
+whenResized(() => {
+  drawCases();
+  drawTimeline();
+  moveTo(view.time);
+});

@@ -2,8 +2,10 @@
 
 const studies = JSON.parse(document.getElementById("data").textContent);
 
-whenResized(() => all("article").forEach((article, index) => {
-  const holder = article.querySelector(".charts");
-  holder.replaceChildren(...studies[index].map((each) => chart(each, chartWidth(holder))));
-  arrangeTables(article.querySelector(".tables"), []);
-}));
+whenResized(() =>
+  all("article").forEach((article, index) => {
+    const holder = article.querySelector(".charts");
+    holder.replaceChildren(...studies[index].map((each) => chart(each, chartWidth(holder))));
+    arrangeTables(article.querySelector(".tables"), []);
+  }),
+);

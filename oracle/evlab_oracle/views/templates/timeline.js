@@ -10,13 +10,30 @@ function shortened(text, pixels) {
 
 function bar({ task, begin, end, look, doing, stolen }, x, top, pitch) {
   const height = look === "waiting" ? pitch / 3 : pitch - 3;
-  const box = { x: x(begin), y: top + (pitch - height) / 2, width: Math.max(1.5, x(end) - x(begin)), height };
-  const label = [`${task.kind} #${task.id}`, `#${task.id}`].find((each) => each.length * LETTER + 14 < box.width);
+  const box = {
+    x: x(begin),
+    y: top + (pitch - height) / 2,
+    width: Math.max(1.5, x(end) - x(begin)),
+    height,
+  };
+  const label = [`${task.kind} #${task.id}`, `#${task.id}`].find(
+    (each) => each.length * LETTER + 14 < box.width,
+  );
   return [
-    svg("rect", { class: look, "data-task": task.id, "data-begin": begin, tabindex: 0, role: "link", ...box },
-      svg("title", {}, `${task.kind} #${task.id} ${doing}, ${duration(end - begin)}${stolen ? ", stolen" : ""}`)),
-    look === "running" && label ? svg("text", { class: "on-bar", x: box.x + 9, y: top + pitch / 2 + 4 }, label) : "",
-    stolen ? svg("path", { class: "steal", d: `M${box.x} ${top + 3}l5 5l-5 5l-5 -5z` }) : ""];
+    svg(
+      "rect",
+      { class: look, "data-task": task.id, "data-begin": begin, tabindex: 0, role: "link", ...box },
+      svg(
+        "title",
+        {},
+        `${task.kind} #${task.id} ${doing}, ${duration(end - begin)}${stolen ? ", stolen" : ""}`,
+      ),
+    ),
+    look === "running" && label
+      ? svg("text", { class: "on-bar", x: box.x + 9, y: top + pitch / 2 + 4 }, label)
+      : "",
+    stolen ? svg("path", { class: "steal", d: `M${box.x} ${top + 3}l5 5l-5 5l-5 -5z` }) : "",
+  ];
 }
 
 // Returns the elements, and the scale of time.
@@ -27,16 +44,53 @@ function timeline(run, span, width) {
   const left = Math.min(width * 0.35, longest * LETTER + 12);
   const [x, pitch] = [scale(span, left, width - RIGHT), 18];
   const height = Math.max(1, shown.length) * pitch;
-  const picture = svg("svg", { class: "chart", width, height: height + 20, role: "group", "aria-label": "What each thread does over time" },
-    unkeptSpans(run).filter(([from, until]) => x(until) > x(from)).map(([from, until]) => [
-      svg("rect", { class: "unkept", x: x(from), width: x(until) - x(from), height }),
-      x(until) - x(from) > 250 ? svg("text", { x: (x(from) + x(until)) / 2, y: height / 2 + 4, "text-anchor": "middle" }, "not all tasks kept: a gap need not be idle") : ""]),
+  const picture = svg(
+    "svg",
+    {
+      class: "chart",
+      width,
+      height: height + 20,
+      role: "group",
+      "aria-label": "What each thread does over time",
+    },
+    unkeptSpans(run)
+      .filter(([from, until]) => x(until) > x(from))
+      .map(([from, until]) => [
+        svg("rect", { class: "unkept", x: x(from), width: x(until) - x(from), height }),
+        x(until) - x(from) > 250
+          ? svg(
+              "text",
+              { x: (x(from) + x(until)) / 2, y: height / 2 + 4, "text-anchor": "middle" },
+              "not all tasks kept: a gap need not be idle",
+            )
+          : "",
+      ]),
     xAxis(span, x, width - left, height, duration),
     shown.map(([thread, own], row) => [
-      svg("text", { x: left - 6, y: (row + 0.5) * pitch + 4, "text-anchor": "end" },
-        shortened(threadName(run, thread), left - 8), svg("title", {}, threadName(run, thread))),
-      ...own.flatMap((each) => bar(each, x, row * pitch, pitch))]),
-    svg("line", { class: "cursor", y2: height }));
+      svg(
+        "text",
+        { x: left - 6, y: (row + 0.5) * pitch + 4, "text-anchor": "end" },
+        shortened(threadName(run, thread), left - 8),
+        svg("title", {}, threadName(run, thread)),
+      ),
+      ...own.flatMap((each) => bar(each, x, row * pitch, pitch)),
+    ]),
+    svg("line", { class: "cursor", y2: height }),
+  );
   const hidden = threads.length - shown.length;
-  return { x, left, width, parts: [picture, html("p", { class: "faint" }, hidden ? `${count(hidden)} more threads are at work in this span; zoom in to see them.` : "")] };
+  return {
+    x,
+    left,
+    width,
+    parts: [
+      picture,
+      html(
+        "p",
+        { class: "faint" },
+        hidden
+          ? `${count(hidden)} more threads are at work in this span; zoom in to see them.`
+          : "",
+      ),
+    ],
+  };
 }
