@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static void place(Heap *heap, size_t slot, HeapEntry entry)
+static void put(Heap *heap, size_t slot, HeapEntry entry)
 {
     heap->entries[slot] = entry;
     entry.thread->slot = (uint32_t)slot;
@@ -11,9 +11,9 @@ static void place(Heap *heap, size_t slot, HeapEntry entry)
 static void sift_up(Heap *heap, size_t slot, HeapEntry entry)
 {
     for (; slot > 1 && heap_key(&entry) < heap_key(&heap->entries[slot / 2]); slot /= 2) {
-        place(heap, slot, heap->entries[slot / 2]);
+        put(heap, slot, heap->entries[slot / 2]);
     }
-    place(heap, slot, entry);
+    put(heap, slot, entry);
 }
 
 void heap_insert(Heap *heap, HeapEntry entry)
@@ -38,7 +38,7 @@ void heap_remove(Heap *heap, Thread *thread)
     for (size_t child = 2 * slot; child <= heap->count; slot = child, child *= 2) {
         child += child < heap->count &&
                  heap_key(&heap->entries[child + 1]) < heap_key(&heap->entries[child]);
-        place(heap, slot, heap->entries[child]);
+        put(heap, slot, heap->entries[child]);
     }
     sift_up(heap, slot, last);
 }

@@ -40,6 +40,7 @@ void account_submitted(Engine *engine, const Task *task)
 
 void account_started(Engine *engine, Task *task)
 {
+    INVARIANT(!task->started && task->outcome == OUTCOME_NONE);
     task->started = true;
     task->started_ns = engine->now_ns;
     KindTally *tally;
@@ -74,6 +75,7 @@ static void account_response(Engine *engine, const Task *task)
 
 void account_unfinished(Engine *engine, const Task *task, bool is_pending)
 {
+    INVARIANT(engine->is_over && task->is_request && task->outcome == OUTCOME_NONE);
     if (!is_pending) {
         account_response(engine, task);
         return;
@@ -105,6 +107,7 @@ void account_outcome(Engine *engine, Task *task)
 
 void account_exited(Engine *engine, Task *task)
 {
+    INVARIANT(task->started && task->outcome != OUTCOME_NONE);
     task->exited = true;
     task->since_ns = engine->now_ns;
     KindTally *tally;
@@ -152,6 +155,7 @@ void account_dequeued(Engine *engine, Task *task)
     resource->now.queued--;
     resource->tally->now.queued--;
     engine->tally->backlog--;
+    INVARIANT(engine->tally->backlog >= 0);
 }
 
 void account_computing(Engine *engine, const Task *task, int64_t change)

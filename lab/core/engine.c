@@ -3,7 +3,7 @@
 
 #include "core/closing.h"
 #include "core/log.h"
-#include "core/place.h"
+#include "core/placement.h"
 #include "core/pool.h"
 #include "core/random.h"
 #include "core/source.h"
@@ -47,7 +47,7 @@ void engine_init(Engine *engine, const RunSettings *settings, Driver *driver)
     for (size_t i = 0; i < RECORD_SIZES; i++) {
         engine->records[i].record_size = (i + 1) * RECORD_GRAIN;
     }
-    places_init(engine);
+    placements_init(engine);
     engine->java_streams = arena_allocate(&engine->arena, scenario->stream_count, sizeof(uint64_t));
     for (size_t i = 0; i < scenario->stream_count; i++) {
         engine->java_streams[i] = java_random_seed(settings->seed);
@@ -154,7 +154,7 @@ static void free_family(void *task, void *unused)
 
 static void free_records(Engine *engine)
 {
-    places_finish(engine);
+    placements_finish(engine);
     slab_visit(&engine->tasks, free_family, NULL);
     free(engine->roster.tasks);
     slab_finish(&engine->tasks);
@@ -169,6 +169,7 @@ static void free_records(Engine *engine)
 Tally *engine_finish(Engine *engine, int64_t now_ns, bool at_horizon)
 {
     Tally *tally = engine->tally;
+    INVARIANT(!engine->is_over && now_ns >= engine->now_ns);
     engine->now_ns = now_ns;
     engine->is_over = true;
     if (tally->limit) {

@@ -270,9 +270,10 @@ void family_time_out(Engine *engine, Task *task)
 {
     for (Task *child; (child = family_find(task, FIND_WATCHED, NULL));) {
         child->watched = false;
-        for (Tie *tie = child->ties; tie; tie = tie->older) {
-            if (tie->type->overdue) {
-                tie->type->overdue(engine, tie);
+        for (Attachment *attachment = child->attachments; attachment;
+             attachment = attachment->older) {
+            if (attachment->type->overdue) {
+                attachment->type->overdue(engine, attachment);
             }
         }
     }

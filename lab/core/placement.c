@@ -1,4 +1,4 @@
-#include "core/place.h"
+#include "core/placement.h"
 
 #include "core/task.h"
 #include "support/fatal.h"
@@ -7,7 +7,7 @@
 #include <string.h>
 
 typedef struct {
-    Tie tie;
+    Attachment attachment;
     Link link;
     Task *task;
 } Resident;
@@ -48,7 +48,7 @@ static Service *create_service(Engine *engine, const ServiceSpec *spec)
     return service;
 }
 
-void places_init(Engine *engine)
+void placements_init(Engine *engine)
 {
     const Scenario *scenario = engine->scenario;
     engine->resources =
@@ -66,7 +66,7 @@ void places_init(Engine *engine)
     }
 }
 
-void places_finish(Engine *engine)
+void placements_finish(Engine *engine)
 {
     for (size_t i = 0; i < engine->scenario->resource_count; i++) {
         finish_resource(engine, engine->resources[i]);
@@ -105,44 +105,45 @@ void replica_reset(Engine *engine, Replica *replica)
     }
 }
 
-Place place_in_service(Engine *engine, const ServiceSpec *service, const ResourceSpec *pool,
-                       uint64_t key)
+Placement placement_in_service(Engine *engine, const ServiceSpec *service, const ResourceSpec *pool,
+                               uint64_t key)
 {
-    Place place = {.balanced_by = engine->services[service->index]};
-    place.replica = service->type->pick(engine, place.balanced_by, key);
-    place.pool = place.replica ? (Pool *)place_resource(engine, place.replica, pool) : NULL;
-    return place;
+    Placement placement = {.balanced_by = engine->services[service->index]};
+    placement.replica = service->type->pick(engine, placement.balanced_by, key);
+    placement.pool =
+        placement.replica ? (Pool *)resource_seen_from(engine, placement.replica, pool) : NULL;
+    return placement;
 }
 
-Task *place_create_task(Engine *engine, const Kind *kind, Place place)
+Task *placement_create_task(Engine *engine, const Kind *kind, Placement placement)
 {
-    Task *task = task_create(engine, kind, place.pool);
-    task->replica = place.replica;
-    task->has_no_replica = place.balanced_by && !place.replica;
+    Task *task = task_create(engine, kind, placement.pool);
+    task->replica = placement.replica;
+    task->has_no_replica = placement.balanced_by && !placement.replica;
     return task;
 }
 
-static void move_out(Engine *engine, Tie *tie)
+static void move_out(Engine *engine, Attachment *attachment)
 {
     (void)engine;
-    Resident *resident = (Resident *)tie;
+    Resident *resident = (Resident *)attachment;
     Replica *replica = resident->task->replica;
     list_remove(&replica->residents, &resident->link);
     replica->live_requests -= resident->task->root->is_request;
 }
 
-void place_move_in(Engine *engine, Task *task, Place place)
+void placement_move_in(Engine *engine, Task *task, Placement placement)
 {
-    static const TieType RESIDENT = {sizeof(Resident), .ended = move_out};
-    if (!place.replica) {
+    static const AttachmentType RESIDENT = {sizeof(Resident), .ended = move_out};
+    if (!placement.replica) {
         return;
     }
-    Resident *resident = task_tie(engine, task, &RESIDENT);
+    Resident *resident = task_attach(engine, task, &RESIDENT);
     resident->task = task;
-    list_append(&place.replica->residents, &resident->link);
-    place.replica->live_requests += task->root->is_request;
-    if (place.balanced_by) {
-        place.balanced_by->spec->type->sent(engine, place.balanced_by, task);
+    list_append(&placement.replica->residents, &resident->link);
+    placement.replica->live_requests += task->root->is_request;
+    if (placement.balanced_by) {
+        placement.balanced_by->spec->type->sent(engine, placement.balanced_by, task);
     }
 }
 

@@ -7,11 +7,11 @@ typedef struct {
     Pool *pool;
     Replica *replica;
     Service *balanced_by; /* with no replica, it had none to pick */
-} Place;
+} Placement;
 
 /* Makes the shared resources and the services; and at the end finishes every resource. */
-void places_init(Engine *engine);
-void places_finish(Engine *engine);
+void placements_init(Engine *engine);
+void placements_finish(Engine *engine);
 
 Resource *replica_resource(Engine *engine, Replica *replica, const ResourceSpec *spec);
 
@@ -19,7 +19,8 @@ Resource *replica_resource(Engine *engine, Replica *replica, const ResourceSpec 
 void replica_reset(Engine *engine, Replica *replica);
 
 /* The record of a resource as a task on that replica sees it, or NULL for none. */
-static inline Resource *place_resource(Engine *engine, Replica *replica, const ResourceSpec *spec)
+static inline Resource *resource_seen_from(Engine *engine, Replica *replica,
+                                           const ResourceSpec *spec)
 {
     if (!spec || !spec->service) {
         return spec ? engine->resources[spec->index] : NULL;
@@ -30,17 +31,17 @@ static inline Resource *place_resource(Engine *engine, Replica *replica, const R
 /* The resource that the task's current step names, or NULL. */
 static inline Resource *step_resource(Engine *engine, const Task *task)
 {
-    return place_resource(engine, task->replica, task->frame->step->resource);
+    return resource_seen_from(engine, task->replica, task->frame->step->resource);
 }
 
 /* Where the service's balancer sends a task with that key. `pool` may be NULL. */
-Place place_in_service(Engine *engine, const ServiceSpec *service, const ResourceSpec *pool,
-                       uint64_t key);
+Placement placement_in_service(Engine *engine, const ServiceSpec *service, const ResourceSpec *pool,
+                               uint64_t key);
 
 /* Makes a task there, as task_create does. Once it has been logged and has its root, it moves in.
  */
-Task *place_create_task(Engine *engine, const Kind *kind, Place place);
-void place_move_in(Engine *engine, Task *task, Place place);
+Task *placement_create_task(Engine *engine, const Kind *kind, Placement placement);
+void placement_move_in(Engine *engine, Task *task, Placement placement);
 
 /* Adds the replica's live tasks to the engine's roster. */
 void replica_list_tasks(Engine *engine, const Replica *replica);

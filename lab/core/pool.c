@@ -14,6 +14,7 @@ const Wait WAIT_FOR_ALL_IDLE = {"grace", TURN_DEADLINE, .interruptible = true};
 
 Offer pool_offer(Engine *engine, Task *task, Thread *from)
 {
+    INVARIANT(!task->ended && !task->queued_in && !task->blocked);
     if (task->has_no_replica) {
         task_conclude(engine, task, OUTCOME_REJECTED, NULL);
         return OFFER_REJECTED;
@@ -115,6 +116,7 @@ void pool_wake_watchers(Engine *engine, Pool *pool)
 
 void pool_idle(Engine *engine, Worker *worker)
 {
+    INVARIANT(!worker->thread->task && worker->pool->idle.length < worker->pool->workers.length);
     worker->idle_since_ns = engine->now_ns;
     list_append(&worker->pool->idle, &worker->idle_link);
     pool_wake_watchers(engine, worker->pool);
@@ -122,6 +124,7 @@ void pool_idle(Engine *engine, Worker *worker)
 
 Offer pool_block(Engine *engine, Task *task)
 {
+    INVARIANT(!task->blocked && !task->started);
     engine->tally->backlog++;
     task->blocked = true;
     list_append(&task->pool->blocked, &task->link);

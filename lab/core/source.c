@@ -5,11 +5,10 @@
 #include "core/draw.h"
 #include "core/injection.h"
 #include "core/log.h"
-#include "core/place.h"
+#include "core/placement.h"
 #include "core/random.h"
 #include "core/task.h"
 #include "core/thread.h"
-#include "core/timer.h"
 #include "support/hash.h"
 
 static const EventType EVENT_ARRIVED = {
@@ -33,11 +32,6 @@ struct Submitter {
     Thread *thread;
     int64_t ordinal; /* of its last task */
     bool in_submit, awaits_answer;
-};
-
-struct DueSearch {
-    Driver *driver;
-    bool found;
 };
 
 static uint64_t task_key(const Source *source, int64_t ordinal)
@@ -163,48 +157,20 @@ const char *source_place(const Submitter *submitter)
     return submitter->source->spec->path;
 }
 
-static bool holds_a_request(const List *queue)
-{
-    LIST_EACH (link, queue) {
-        const Task *task = OWNER(link, Task, link);
-        if (task->root->is_request && task->outcome == OUTCOME_NONE) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static void note_due(void *record, void *context)
-{
-    const Thread *thread = record;
-    struct DueSearch *search = context;
-    const Task *task = thread->role == ROLE_TIMER ? thread->timer->task : thread->task;
-    bool is_load = task ? task->root->is_request : thread->role == ROLE_SUBMITTER;
-    if (thread->role == ROLE_TIMER && thread->timer->queue) {
-        is_load = holds_a_request(thread->timer->queue);
-    }
-    search->found = search->found || (is_load && search->driver->is_due(search->driver, thread));
-}
-
-bool load_is_due(Engine *engine)
-{
-    struct DueSearch search = {engine->driver};
-    slab_visit(&engine->threads, note_due, &search);
-    return search.found;
-}
-
 static Task *submit(Engine *engine, Submitter *submitter)
 {
     Source *source = submitter->source;
     const SourceSpec *spec = source->spec;
     SourceTally *tally = source->tally;
+    INVARIANT(tally->offered < source->count && !submitter->awaits_answer);
     uint64_t key = task_key(source, tally->offered);
-    Place place = spec->service ? place_in_service(engine, spec->service, spec->pool, key)
-                                : (Place){(Pool *)place_resource(engine, NULL, spec->pool)};
-    Task *task = place_create_task(engine, spec->kind, place);
+    Placement placement = spec->service
+                              ? placement_in_service(engine, spec->service, spec->pool, key)
+                              : (Placement){(Pool *)resource_seen_from(engine, NULL, spec->pool)};
+    Task *task = placement_create_task(engine, spec->kind, placement);
     int64_t client = spec->type == SOURCE_CLIENTS ? submitter - source->submitters : ENDLESS;
     engine_log(engine, (Event){&EVENT_ARRIVED, task, .resource = pool_resource(task->pool),
-                               .service = place.balanced_by, .replica = place.replica,
+                               .service = placement.balanced_by, .replica = placement.replica,
                                .numbers = {source->index, client}, .words = {spec->kind->name}});
     task->is_request = true;
     task->is_paced = !source_has_rate(spec);
@@ -213,7 +179,7 @@ static Task *submit(Engine *engine, Submitter *submitter)
     task->key = key;
     tally->first_ns = task->ordinal == 0 ? engine->now_ns : tally->first_ns;
     tally->last_ns = engine->now_ns;
-    place_move_in(engine, task, place);
+    placement_move_in(engine, task, placement);
     for (size_t i = 0; tally->offered == source->count && i < source->submitter_count; i++) {
         Thread *other = source->submitters[i].thread;
         if (!other->task) {

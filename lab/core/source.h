@@ -15,7 +15,3 @@ void source_submit_returned(Engine *engine, Submitter *submitter);
 void source_answered(Engine *engine, Submitter *submitter);
 
 const char *source_place(const Submitter *submitter);
-
-/* Whether an arrival, or a turn of a task that belongs to a request, is scheduled. It looks at
- * every thread. */
-bool load_is_due(Engine *engine);

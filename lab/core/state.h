@@ -10,7 +10,7 @@ typedef struct Pool Pool;
 typedef struct Worker Worker;
 typedef struct Family Family;
 typedef struct Submitter Submitter;
-typedef struct Tie Tie;
+typedef struct Attachment Attachment;
 typedef struct Timer Timer;
 typedef struct Wait Wait;
 
@@ -18,9 +18,10 @@ typedef struct Wait Wait;
 struct Frame {
     Frame *up;
     const Step *step;
-    uint64_t key; /* the task's ancestry and the enclosing rounds: keys the step's draws */
-    int phase;    /* 0 when the step begins */
-    bool shields; /* from deadlines around it, while its `finally` runs */
+    uint64_t key;    /* the task's ancestry and the enclosing rounds: keys the step's draws */
+    int phase;       /* 0 when the step begins */
+    bool was_queued; /* when its replica crashed */
+    bool shields;    /* from deadlines around it, while its `finally` runs */
     bool expired, propagates; /* its deadline */
     int64_t state[3];
 };
@@ -49,7 +50,7 @@ struct Task {
     Thread *thread; /* what carries it; while it lies in a deque, the deque's owner */
     Task *below;    /* the task that it runs on top of */
     Frame *frame;
-    Tie *ties;
+    Attachment *attachments;
     Resource *queued_in; /* what counts it as queued */
     Failure failure;
     uint64_t key;
@@ -65,17 +66,15 @@ struct Task {
     uint8_t cause;   /* Error: of an outcome other than completed */
     uint8_t pins;    /* open steps that keep it on its thread */
     bool started : 1, exited : 1, ended : 1;
-    bool picked : 1;             /* by a join that takes only some of its group */
-    bool on_worker : 1;          /* counts among its pool's active */
-    bool blocked : 1;            /* waits for room in its pool */
-    bool marked : 1;             /* interrupted while it had no thread */
-    bool has_expiry : 1;         /* some deadline has expired over it, now or earlier */
-    bool doomed : 1;             /* by an ancestor's deadline */
-    bool timed_out : 1;          /* the last interrupt that stopped it was a deadline's */
-    bool met_standing_queue : 1; /* its pool's to use */
-    bool has_no_replica : 1;     /* its balancer had none to pick */
-    bool watched : 1;            /* a tie wants to hear if its waiter times out */
-    bool was_queued : 1;         /* when its replica crashed */
+    bool picked : 1;         /* by a join that takes only some of its group */
+    bool on_worker : 1;      /* counts among its pool's active */
+    bool blocked : 1;        /* waits for room in its pool */
+    bool marked : 1;         /* interrupted while it had no thread */
+    bool has_expiry : 1;     /* some deadline has expired over it, now or earlier */
+    bool doomed : 1;         /* by an ancestor's deadline */
+    bool timed_out : 1;      /* the last interrupt that stopped it was a deadline's */
+    bool has_no_replica : 1; /* its balancer had none to pick */
+    bool watched : 1;        /* an attachment wants to hear if its waiter times out */
     bool is_request : 1;
     bool is_paced : 1; /* a request whose source a hang would silence */
     bool is_part : 1;  /* has steps of its own, and waits only for other parts */

@@ -22,25 +22,26 @@ static const EventType OUTCOME_EVENTS[OUTCOME_NONE] = {
     [OUTCOME_DRAINED] = {NAME("drained")},
 };
 
-void *task_tie(Engine *engine, Task *task, const TieType *type)
+void *task_attach(Engine *engine, Task *task, const AttachmentType *type)
 {
-    Tie *tie = engine_take(engine, type->size);
-    *tie = (Tie){type, task->ties};
-    task->ties = tie;
-    return tie;
+    Attachment *attachment = engine_take(engine, type->size);
+    *attachment = (Attachment){type, task->attachments};
+    task->attachments = attachment;
+    return attachment;
 }
 
-void task_untie(Engine *engine, Task *task, Tie *tie)
+void task_detach(Engine *engine, Task *task, Attachment *attachment)
 {
-    Tie **place = &task->ties;
-    while (*place != tie) {
-        place = &(*place)->older;
+    Attachment **link = &task->attachments;
+    while (*link != attachment) {
+        INVARIANT(*link);
+        link = &(*link)->older;
     }
-    *place = tie->older;
-    if (tie->type->finish) {
-        tie->type->finish(engine, tie);
+    *link = attachment->older;
+    if (attachment->type->finish) {
+        attachment->type->finish(engine, attachment);
     }
-    engine_give(engine, tie, tie->type->size);
+    engine_give(engine, attachment, attachment->type->size);
 }
 
 Task *task_create(Engine *engine, const Kind *kind, Pool *pool)
@@ -71,13 +72,14 @@ void task_release(Engine *engine, Task *task)
     if (--task->references > 0) {
         return;
     }
+    INVARIANT(task->ended && !task->queued_in);
     account_waste(engine, task);
     free(task->family);
     if (task->frame) {
         slab_give(&engine->frames, task->frame); /* a part that never started */
     }
-    while (task->ties) {
-        task_untie(engine, task, task->ties);
+    while (task->attachments) {
+        task_detach(engine, task, task->attachments);
     }
     if (task->root != task) {
         task_release(engine, task->root);
@@ -114,6 +116,7 @@ void roster_call(Engine *engine, Roster *roster, void (*visit)(Engine *engine, T
 
 void task_mount(Engine *engine, Task *task, Thread *thread)
 {
+    INVARIANT(!task->ended && !task->blocked && thread->task != task);
     engine_log(engine, (Event){task->started ? &EVENT_RESUMED : &EVENT_STARTED, task,
                                .resource = pool_resource(task->pool), .thread = thread});
     if (thread->role == ROLE_WORKER && !thread->task) {
@@ -146,11 +149,12 @@ void task_unmount(Task *task)
 static void task_end(Engine *engine, Task *task)
 {
     INVARIANT(!task->ended && engine->live_tasks > 0);
+    INVARIANT(task->outcome != OUTCOME_NONE && task->started == task->exited);
     task->ended = true;
     engine->live_tasks--;
-    for (Tie *tie = task->ties; tie; tie = tie->older) {
-        if (tie->type->ended) {
-            tie->type->ended(engine, tie);
+    for (Attachment *attachment = task->attachments; attachment; attachment = attachment->older) {
+        if (attachment->type->ended) {
+            attachment->type->ended(engine, attachment);
         }
     }
     if (task->parent) {
@@ -188,9 +192,9 @@ void task_conclude(Engine *engine, Task *task, Outcome outcome, const Resource *
     if (task->queued_in && outcome != OUTCOME_CANCELLED) {
         account_dequeued(engine, task);
     }
-    for (Tie *tie = task->ties; tie; tie = tie->older) {
-        if (tie->type->concluded) {
-            tie->type->concluded(engine, tie);
+    for (Attachment *attachment = task->attachments; attachment; attachment = attachment->older) {
+        if (attachment->type->concluded) {
+            attachment->type->concluded(engine, attachment);
         }
     }
     if (task->parent) {

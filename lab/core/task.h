@@ -5,33 +5,34 @@
 
 /* What a policy keeps with a task. Every call is optional. */
 typedef struct {
-    size_t size; /* of its record, which begins with a Tie */
-    /* The task has submitted a child. Newer ties hear of it first. */
-    void (*forked)(Engine *engine, Tie *tie, Task *child);
+    size_t size; /* of its record, which begins with a Attachment */
+    /* The task has submitted a child. Newer attachments hear of it first. */
+    void (*forked)(Engine *engine, Attachment *attachment, Task *child);
     /* The task has its outcome; has ended; or is `watched`, and its waiter has timed out. */
-    void (*concluded)(Engine *engine, Tie *tie);
-    void (*ended)(Engine *engine, Tie *tie);
-    void (*overdue)(Engine *engine, Tie *tie);
-    /* The tie is about to be freed. */
-    void (*finish)(Engine *engine, Tie *tie);
-} TieType;
+    void (*concluded)(Engine *engine, Attachment *attachment);
+    void (*ended)(Engine *engine, Attachment *attachment);
+    void (*overdue)(Engine *engine, Attachment *attachment);
+    /* The attachment is about to be freed. */
+    void (*finish)(Engine *engine, Attachment *attachment);
+} AttachmentType;
 
-struct Tie {
-    const TieType *type;
-    Tie *older;
+struct Attachment {
+    const AttachmentType *type;
+    Attachment *older;
 };
 
-/* Returns a new, zeroed tie, which lasts as long as the task's record unless it is untied. */
-void *task_tie(Engine *engine, Task *task, const TieType *type);
-void task_untie(Engine *engine, Task *task, Tie *tie);
+/* Returns a new, zeroed attachment, which lasts as long as the task's record unless it is detached.
+ */
+void *task_attach(Engine *engine, Task *task, const AttachmentType *type);
+void task_detach(Engine *engine, Task *task, Attachment *attachment);
 
-/* The first tie of a type from `tie` on, or NULL. */
-static inline void *tie_find(Tie *tie, const TieType *type)
+/* The first attachment of a type from `attachment` on, or NULL. */
+static inline void *attachment_find(Attachment *attachment, const AttachmentType *type)
 {
-    while (tie && tie->type != type) {
-        tie = tie->older;
+    while (attachment && attachment->type != type) {
+        attachment = attachment->older;
     }
-    return tie;
+    return attachment;
 }
 
 /* Halts the run if too many tasks are live. The caller logs `submitted`. */

@@ -51,7 +51,7 @@ void thread_wake(Engine *engine, Thread *thread)
 
 Flow wait_begin(Engine *engine, Thread *thread, const Wait *wait, List *line, int64_t deadline_ns)
 {
-    INVARIANT(!thread->wait);
+    INVARIANT(!thread->wait && deadline_ns >= 0);
     thread->wait = wait;
     thread->wait_began_ns = engine->now_ns;
     thread->line = line;
@@ -112,7 +112,7 @@ void wait_count(Engine *engine, const Thread *thread)
 
 void wait_end(Engine *engine, Thread *thread, Wake wake)
 {
-    INVARIANT(thread->wait);
+    INVARIANT(thread->wait && wake != WAKE_NONE && thread->wait_began_ns <= engine->now_ns);
     wait_count(engine, thread);
     if (thread->wait->computes) {
         account_computing(engine, thread->task, -1);
@@ -187,6 +187,7 @@ void task_nudge(Engine *engine, Task *task)
 
 void task_signal(Engine *engine, Task *task)
 {
+    INVARIANT(task->started && !task->exited);
     engine_log(engine, (Event){&EVENT_CANCEL_SIGNAL, .task = task});
     Thread *thread = task->thread;
     if (!thread) {

@@ -46,6 +46,7 @@ void timeline_offer(Timeline *timeline, int64_t now_ns)
 void timeline_add(Timeline *timeline, int64_t submitted_ns, bool good, int64_t hang_until_ns)
 {
     Slot *slot = find_slot(timeline, submitted_ns);
+    INVARIANT(timeline->open > 0 && submitted_ns - slot->from_ns < timeline->slot_ns);
     timeline->open--;
     slot->offered++;
     slot->good += good;

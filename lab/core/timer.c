@@ -1,11 +1,13 @@
 #include "core/timer.h"
 
 #include "core/thread.h"
+#include "support/fatal.h"
 
 void timer_stop(Engine *engine, Timer *timer)
 {
     if (timer->thread && !engine->is_over) {
         engine->background_timers -= timer->is_background;
+        INVARIANT(engine->background_timers >= 0 && timer->thread->timer == timer);
         thread_stop(engine, timer->thread);
         timer->thread = NULL;
     }
@@ -13,6 +15,7 @@ void timer_stop(Engine *engine, Timer *timer)
 
 static Thread *renew_thread(Engine *engine, Timer *timer)
 {
+    INVARIANT(timer->fire);
     timer_stop(engine, timer);
     timer->thread = thread_create(engine, ROLE_TIMER);
     timer->thread->timer = timer;

@@ -14,36 +14,36 @@ typedef struct Scope {
     int64_t references;
 } Scope;
 
-/* A task's newest such tie is the scope that its children enter. */
+/* A task's newest such attachment is the scope that its children enter. */
 typedef struct {
-    Tie tie;
+    Attachment attachment;
     Link link;
     Scope *scope;
     Task *member; /* NULL for the task whose deadline it is */
 } InScope;
 
 typedef struct {
-    Tie tie;
+    Attachment attachment;
     Timer timer;
     Task *task;
     Frame *frame;
     InScope *in_scope; /* NULL unless it propagates */
 } Deadline;
 
-static void enter_scope(Engine *engine, Tie *tie, Task *child)
+static void enter_scope(Engine *engine, Attachment *attachment, Task *child)
 {
-    if (!tie_find(child->ties, tie->type)) {
-        InScope *entry = task_tie(engine, child, tie->type);
-        entry->scope = ((InScope *)tie)->scope;
+    if (!attachment_find(child->attachments, attachment->type)) {
+        InScope *entry = task_attach(engine, child, attachment->type);
+        entry->scope = ((InScope *)attachment)->scope;
         entry->member = child;
         entry->scope->references++;
         list_append(&entry->scope->members, &entry->link);
     }
 }
 
-static void leave_scope(Engine *engine, Tie *tie)
+static void leave_scope(Engine *engine, Attachment *attachment)
 {
-    InScope *entry = (InScope *)tie;
+    InScope *entry = (InScope *)attachment;
     if (entry->member) {
         list_remove(&entry->scope->members, &entry->link);
     }
@@ -56,19 +56,20 @@ static void leave_scope(Engine *engine, Tie *tie)
     }
 }
 
-static const TieType SCOPE_TIE = {sizeof(InScope), .forked = enter_scope, .finish = leave_scope};
-static const TieType DEADLINE_TIE = {sizeof(Deadline)};
+static const AttachmentType SCOPE_ATTACHMENT = {sizeof(InScope), .forked = enter_scope,
+                                                .finish = leave_scope};
+static const AttachmentType DEADLINE_ATTACHMENT = {sizeof(Deadline)};
 
 static InScope *open_scope(Engine *engine, Task *task)
 {
-    const InScope *around = tie_find(task->ties, &SCOPE_TIE);
+    const InScope *around = attachment_find(task->attachments, &SCOPE_ATTACHMENT);
     Scope *scope = engine_take(engine, sizeof *scope);
     *scope = (Scope){.outer = around ? around->scope : NULL, .references = 1};
     if (around) {
         around->scope->references++;
         list_append(&around->scope->inner, &scope->link);
     }
-    InScope *entry = task_tie(engine, task, &SCOPE_TIE);
+    InScope *entry = task_attach(engine, task, &SCOPE_ATTACHMENT);
     entry->scope = scope;
     return entry;
 }
@@ -121,7 +122,7 @@ static Flow begin(Engine *engine, Task *task, Frame *frame)
 {
     int64_t until_ns = engine_deadline(engine, value_take(engine, task, &frame->step->amount));
     engine_log(engine, (Event){&EVENT_DEADLINE, task, frame->step, .numbers = {until_ns}});
-    Deadline *deadline = task_tie(engine, task, &DEADLINE_TIE);
+    Deadline *deadline = task_attach(engine, task, &DEADLINE_ATTACHMENT);
     *STATE(frame, Deadline *) = deadline;
     frame->propagates = *(const bool *)frame->step->settings;
     deadline->task = task;
@@ -144,9 +145,9 @@ static Flow step_deadline(Engine *engine, Task *task, Frame *frame)
     frame->expired = false;
     timer_stop(engine, &deadline->timer);
     if (deadline->in_scope) {
-        task_untie(engine, task, &deadline->in_scope->tie);
+        task_detach(engine, task, &deadline->in_scope->attachment);
     }
-    task_untie(engine, task, &deadline->tie);
+    task_detach(engine, task, &deadline->attachment);
     return expired ? task_fail(task, ERROR_TIMEOUT) : FLOW_DONE;
 }
 

@@ -138,12 +138,17 @@ static Worker *add_worker(Engine *engine, Pool *pool)
     return worker;
 }
 
+/* Marks an entry that found a queue which had not been empty for a whole interval. */
+static const AttachmentType MET_STANDING_QUEUE = {sizeof(Attachment)};
+
 static void enqueue(Engine *engine, Task *task)
 {
     Pool *pool = task->pool;
     Executor *executor = (Executor *)pool;
     executor->filled_ns = pool->queue.first ? executor->filled_ns : engine->now_ns;
-    task->met_standing_queue = engine->now_ns - executor->filled_ns > spec_of(pool)->drop_after_ns;
+    if (!task->started && engine->now_ns - executor->filled_ns > spec_of(pool)->drop_after_ns) {
+        task_attach(engine, task, &MET_STANDING_QUEUE);
+    }
     pool_enqueue(engine, task, &pool->queue, NULL);
     executor->unstarted += !task->started;
     watch_growth(engine, pool);
@@ -289,9 +294,9 @@ static Offer offer(Engine *engine, Task *task, Thread *from)
 static bool is_stale(const Engine *engine, const Task *task)
 {
     const ExecutorSpec *spec = spec_of(task->pool);
-    return !task->started &&
-           engine->now_ns - task->since_ns >
-               (task->met_standing_queue ? spec->standing_drop_ns : spec->drop_after_ns);
+    bool met_standing_queue = attachment_find(task->attachments, &MET_STANDING_QUEUE) != NULL;
+    int64_t bound_ns = met_standing_queue ? spec->standing_drop_ns : spec->drop_after_ns;
+    return !task->started && engine->now_ns - task->since_ns > bound_ns;
 }
 
 static Flow next_task(Engine *engine, Worker *worker)

@@ -19,13 +19,13 @@ typedef struct {
 } HedgeSpec;
 
 typedef struct {
-    Tie tie;
+    Attachment attachment;
     int64_t after_ns, deadline_ns, next_ns;
     int64_t left, sent;    /* copies */
     int64_t lost, made_up; /* bad answers seen, and those that a copy has followed */
 } Hedge;
 
-static const TieType HEDGE_TIE = {sizeof(Hedge)};
+static const AttachmentType HEDGE_ATTACHMENT = {sizeof(Hedge)};
 
 static bool always(Task *task)
 {
@@ -91,7 +91,7 @@ static Flow begin(Engine *engine, Task *task, Frame *frame)
     if (copies == 0) {
         return FLOW_DONE;
     }
-    Hedge *hedge = task_tie(engine, task, &HEDGE_TIE);
+    Hedge *hedge = task_attach(engine, task, &HEDGE_ATTACHMENT);
     *STATE(frame, Hedge *) = hedge;
     hedge->after_ns = after_ns;
     hedge->deadline_ns = engine_deadline(engine, timeout_ns);
@@ -120,7 +120,7 @@ static Flow finish(Engine *engine, Task *task, Hedge *hedge, Error result)
         payer_note_attempt(step_resource(engine, task), true);
     }
     family_end_join(engine, task, true, true);
-    task_untie(engine, task, &hedge->tie);
+    task_detach(engine, task, &hedge->attachment);
     task->failure = (Failure){result, cause};
     return FLOW_DONE;
 }

@@ -6,7 +6,7 @@
 #include "core/family.h"
 #include "core/injection.h"
 #include "core/log.h"
-#include "core/place.h"
+#include "core/placement.h"
 #include "core/pool.h"
 #include "core/random.h"
 #include "core/task.h"

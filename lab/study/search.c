@@ -15,17 +15,18 @@ enum {
     FIRST_SEEDS = 2,
 };
 
-static Candidate *candidate_at(Search *search, size_t place)
+static Candidate *candidate_at(Search *search, size_t position)
 {
     for (size_t i = 0; i < search->tried_count; i++) {
-        if (search->tried[i]->place == place) {
+        if (search->tried[i]->position == position) {
             return search->tried[i];
         }
     }
     Candidate *candidate = memory_allocate(1, sizeof *candidate);
-    *candidate = (Candidate){
-        place, range_value(&search->range,
-                           search->seeks_largest ? place : search->range.count - 1 - place)};
+    *candidate = (Candidate){position,
+                             range_value(&search->range, search->seeks_largest
+                                                             ? position
+                                                             : search->range.count - 1 - position)};
     search->tried = memory_reserve(search->tried, &search->capacity, search->tried_count + 1,
                                    sizeof(Candidate *));
     search->tried[search->tried_count++] = candidate;
@@ -105,9 +106,9 @@ static bool has_failed(const Candidate *candidate)
 }
 
 /* A hint alone fails no run: only the oracle can say what it means. */
-static bool passes(Search *search, size_t place)
+static bool passes(Search *search, size_t position)
 {
-    Candidate *candidate = candidate_at(search, place);
+    Candidate *candidate = candidate_at(search, position);
     size_t seeds = (size_t)search->options->seeds;
     run_up_to(search, candidate, seeds < FIRST_SEEDS ? seeds : FIRST_SEEDS);
     if (!has_failed(candidate)) {
@@ -139,9 +140,10 @@ static void bisect(Search *search, size_t passing)
 {
     size_t failing = search->range.count;
     for (size_t i = 0; i < search->tried_count; i++) {
-        size_t place = search->tried[i]->place;
-        failing =
-            place > passing && place < failing && has_failed(search->tried[i]) ? place : failing;
+        size_t position = search->tried[i]->position;
+        failing = position > passing && position < failing && has_failed(search->tried[i])
+                      ? position
+                      : failing;
     }
     while (failing - passing > 1) {
         size_t middle = passing + (failing - passing) / 2;
@@ -214,10 +216,10 @@ static void search_once(Search *search)
     }
 }
 
-static bool all_fail_below(const Search *search, size_t place)
+static bool all_fail_below(const Search *search, size_t position)
 {
     for (size_t i = 0; i < search->tried_count; i++) {
-        if (search->tried[i]->place < place && !has_failed(search->tried[i])) {
+        if (search->tried[i]->position < position && !has_failed(search->tried[i])) {
             return false;
         }
     }
@@ -234,14 +236,14 @@ void search_execute(Search *search)
     }
     for (size_t i = 0; search->answer && i < search->tried_count; i++) {
         const Candidate *other = search->tried[i];
-        if (other->place < search->answer->place && has_failed(other) &&
-            (!search->failing_before || other->place > search->failing_before->place)) {
+        if (other->position < search->answer->position && has_failed(other) &&
+            (!search->failing_before || other->position > search->failing_before->position)) {
             search->failing_before = other;
         }
     }
     search->is_monotonic =
         !search->failing_before ||
-        (!search->beyond && all_fail_below(search, search->failing_before->place));
+        (!search->beyond && all_fail_below(search, search->failing_before->position));
 }
 
 void search_finish(Search *search)

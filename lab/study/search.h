@@ -6,7 +6,7 @@
 #include "study/runs.h"
 
 typedef struct {
-    size_t place; /* in the range, counting towards the end that is sought */
+    size_t position; /* in the range, counting towards the end that is sought */
     json_t *value;
     Scenario *scenario;
     Run *runs;

@@ -14,8 +14,8 @@ from .accounts import (
     summary,
     tasks,
 )
-from .accounts.book import Book
 from .accounts.fold import Accounts
+from .accounts.hooks import Hooks
 from .conformance.build import build_run
 from .conformance.sources import LoadedRun
 from .formats import compose
@@ -29,8 +29,8 @@ _FAMILIES = ("form", "lifecycle", "capacity", "policy", "time", "closure", "clai
 
 INVARIANTS = [
     entry
-    for book in (invariants.BOOK, observed.BOOK, *(each.book for each in POLICIES))
-    for entry in book.invariants
+    for hooks in (invariants.HOOKS, observed.HOOKS, *(each.hooks for each in POLICIES))
+    for entry in hooks.invariants
 ]
 
 
@@ -63,26 +63,26 @@ class Rulebook:
     def accounts(self, line: LineOf) -> Accounts:
         make: type[Accounts] = Accounts if self.format.exact else observed.ObservedAccounts
         types = {name: each.account for name, each in self._types.items()}
-        return make(self.header, self.format, self.scenario, types, self._books(), line)
+        return make(self.header, self.format, self.scenario, types, self._hook_sets(), line)
 
-    def _books(self) -> list[Book]:
+    def _hook_sets(self) -> list[Hooks]:
         """In the order in which they enter an event. The last may forget its task."""
-        of_policies = [each.book for each in self.policies]
-        first = [invariants.BOOK, causes.BOOK, *[families.REFUSALS] * self.format.exact]
-        first += [summary.BOOK, pools.BOOK, tasks.BOOK, requests.BOOK, permits.BOOK]
+        of_policies = [each.hooks for each in self.policies]
+        first = [invariants.HOOKS, causes.HOOKS, *[families.REFUSALS] * self.format.exact]
+        first += [summary.HOOKS, pools.HOOKS, tasks.HOOKS, requests.HOOKS, permits.HOOKS]
         if self.format.exact:
             return [
                 *first,
-                families.BOOK,
-                retries.BOOK,
+                families.HOOKS,
+                retries.HOOKS,
                 *of_policies,
-                backlog.BOOK,
-                aftermath.BOOK,
-                services.BOOK,
+                backlog.HOOKS,
+                aftermath.HOOKS,
+                services.HOOKS,
                 families.ENDINGS,
             ]
-        last = [backlog.BOOK, services.BOOK, observed.BOOK, uncovered.BOOK]
-        return [*first, retries.BOOK, *of_policies, *last]
+        last = [backlog.HOOKS, services.HOOKS, observed.HOOKS, uncovered.HOOKS]
+        return [*first, retries.HOOKS, *of_policies, *last]
 
     def follower(self) -> LoadedRun:
         """For an exact log. Raises BadScenario."""

@@ -9,12 +9,12 @@ typedef struct {
 } BatchesSpec;
 
 typedef struct {
-    Tie tie;
+    Attachment attachment;
     int64_t total, done, size, min, max, grow_below_ns, shrink_above_ns;
     int64_t forked, began_ns; /* of the current batch */
 } Batches;
 
-static const TieType BATCHES_TIE = {sizeof(Batches)};
+static const AttachmentType BATCHES_ATTACHMENT = {sizeof(Batches)};
 
 static int64_t batch_size(const Frame *frame)
 {
@@ -57,7 +57,7 @@ static void read_batches(Reader *reader, Node node, Node head, Step *step)
 static Batches *begin(Engine *engine, Task *task, const Step *step)
 {
     const BatchesSpec *spec = step->settings;
-    Batches *batches = task_tie(engine, task, &BATCHES_TIE);
+    Batches *batches = task_attach(engine, task, &BATCHES_ATTACHMENT);
     batches->total = value_take(engine, task, &step->amount);
     batches->size = smaller(value_take(engine, task, &spec->size), LARGEST);
     batches->min = larger(smaller(value_take(engine, task, &spec->min), LARGEST), 1);
@@ -91,7 +91,7 @@ static Flow step_batches(Engine *engine, Task *task, Frame *frame)
     }
     Batches *batches = *STATE(frame, Batches *);
     if (task_failing(task) || batches->done == batches->total) {
-        task_untie(engine, task, &batches->tie);
+        task_detach(engine, task, &batches->attachment);
         return FLOW_DONE;
     }
     batches->forked = smaller(batches->size, batches->total - batches->done);

@@ -34,15 +34,15 @@ static void read_call(Reader *reader, Node node, Node head, Step *step)
 }
 
 /* The place of a child that no balancer is asked about. */
-static Place near_place(Engine *engine, const Task *task, const Step *step)
+static Placement placement_nearby(Engine *engine, const Task *task, const Step *step)
 {
     if (step->resource || step->service) {
-        return (Place){(Pool *)place_resource(engine, task->replica, step->resource),
-                       step->service ? task->replica : NULL};
+        return (Placement){(Pool *)resource_seen_from(engine, task->replica, step->resource),
+                           step->service ? task->replica : NULL};
     }
     Pool *employer = thread_pool(task->thread);
     Pool *pool = employer && employer->type->keeps_forks ? employer : task->pool;
-    return (Place){pool && pool->type->keeps_forks ? pool : NULL, task->replica};
+    return (Placement){pool && pool->type->keeps_forks ? pool : NULL, task->replica};
 }
 
 static bool is_balanced(const Task *task, const Step *step)
@@ -66,12 +66,12 @@ static Task *submit_child(Engine *engine, Task *task, Frame *frame)
     const ForkSpec *spec = step->settings;
     uint64_t key =
         hash_mix(hash_mix(frame->key, step->key), (uint64_t)STATE(frame, Forking)->done++);
-    Place place = is_balanced(task, step)
-                      ? place_in_service(engine, step->service, step->resource, key)
-                      : near_place(engine, task, step);
-    Task *child = place_create_task(engine, spec->kind, place);
-    engine_log(engine, (Event){&EVENT_FORKED, child, step, pool_resource(place.pool),
-                               .service = place.balanced_by, .replica = place.replica,
+    Placement placement = is_balanced(task, step)
+                              ? placement_in_service(engine, step->service, step->resource, key)
+                              : placement_nearby(engine, task, step);
+    Task *child = placement_create_task(engine, spec->kind, placement);
+    engine_log(engine, (Event){&EVENT_FORKED, child, step, pool_resource(placement.pool),
+                               .service = placement.balanced_by, .replica = placement.replica,
                                .numbers = {task->id}, .words = {child->kind->name}});
     child->root = task->root;
     child->root->references++;
@@ -79,15 +79,15 @@ static Task *submit_child(Engine *engine, Task *task, Frame *frame)
     child->ordinal = task->ordinal + task_family(task)->forks++;
     account_submitted(engine, child);
     family_adopt(task, child, spec->group);
-    for (Tie *tie = task->ties; tie; tie = tie->older) {
-        if (tie->type->forked) {
-            tie->type->forked(engine, tie, child);
+    for (Attachment *attachment = task->attachments; attachment; attachment = attachment->older) {
+        if (attachment->type->forked) {
+            attachment->type->forked(engine, attachment, child);
         }
     }
     if (spec->prepare) {
         spec->prepare(engine, frame->up, child);
     }
-    place_move_in(engine, child, place);
+    placement_move_in(engine, child, placement);
     return child;
 }
 
@@ -139,7 +139,7 @@ static int64_t fork_cost_ns(Engine *engine, const Task *task, const Step *step)
 {
     const Pool *employer = thread_pool(task->thread);
     bool pays = employer && employer->type->fork_cost_ns && !is_balanced(task, step) &&
-                near_place(engine, task, step).pool == employer;
+                placement_nearby(engine, task, step).pool == employer;
     return pays ? employer->type->fork_cost_ns(employer) : 0;
 }
 

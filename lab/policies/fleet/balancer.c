@@ -10,7 +10,7 @@ const Key EJECT_KEYS[] = {{"failures", "positiveCount|null"},
                           {NULL}};
 
 typedef struct {
-    Tie tie;
+    Attachment attachment;
     Task *task;
     Member *member;
 } Sent;
@@ -149,9 +149,9 @@ static void judge(Engine *engine, Member *member, Error cause)
     }
 }
 
-static void note_outcome(Engine *engine, Tie *tie)
+static void note_outcome(Engine *engine, Attachment *attachment)
 {
-    const Sent *sent = (Sent *)tie;
+    const Sent *sent = (Sent *)attachment;
     Member *member = sent->member;
     INVARIANT(member->load > 0);
     member->load--;
@@ -162,16 +162,17 @@ static void note_outcome(Engine *engine, Tie *tie)
     }
 }
 
-static void note_timeout(Engine *engine, Tie *tie)
+static void note_timeout(Engine *engine, Attachment *attachment)
 {
-    judge(engine, ((Sent *)tie)->member, ERROR_TIMEOUT);
+    judge(engine, ((Sent *)attachment)->member, ERROR_TIMEOUT);
 }
 
 void balancer_sent(Engine *engine, Service *service, Task *task)
 {
-    static const TieType SENT = {sizeof(Sent), .concluded = note_outcome, .overdue = note_timeout};
+    static const AttachmentType SENT = {sizeof(Sent), .concluded = note_outcome,
+                                        .overdue = note_timeout};
     Fleet *fleet = (Fleet *)service;
-    Sent *sent = task_tie(engine, task, &SENT);
+    Sent *sent = task_attach(engine, task, &SENT);
     sent->task = task;
     sent->member = &fleet->members[task->replica->index];
     sent->member->load++;

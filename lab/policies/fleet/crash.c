@@ -23,9 +23,13 @@ static void freeze_task(Engine *engine, Task *task)
     if (thread && thread->task == task) {
         thread_halt(engine, thread);
     }
-    task->was_queued = task->queued_in != NULL;
+    if (task->frame) {
+        task->frame->was_queued = task->queued_in != NULL;
+    }
     if (task->queued_in) {
-        task->references -= task->queued_in == pool_resource(task->pool);
+        if (task->queued_in == pool_resource(task->pool)) {
+            task->references--; /* its entry's; the roster's keeps it */
+        }
         account_dequeued(engine, task);
     }
     if (task->family && task->family->joining) {
@@ -115,7 +119,7 @@ void crash_hold(Engine *engine, Member *member)
     replica->service->tally->crashes++;
     replica->crashes++;
     for (size_t i = 0; i < engine->scenario->service_count; i++) {
-        ((Fleet *)engine->services[i])->stir++;
+        clearances_end((Fleet *)engine->services[i]);
     }
     member->failed_probes = 0;
     probe_forget(engine, member);

@@ -48,7 +48,7 @@ static void init(Engine *engine, Service *service)
     fleet->members = arena_allocate(&engine->arena, count, sizeof(Member));
     fleet->in = arena_allocate(&engine->arena, count, sizeof(Member *));
     fleet->in_count = count;
-    fleet->stir = 1;
+    fleet->clearance_round = 1;
     for (size_t i = 0; i < count; i++) {
         fleet->members[i] = (Member){fleet, &service->replicas[i], .in_slot = i};
         fleet->in[i] = &fleet->members[i];
@@ -63,19 +63,6 @@ static void start(Engine *engine)
     crashes_start(engine);
 }
 
-static bool could_move(const Service *service)
-{
-    const Fleet *fleet = (const Fleet *)service;
-    for (const Member *member = fleet->members; member < fleet->members + service->spec->replicas;
-         member++) {
-        if (member->replica->residents.first &&
-            (probe_suspects(member) || crash_is_ahead(member))) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static const ServiceType FLEET = {
     KEYS(ABOUT_KEY, {"replicas", "positiveCount|null"}, {"cores", "positiveCount|null"},
          {"resources", "resources|null"},
@@ -88,7 +75,7 @@ static const ServiceType FLEET = {
     start,
     balancer_pick,
     balancer_sent,
-    could_move,
+    fleet_keeps_run_alive,
 };
 
 const Policy FLEET_POLICY = {.service = &FLEET};

@@ -33,8 +33,8 @@ struct Member {
 
     Task *probe; /* the outstanding one, with a reference */
     int64_t failed_probes;
-    bool probed_at_rest; /* the load was not due when that was sent */
-    int64_t cleared_in;  /* the fleet's `stir` when it last passed such a probe, or 0 */
+    bool probed_at_rest;      /* the load was not due when that was sent */
+    int64_t cleared_in_round; /* in which it last passed such a probe, or 0 */
     Timer verdict, restart;
 };
 
@@ -51,7 +51,7 @@ struct Fleet {
     const struct Crash *crashes; /* its injections */
     Timer tick;
     int64_t probes_sent;
-    int64_t stir; /* rises, from 1, with whatever ends the clearances */
+    int64_t clearance_round; /* from 1 */
 };
 
 extern const Key EJECT_KEYS[], PROBE_KEYS[];
@@ -66,7 +66,17 @@ void balancer_update(Member *member, bool ejected, bool unready);
 void read_probe(Reader *reader, Node node, const ServiceSpec *service, FleetSpec *spec);
 void probes_start(Engine *engine, Fleet *fleet);
 void probe_forget(Engine *engine, Member *member);
-bool probe_suspects(const Member *member);
+
+/* Whether an arrival, or a turn of a task that belongs to a request, is scheduled. It looks at
+ * every thread. */
+bool load_is_due(Engine *engine);
+
+/* A replica that passes a probe once the load is over is cleared, until the clearances end. One
+ * that holds a request and is not cleared is suspect: a restart might yet free that request. */
+void clearance_note_pass(Member *member);
+void clearances_end(Fleet *fleet);
+bool replica_is_suspect(const Member *member);
+bool fleet_keeps_run_alive(const Service *service);
 
 void crashes_start(Engine *engine);
 bool crash_is_ahead(const Member *member);

@@ -1,8 +1,6 @@
 /* Liveness and readiness probes. */
 #include "policies/fleet/fleet.h"
 
-#include "core/source.h"
-
 static const EventType EVENT_PROBE = {NAME("submitted"), .words = {FIELD("kind")}};
 static const EventType EVENT_PROBED = {NAME("probed"), .words = {FIELD("result")}};
 static const EventType EVENT_UNREADY = {NAME("unready")};
@@ -19,7 +17,7 @@ const Key PROBE_KEYS[] = {
 };
 
 typedef struct {
-    Tie tie;
+    Attachment attachment;
     const Task *task;
     Member *member;
 } Probing;
@@ -48,12 +46,6 @@ void read_probe(Reader *reader, Node node, const ServiceSpec *service, FleetSpec
     spec->probe.restart_ns = read_plain(reader, restart, UNIT_DURATION, 0);
     spec->probe.place = (Step){.path = node.path, .key = hash_text(node.path)};
     spec->probe.restart_place = (Step){.path = restart.path};
-}
-
-bool probe_suspects(const Member *member)
-{
-    return member->fleet->spec->probe.restarts && member->replica->live_requests > 0 &&
-           member->cleared_in != member->fleet->stir;
 }
 
 void probe_forget(Engine *engine, Member *member)
@@ -122,14 +114,14 @@ static void give_verdict(Engine *engine, Timer *timer)
         return;
     }
     member->failed_probes = 0;
-    member->cleared_in = member->probed_at_rest ? member->fleet->stir : 0;
+    clearance_note_pass(member);
     set_unready(engine, member, false);
 }
 
 /* The verdict takes a turn of its own, since it may crash the replica whose thread is running. */
-static void note_outcome(Engine *engine, Tie *tie)
+static void note_outcome(Engine *engine, Attachment *attachment)
 {
-    const Probing *probing = (Probing *)tie;
+    const Probing *probing = (Probing *)attachment;
     if (probing->member->probe == probing->task) {
         timer_wake(engine, &probing->member->verdict);
     }
@@ -137,21 +129,22 @@ static void note_outcome(Engine *engine, Tie *tie)
 
 static void send_probe(Engine *engine, Member *member, bool at_rest)
 {
-    static const TieType PROBING = {sizeof(Probing), .concluded = note_outcome};
+    static const AttachmentType PROBING = {sizeof(Probing), .concluded = note_outcome};
     Fleet *fleet = member->fleet;
     const FleetSpec *spec = fleet->spec;
-    Place place = {(Pool *)place_resource(engine, member->replica, spec->probe.pool),
-                   member->replica};
-    Task *task = place_create_task(engine, spec->probe.kind, place);
-    engine_log(engine, (Event){&EVENT_PROBE, task, &spec->probe.place, pool_resource(place.pool),
-                               .replica = place.replica, .words = {task->kind->name}});
+    Placement placement = {(Pool *)resource_seen_from(engine, member->replica, spec->probe.pool),
+                           member->replica};
+    Task *task = placement_create_task(engine, spec->probe.kind, placement);
+    engine_log(engine,
+               (Event){&EVENT_PROBE, task, &spec->probe.place, pool_resource(placement.pool),
+                       .replica = placement.replica, .words = {task->kind->name}});
     task->ordinal = fleet->probes_sent++;
     task->key = hash_mix(hash_mix(spec->probe.place.key, (uint64_t)engine->settings.seed),
                          (uint64_t)task->ordinal);
     account_submitted(engine, task);
-    place_move_in(engine, task, place);
-    Probing *probing = task_tie(engine, task, &PROBING);
-    *probing = (Probing){probing->tie, task, member};
+    placement_move_in(engine, task, placement);
+    Probing *probing = task_attach(engine, task, &PROBING);
+    *probing = (Probing){probing->attachment, task, member};
     task->references++;
     member->probe = task;
     member->probed_at_rest = at_rest;
@@ -166,11 +159,13 @@ static void tick(Engine *engine, Timer *timer)
     engine_log(engine, (Event){&EVENT_TIMER, .step = &fleet->spec->probe.place,
                                .service = &fleet->service});
     bool due = load_is_due(engine);
-    fleet->stir += due;
+    if (due) {
+        clearances_end(fleet);
+    }
     for (Member *member = fleet->members; member < fleet->members + fleet->service.spec->replicas;
          member++) {
         bool up = member->replica->holds == 0;
-        if (up && !member->probe && (due || probe_suspects(member))) {
+        if (up && !member->probe && (due || replica_is_suspect(member))) {
             send_probe(engine, member, !due);
         } else if (!up && due && !fleet->spec->probe.restarts) {
             log_verdict(engine, member, false);

@@ -37,9 +37,9 @@ typedef struct {
     Backoff backoff;
 } Entry;
 
-/* A task's newest such tie is its nearest enclosing retry, there or in an ancestor. */
+/* A task's newest such attachment is its nearest enclosing retry, there or in an ancestor. */
 typedef struct {
-    Tie tie;
+    Attachment attachment;
     Entry *entry;
     int64_t number;
 } Attempt;
@@ -62,19 +62,19 @@ static void read_retry(Reader *reader, Node node, Node head, Step *step)
     step->body = read_steps(reader, node_required(reader, node, "do"));
 }
 
-static void share_attempt(Engine *engine, Tie *tie, Task *child)
+static void share_attempt(Engine *engine, Attachment *attachment, Task *child)
 {
-    if (!tie_find(child->ties, tie->type)) {
-        Attempt *copy = task_tie(engine, child, tie->type);
-        copy->entry = ((Attempt *)tie)->entry;
-        copy->number = ((Attempt *)tie)->number;
+    if (!attachment_find(child->attachments, attachment->type)) {
+        Attempt *copy = task_attach(engine, child, attachment->type);
+        copy->entry = ((Attempt *)attachment)->entry;
+        copy->number = ((Attempt *)attachment)->number;
         copy->entry->references++;
     }
 }
 
-static void release_entry(Engine *engine, Tie *tie)
+static void release_entry(Engine *engine, Attachment *attachment)
 {
-    Entry *entry = ((Attempt *)tie)->entry;
+    Entry *entry = ((Attempt *)attachment)->entry;
     if (--entry->references > 0) {
         return;
     }
@@ -86,8 +86,8 @@ static void release_entry(Engine *engine, Tie *tie)
     engine_give(engine, entry, sizeof *entry);
 }
 
-static const TieType ATTEMPT_TIE = {sizeof(Attempt), .forked = share_attempt,
-                                    .finish = release_entry};
+static const AttachmentType ATTEMPT_ATTACHMENT = {sizeof(Attempt), .forked = share_attempt,
+                                                  .finish = release_entry};
 
 static const RetrySpec *spec_of(const Task *task)
 {
@@ -107,7 +107,7 @@ static RetryTally *tally_of(Engine *engine, const Task *task)
 static void enter(Engine *engine, Task *task, Frame *frame, int64_t attempts)
 {
     Backoff backoff = backoff_begin(engine, task, &spec_of(task)->backoff);
-    Attempt *attempt = task_tie(engine, task, &ATTEMPT_TIE);
+    Attempt *attempt = task_attach(engine, task, &ATTEMPT_ATTACHMENT);
     attempt->entry = engine_take(engine, sizeof(Entry));
     *attempt->entry = (Entry){1, hash_mix(frame->key, frame->step->key), NULL, attempts, backoff};
     STATE(frame, Retrying)->attempt = attempt;
@@ -120,7 +120,7 @@ static Flow leave(Engine *engine, Task *task, const char *result)
                                .words = {spec_of(task)->name, result}});
     tally_of(engine, task)->failed += task_failing(task);
     tally_of(engine, task)->succeeded += !task_failing(task);
-    task_untie(engine, task, &attempt_of(task)->tie);
+    task_detach(engine, task, &attempt_of(task)->attachment);
     return FLOW_DONE;
 }
 
@@ -245,7 +245,7 @@ static int64_t planned_failures(Engine *engine, Task *task, const Step *step, En
 
 bool retry_in_first_attempts(Engine *engine, Task *task, const Step *step)
 {
-    const Attempt *attempt = tie_find(task->ties, &ATTEMPT_TIE);
+    const Attempt *attempt = attachment_find(task->attachments, &ATTEMPT_ATTACHMENT);
     return (attempt ? attempt->number : 1) <=
            planned_failures(engine, task, step, attempt ? attempt->entry : NULL);
 }

@@ -42,9 +42,9 @@ typedef struct {
     int64_t inflight; /* active right after its grant */
 } Asking;
 
-/* What a request holds from `acquire`; tied to its root. */
+/* What a request holds from `acquire`; attached to its root. */
 typedef struct {
-    Tie tie;
+    Attachment attachment;
     Semaphore *semaphore;
     Figures *figures;
     const Replica *replica; /* where they were taken */
@@ -53,14 +53,14 @@ typedef struct {
 } RawPermits;
 
 /* The root's record outlasts every task of its request. */
-static void note_leak(Engine *engine, Tie *tie)
+static void note_leak(Engine *engine, Attachment *attachment)
 {
     (void)engine;
-    const RawPermits *raw = (RawPermits *)tie;
+    const RawPermits *raw = (RawPermits *)attachment;
     raw->figures->leaked |= raw->count > 0;
 }
 
-static const TieType RAW_PERMITS = {sizeof(RawPermits), .finish = note_leak};
+static const AttachmentType RAW_PERMITS = {sizeof(RawPermits), .finish = note_leak};
 static const StepType ACQUIRE;
 
 static const void *read_semaphore(Reader *reader, Node node)
@@ -124,9 +124,9 @@ static bool is_of(const RawPermits *raw, const Semaphore *semaphore)
 /* Those that the task's request took on the task's replica, or NULL. */
 static RawPermits *find_raw_permits(const Task *task, const Semaphore *semaphore)
 {
-    RawPermits *raw = tie_find(task->root->ties, &RAW_PERMITS);
+    RawPermits *raw = attachment_find(task->root->attachments, &RAW_PERMITS);
     while (raw && !(is_of(raw, semaphore) && raw->replica == task->replica)) {
-        raw = tie_find(raw->tie.older, &RAW_PERMITS);
+        raw = attachment_find(raw->attachment.older, &RAW_PERMITS);
     }
     return raw;
 }
@@ -135,8 +135,8 @@ static RawPermits *raw_permits(Engine *engine, Task *task, Semaphore *semaphore)
 {
     RawPermits *raw = find_raw_permits(task, semaphore);
     if (!raw) {
-        raw = task_tie(engine, task->root, &RAW_PERMITS);
-        *raw = (RawPermits){raw->tie, semaphore, semaphore->figures, task->replica,
+        raw = task_attach(engine, task->root, &RAW_PERMITS);
+        *raw = (RawPermits){raw->attachment, semaphore, semaphore->figures, task->replica,
                             task->replica ? task->replica->crashes : 0};
     }
     return raw;
@@ -353,8 +353,8 @@ static Wide release_order(const RawPermits *raw, const Task *task)
 static RawPermits *next_to_release(const Task *task, const Semaphore *semaphore)
 {
     RawPermits *next = NULL;
-    for (RawPermits *raw = tie_find(task->root->ties, &RAW_PERMITS); raw;
-         raw = tie_find(raw->tie.older, &RAW_PERMITS)) {
+    for (RawPermits *raw = attachment_find(task->root->attachments, &RAW_PERMITS); raw;
+         raw = attachment_find(raw->attachment.older, &RAW_PERMITS)) {
         if (raw->count > 0 && is_of(raw, semaphore) &&
             (!next || release_order(raw, task) < release_order(next, task))) {
             next = raw;
@@ -382,7 +382,7 @@ static void abandon(Engine *engine, Task *task, Frame *frame)
     }
     Semaphore *semaphore = semaphore_of(engine, task);
     int64_t count = asked_by(task);
-    if (frame->phase == WAITING && task->was_queued) {
+    if (frame->phase == WAITING && frame->was_queued) {
         serve_line(engine, semaphore, ENDLESS);
     } else if (frame->phase != WAITING && frame->step->type != &ACQUIRE && count > 0 &&
                semaphore->spec->owned) {

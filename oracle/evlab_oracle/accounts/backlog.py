@@ -7,13 +7,13 @@ from ..formats import ANY_OUTCOME
 from ..injections import Injection
 from ..result import Json
 from ..units import FOREVER
-from .book import Book
 from .fold import Accounts
+from .hooks import Hooks
 from .retries import Retries
 from .series import Series, growth, later_half
 from .state import Replica, Task
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
 @dataclass(eq=False)
@@ -83,7 +83,7 @@ class Backlog:
         return later_half(calm) if growth(self.series.values[calm.start : calm.stop]) else range(0)
 
 
-@BOOK.on("compute", observed=False, only_with="cores")
+@HOOKS.on("compute", observed=False, only_with="cores")
 def compute(accounts: Accounts, task: Task, event: Json) -> None:
     processors, replica = accounts.part(Backlog).processors, task.replica
     if (processor := processors.get(replica)) is None:
@@ -95,18 +95,18 @@ def compute(accounts: Accounts, task: Task, event: Json) -> None:
         processor.computing += 1
 
 
-@BOOK.on("overflow", observed=False, only_with="block")
+@HOOKS.on("overflow", observed=False, only_with="block")
 def block(accounts: Accounts, task: Task, event: Json) -> None:
     if task.overflow == "block":
         accounts.part(Backlog).blocked.add(task)
 
 
-@BOOK.on("queued", "started", *ANY_OUTCOME, observed=False, only_with="block")
+@HOOKS.on("queued", "started", *ANY_OUTCOME, observed=False, only_with="block")
 def unblock(accounts: Accounts, task: Task, event: Json) -> None:
     accounts.part(Backlog).blocked.discard(task)
 
 
-@BOOK.section("backlog_growth")
+@HOOKS.section("backlog_growth")
 def backlog_growth(accounts: Accounts, periods: range) -> int:
     backlog = accounts.part(Backlog)
     points, values = backlog.overload(), backlog.series.values

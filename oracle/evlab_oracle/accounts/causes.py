@@ -8,12 +8,12 @@ event shows how far the task has got. More than one is on its way only within a 
 from ..formats import OUTCOMES
 from ..result import Json
 from ..units import FOREVER
-from .book import Book
 from .families import children_joined
 from .fold import Accounts
+from .hooks import Hooks
 from .state import Task
 
-BOOK = Book()
+HOOKS = Hooks()
 
 # The place that an error has reached once it has left the task's last step.
 _OUTSIDE = ""
@@ -54,50 +54,37 @@ def throw(accounts: Accounts, task: Task, place: str, cause: str) -> None:
     task.errors.append((str(place), cause))
 
 
-@BOOK.on("round", "attempt", observed=False)
+@HOOKS.on("round", "attempt", observed=False)
 def begin_again(accounts: Accounts, task: Task, event: Json) -> None:
     if task.errors and unwinding(accounts, task, str(event["step"])):
         task.errors.pop()
 
 
-@BOOK.on("chose", observed=False)
+@HOOKS.on("chose", observed=False)
 def fail(accounts: Accounts, task: Task, event: Json) -> None:
     if event["value"] and "fail" in (step := accounts.step(event)):
         throw(accounts, task, event["step"], step.get("error") or "fault")
 
 
-@BOOK.on("refused", observed=False)
+@HOOKS.on("refused", observed=False)
 def refuse(accounts: Accounts, task: Task, event: Json) -> None:
-    if step := accounts.step(event):
-        throw(accounts, task, event["step"], "open" if "guard" in step else "rejected")
+    if accounts.step(event) and (resource := accounts.find(event["res"])):
+        throw(accounts, task, event["step"], resource.refusal_cause)
 
 
-@BOOK.on("timed_out", observed=False)
+@HOOKS.on("timed_out", observed=False)
 def time_out(accounts: Accounts, task: Task, event: Json) -> None:
     if (step := accounts.step(event)) and "shutdown" not in step:
         throw(accounts, task, event["step"], "timeout")
 
 
-@BOOK.on("worker_blocked", observed=False)
-def refuse_a_spare(accounts: Accounts, task: Task, event: Json) -> None:
-    if event["result"] == "rejected" and accounts.step(event):
-        throw(accounts, task, event["step"], "rejected")
-
-
-@BOOK.on("interrupt_observed", observed=False)
+@HOOKS.on("interrupt_observed", observed=False)
 def interrupt(accounts: Accounts, task: Task, event: Json) -> None:
     if (step := accounts.step(event)) and step.get("on_interrupt") != "ignore":
         throw(accounts, task, event["step"], event.get("cause", "interrupted"))
 
 
-@BOOK.on("retry_ended", observed=False)
-def end_backoff(accounts: Accounts, task: Task, event: Json) -> None:
-    """With no `interrupt_observed` to end the backoff, a deadline had expired in it."""
-    if task.wait and task.wait[0] == "backoff" and accounts.step(event):
-        throw(accounts, task, event["step"], "timeout")
-
-
-@BOOK.on("waiter_returned", observed=False)
+@HOOKS.on("waiter_returned", observed=False)
 def end_join(accounts: Accounts, task: Task, event: Json) -> None:
     if event["result"] == "child" and task.family and accounts.step(event):
         decided_seq = task.family.decided_seq
@@ -106,7 +93,7 @@ def end_join(accounts: Accounts, task: Task, event: Json) -> None:
         throw(accounts, task, event["step"], first.cause or "fault")
 
 
-@BOOK.on("rejected", observed=False)
+@HOOKS.on("rejected", observed=False)
 def fail_the_fork(accounts: Accounts, task: Task, event: Json) -> None:
     parent, place = task.parent, task.forked_in
     if parent and task.group and task.started_at == FOREVER and not task.queued:
@@ -114,7 +101,7 @@ def fail_the_fork(accounts: Accounts, task: Task, event: Json) -> None:
         throw(accounts, parent, place, unwinding(accounts, parent, place) or "rejected")
 
 
-@BOOK.on(*(outcome for outcome in OUTCOMES if outcome != "completed"))
+@HOOKS.on(*(outcome for outcome in OUTCOMES if outcome != "completed"))
 def end_badly(accounts: Accounts, task: Task, event: Json) -> None:
     if event["ev"] == "failed":
         task.cause = _cause_of(accounts, task, event.get("error", "fault"))
@@ -138,14 +125,14 @@ def is_part(accounts: Accounts, task: Task) -> bool:
     return "split" in accounts.scenario.steps.get(task.forked_in, ())
 
 
-@BOOK.on(*(outcome for outcome in OUTCOMES if outcome != "completed"), exact=False)
+@HOOKS.on(*(outcome for outcome in OUTCOMES if outcome != "completed"), exact=False)
 def blame_the_first(accounts: Accounts, task: Task, event: Json) -> None:
     """An observed log need not show its joins."""
     if task.parent and task.seq < task.parent.blames[0]:
         task.parent.blames = task.seq, task.cause
 
 
-@BOOK.on("waiter_returned", exact=False)
+@HOOKS.on("waiter_returned", exact=False)
 def blame_the_awaited(accounts: Accounts, task: Task, event: Json) -> None:
     if "child" in event and (child := accounts.task(event["child"])).cause:
         task.blames = child.seq, child.cause

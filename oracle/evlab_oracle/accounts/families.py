@@ -6,20 +6,20 @@ from itertools import islice
 from ..formats import OUTCOMES
 from ..result import Json
 from ..units import FOREVER
-from .book import CLOSE, Book
 from .fold import Accounts
+from .hooks import CLOSE, Hooks
 from .state import Family, Group, Request, Task
 
-BOOK = Book()
+HOOKS = Hooks()
 # Comes before the pools, to tell a task that is refused from one that is dropped from a queue.
-REFUSALS = Book()
+REFUSALS = Hooks()
 
 WASTE = "ran on after its cancel, or after its waiter left"
 ORPHAN = "outlived its parent"
 _UNSEEN = "failed and was never joined"
 
 
-@BOOK.on("submitted")
+@HOOKS.on("submitted")
 def adopt(accounts: Accounts, task: Task, event: Json) -> None:
     parent = task.parent
     if accounts.shares_permits:
@@ -27,7 +27,7 @@ def adopt(accounts: Accounts, task: Task, event: Json) -> None:
         task.request.live[task] = None
     if parent is not None:
         step, task.forked_in = accounts.step(event), event.get("step", "")
-        if "hedge" in step:
+        if task.forked_in in accounts.racing_places:
             return
         family = parent.family = parent.family or Family()
         name = None if "split" in step else step.get("as")
@@ -52,7 +52,7 @@ def turn_away(accounts: Accounts, task: Task, event: Json) -> None:
         _remove(task.parent.family, task, FOREVER)
 
 
-@BOOK.on("join")
+@HOOKS.on("join")
 def join(accounts: Accounts, task: Task, event: Json) -> None:
     if family := task.family:
         family.joining = _select(family, accounts.step(event), event["children"])
@@ -85,7 +85,7 @@ def children_joined(task: Task) -> list[Task]:
     return children
 
 
-@BOOK.on("waiter_returned")
+@HOOKS.on("waiter_returned")
 def end_join(accounts: Accounts, task: Task, event: Json) -> None:
     if family := task.family:
         if event["result"] in ("ok", "child"):
@@ -103,7 +103,7 @@ def leave_children(accounts: Accounts, task: Task) -> None:
         family.joining = ()
 
 
-@BOOK.on("attempt", "backoff", "retry_ended")
+@HOOKS.on("attempt", "backoff", "retry_ended")
 def end_attempt(accounts: Accounts, task: Task, event: Json) -> None:
     attempt = task.attempts.get(event["step"]) if task.attempts else None
     if task.family and attempt and attempt.n and event.get("result") != "succeeded":
@@ -118,16 +118,16 @@ def _abandon(accounts: Accounts, family: Family, child: Task) -> None:
         accounts.note("unobserved_failure", child, _UNSEEN, child.outcome_seq)
 
 
-@BOOK.on("failed")
+@HOOKS.on("failed")
 def fail(accounts: Accounts, task: Task, event: Json) -> None:
-    is_copy = "hedge" in accounts.scenario.steps.get(task.forked_in, ())
+    is_copy = task.forked_in in accounts.racing_places
     if task.replica and task.replica.down and task.parent and task.parent.replica is task.replica:
         return
     if task.parent and not task.group and not (is_copy and task.left_at == FOREVER):
         accounts.note("unobserved_failure", task, _UNSEEN, accounts.seq)
 
 
-@BOOK.on("cancelled")
+@HOOKS.on("cancelled")
 def cancel(accounts: Accounts, task: Task, event: Json) -> None:
     """Unless a shutdown or a deadline does it, this shows that the parent runs."""
     drained = task.pool and task.pool.shut == "now" and task.started_at == FOREVER
@@ -156,7 +156,7 @@ def _undo_waste(accounts: Accounts, child: Task, counted_ns: int) -> None:
         cases.seqs = [seq for seq in cases.seqs if seq != child.seq]
 
 
-ENDINGS = Book()
+ENDINGS = Hooks()
 
 
 @ENDINGS.on("work_exited", "dequeued", *(set(OUTCOMES) - {"completed"}))

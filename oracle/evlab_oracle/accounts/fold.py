@@ -12,8 +12,8 @@ from ..rules import Broken, form, quote
 from ..scenario import Scenario
 from ..services import ServiceSettings
 from ..units import FOREVER
-from .book import ANY_OF_A_TASK, CLOSE, WITH_A_RESOURCE, WORK, Action, Book, Entry, Objection
-from .state import Both, Cases, Place, Replica, Resource, Source, Tally, Task
+from .hooks import ANY_OF_A_TASK, CLOSE, WITH_A_RESOURCE, WORK, Action, Entry, Hooks, Objection
+from .state import Both, Cases, Replica, Resource, Source, Tally, Task, WaitCounter
 
 Kind = TypeVar("Kind", bound=Resource)
 Part = TypeVar("Part")
@@ -49,10 +49,15 @@ class Accounts:
         format: Format,
         scenario: Scenario,
         types: Mapping[str, type[Resource]],
-        books: Sequence[Book],
+        hook_sets: Sequence[Hooks],
         line: LineOf,
     ) -> None:
-        self.header, self.format, self.scenario, self.books = header, format, scenario, books
+        self.header, self.format, self.scenario, self.hook_sets = (
+            header,
+            format,
+            scenario,
+            hook_sets,
+        )
         self.exact, self.line = format.exact, line
         # Those that events name: the shared ones, and each replica's copies once they are used.
         self.resources: dict[str, Resource] = {}
@@ -82,6 +87,8 @@ class Accounts:
         # State that one module keeps for itself, made when first asked for.
         self.part: _PartOf = _Parts(self).__getitem__
         self._steps = scenario.steps if self.exact else {}
+        racing = {key for each in hook_sets for key in each.racing_steps}
+        self.racing_places = {place for place, step in self._steps.items() if racing & step.keys()}
         self._nobody = Task(-1, -1, 0)
         used = {None, *(each.type for each in scenario.resources.values())}
         used.update(*(each.features() for each in (self.resources | self.totals).values()))
@@ -94,7 +101,7 @@ class Accounts:
             used.add("cores")
         self._entries = [
             entry
-            for entry in chain(*(b.invariants for b in books), *(b.handlers for b in books))
+            for entry in chain(*(b.invariants for b in hook_sets), *(b.handlers for b in hook_sets))
             if entry.only_with in used and (entry.exact if self.exact else entry.observed)
         ]
         self._plan = {name: self._actions(name) for name in format.events.fields}
@@ -251,12 +258,12 @@ class Accounts:
     def note(self, finding: str, task: Task, doing: str, *seqs: int, count: int = 1) -> None:
         self.cases[finding][task.tally.kind, doing].add(*seqs, count=count)
 
-    def begin_wait(self, task: Task, on: str, place: Place | None) -> None:
+    def begin_wait(self, task: Task, on: str, place: WaitCounter | None) -> None:
         if task.wait is not None:
             self.end_wait(task)
         task.wait = on, place, self.now, self.seq
 
-    def count_work(self, task: Task, on: str, place: Place) -> None:
+    def count_work(self, task: Task, on: str, place: WaitCounter) -> None:
         """Begins the wait of a sleep or compute, which more than one module may count."""
         if task.wait and task.wait[3] == self.seq and (counted_in := task.wait[1]):
             task.wait = on, Both(counted_in, place), self.now, self.seq

@@ -41,10 +41,12 @@ class Entry(NamedTuple):
     rule: Rule | None = None
 
 
-class Book:
+class Hooks:
     """Before an event its invariants are checked, and then its handlers enter it, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, racing_steps: tuple[str, ...] = ()) -> None:
+        # The keys of steps that race copies of a child, which belong to no group.
+        self.racing_steps = racing_steps
         self.invariants: list[Entry] = []
         self.handlers: list[Entry] = []
         self.sections: dict[str, Section] = {}

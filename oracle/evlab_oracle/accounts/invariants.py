@@ -7,14 +7,14 @@ from ..formats import ANY_OUTCOME
 from ..result import Json
 from ..rules import describe, quote
 from ..units import FOREVER, counted
-from .book import ANY_OF_A_TASK, CLOSE, WORK, Book, Objection
 from .fold import OF_A_POOL, Accounts
+from .hooks import ANY_OF_A_TASK, CLOSE, WORK, Hooks, Objection
 from .permits import taken_on
 from .retries import Retries
 from .state import NEVER_SUBMITTED, Pool, Resource, Semaphore, Task
 
-BOOK = Book()
-invariant, on = BOOK.invariant, BOOK.on
+HOOKS = Hooks()
+invariant, on = HOOKS.invariant, HOOKS.on
 
 
 @invariant("lifecycle.ids", "submitted")

@@ -7,14 +7,14 @@ from ..formats import ANY_OUTCOME
 from ..result import Json
 from ..units import FOREVER
 from ..values import BadScenario
-from .book import ANY_OF_A_TASK, CLOSE, Book, Objection
 from .families import ORPHAN, WASTE
 from .fold import LEAVE_A_WAIT_ALONE, Accounts
+from .hooks import ANY_OF_A_TASK, CLOSE, Hooks, Objection
 from .invariants import known_task
 from .retries import Retries
 from .state import NEVER_SUBMITTED, Pool, Request, Tally, Task
 
-BOOK = Book()
+HOOKS = Hooks()
 
 # A task's kind and outcome, and whether it started.
 Facts = tuple[str, str | None, bool]
@@ -54,7 +54,7 @@ class ObservedAccounts(Accounts):
         return task
 
 
-@BOOK.invariant("claim.thread_type", "started", exact=False)
+@HOOKS.invariant("claim.thread_type", "started", exact=False)
 def thread_type(accounts: ObservedAccounts, task: Task, event: Json) -> None:
     """A task runs on the type of thread that the header gives for its pool, and a thread keeps its
     type."""
@@ -71,7 +71,7 @@ def thread_type(accounts: ObservedAccounts, task: Task, event: Json) -> None:
         raise Objection(f"thread {thread} was not {found} before")
 
 
-@BOOK.on("started")
+@HOOKS.on("started")
 def meet_thread(accounts: ObservedAccounts, task: Task, event: Json) -> None:
     if found := event.get("thread_type"):
         accounts.virtual_threads += found == "virtual" and task.thread not in accounts.thread_types
@@ -79,7 +79,7 @@ def meet_thread(accounts: ObservedAccounts, task: Task, event: Json) -> None:
             accounts.thread_types[task.thread] = found
 
 
-@BOOK.on("submitted")
+@HOOKS.on("submitted")
 def adopt(accounts: Accounts, task: Task, event: Json) -> None:
     task.request = (task.parent and task.parent.request) or Request()
     task.request.tasks.append(task)
@@ -87,7 +87,7 @@ def adopt(accounts: Accounts, task: Task, event: Json) -> None:
         task.parent.parked_seq = None
 
 
-@BOOK.on(ANY_OF_A_TASK)
+@HOOKS.on(ANY_OF_A_TASK)
 def park(accounts: Accounts, task: ObservedTask, event: Json) -> None:
     if event["ev"] == "parked":
         task.parked_seq = accounts.seq
@@ -95,21 +95,21 @@ def park(accounts: Accounts, task: ObservedTask, event: Json) -> None:
         task.parked_seq = None
 
 
-@BOOK.on("unseen")
+@HOOKS.on("unseen")
 def lose_sight(accounts: Accounts, task: Task, event: Json) -> None:
     ran = task.started_at < FOREVER
     doing = "ran, and may have failed" if ran else "went where the log does not follow"
     accounts.note("outcome_unknown", task, doing, accounts.seq)
 
 
-@BOOK.on("waiting")
+@HOOKS.on("waiting")
 def await_child(accounts: Accounts, task: ObservedTask, event: Json) -> None:
     task.waiting, task.awaited = event, child_of(accounts, event)
     if task.awaited:
         task.awaited.left_at = FOREVER
 
 
-@BOOK.on("waiter_returned")
+@HOOKS.on("waiter_returned")
 def leave_child(accounts: Accounts, task: ObservedTask, event: Json) -> None:
     child = task.awaited = child_of(accounts, event) or (task.awaited if task.wait else None)
     if child:
@@ -126,20 +126,20 @@ def child_of(accounts: Accounts, event: Json) -> ObservedTask | None:
     return child
 
 
-@BOOK.on("attempt")
+@HOOKS.on("attempt")
 def note_attempt(accounts: Accounts, task: ObservedTask, event: Json) -> None:
     task.last_retry = event["retry"]
     if task.request:
         task.request.attempts.add((event["retry"], event["n"]))
 
 
-@BOOK.on("backoff")
+@HOOKS.on("backoff")
 def back_off(accounts: Accounts, task: ObservedTask, event: Json) -> None:
     task.waiting, task.awaited = event, None
     accounts.begin_wait(task, "backoff", accounts.part(Retries).back_off(task.last_retry))
 
 
-@BOOK.on("submitted", "started", "work_exited", "released", *ANY_OUTCOME)
+@HOOKS.on("submitted", "started", "work_exited", "released", *ANY_OUTCOME)
 def update(accounts: ObservedAccounts, task: ObservedTask, event: Json) -> None:
     """A task that was cancelled has ended, and may yet start."""
     request = task.request or Request()
@@ -174,7 +174,7 @@ def _count_work(accounts: Accounts, task: Task) -> None:
             accounts.note("orphan", task, ORPHAN, task.seq)
 
 
-@BOOK.on(CLOSE)
+@HOOKS.on(CLOSE)
 def count_open_work(accounts: Accounts, nobody: Task, end: Json) -> None:
     for task in accounts.tasks.values():
         _count_work(accounts, task)

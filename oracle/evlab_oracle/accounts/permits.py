@@ -4,17 +4,17 @@ from collections.abc import Iterable
 
 from ..result import Json
 from ..units import SECOND
-from .book import CLOSE, Book
 from .fold import Accounts
+from .hooks import CLOSE, Hooks
 from .state import Grant, Resource, Semaphore, Task
 
-BOOK = Book()
+HOOKS = Hooks()
 
 # In an observed log that stops early, a request that ended this recently may yet log its release.
 _LATE_RELEASE_NS = SECOND
 
 
-@BOOK.on("acquired")
+@HOOKS.on("acquired")
 def grant(accounts: Accounts, task: Task, event: Json) -> None:
     semaphore, wait, seq = accounts.named(event, Semaphore), task.wait, accounts.seq
     count = event.get("count", 1)
@@ -37,7 +37,7 @@ def _unowned_active(semaphore: Semaphore) -> int:
     return max(0, semaphore.limit - semaphore.free)
 
 
-@BOOK.on("released")
+@HOOKS.on("released")
 def release(accounts: Accounts, task: Task, event: Json) -> None:
     semaphore, count = accounts.named(event, Semaphore), event.get("count", 1)
     semaphore.free += count
@@ -94,7 +94,7 @@ def taken_on(semaphore: Semaphore, task: Task) -> int:
     return sum(n for each, grants in takers if each.replica is task.replica for _, n in grants)
 
 
-@BOOK.on("limit_changed")
+@HOOKS.on("limit_changed")
 def change_limit(accounts: Accounts, nobody: Task, event: Json) -> None:
     semaphore, limit = accounts.named(event, Semaphore), event["value"]
     semaphore.free += limit - semaphore.limit
@@ -102,13 +102,13 @@ def change_limit(accounts: Accounts, nobody: Task, event: Json) -> None:
     limits.update(min=min(limits["min"], limit), max=max(limits["max"], limit), last=limit)
 
 
-@BOOK.on("refused")
+@HOOKS.on("refused")
 def refuse(accounts: Accounts, task: Task, event: Json) -> None:
     resource = accounts.find(event["res"])
     (resource if resource and resource.refuses else accounts.named(event, Semaphore)).rejected += 1
 
 
-@BOOK.on(CLOSE)
+@HOOKS.on(CLOSE)
 def note_leaks(accounts: Accounts, nobody: Task, end: Json) -> None:
     certain = accounts.exact or end.get("status") in ("quiescent", "stuck")
     note_leaks_of(accounts, accounts.resources.values(), certain)

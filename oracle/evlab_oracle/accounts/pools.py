@@ -3,21 +3,21 @@
 from ..formats import ANY_OUTCOME
 from ..result import Json
 from ..units import FOREVER
-from .book import Book, Objection
 from .fold import Accounts
+from .hooks import Hooks, Objection
 from .invariants import known_task
 from .state import Pool, Semaphore, Task
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
-@BOOK.on("submitted", observed=False)
+@HOOKS.on("submitted", observed=False)
 def assign(accounts: Accounts, task: Task, event: Json) -> None:
     if "res" in event:
         task.pool = accounts.named(event, Pool)
 
 
-@BOOK.on("submitted", "queued", "overflow", "started", "rejected", exact=False)
+@HOOKS.on("submitted", "queued", "overflow", "started", "rejected", exact=False)
 def assign_and_enqueue(accounts: Accounts, task: Task, event: Json) -> None:
     """Any of these may be the first to name the pool, whose queue counts from `submitted`."""
     refused = isinstance(accounts.resources.get(event.get("res", "")), Semaphore)
@@ -33,7 +33,7 @@ def assign_and_enqueue(accounts: Accounts, task: Task, event: Json) -> None:
         raise Objection(f"task {task.id} was submitted to another pool", task.seq, rule=known_task)
 
 
-@BOOK.on("queued", observed=False)
+@HOOKS.on("queued", observed=False)
 def enqueue(accounts: Accounts, task: Task, event: Json) -> None:
     if task.pool:
         task.queued = accounts.now, accounts.seq
@@ -41,8 +41,8 @@ def enqueue(accounts: Accounts, task: Task, event: Json) -> None:
         task.pool.enter()
 
 
-@BOOK.on("dequeued", "discarded", "drained", "rejected", observed=False)
-@BOOK.on(*ANY_OUTCOME, exact=False)
+@HOOKS.on("dequeued", "discarded", "drained", "rejected", observed=False)
+@HOOKS.on(*ANY_OUTCOME, exact=False)
 def dequeue(accounts: Accounts, task: Task, event: Json) -> None:
     if task.queued and task.pool:
         task.pool.leave(*task.queued, accounts.now)
@@ -50,7 +50,7 @@ def dequeue(accounts: Accounts, task: Task, event: Json) -> None:
         task.queued = None
 
 
-@BOOK.on("overflow")
+@HOOKS.on("overflow")
 def overflow(accounts: Accounts, task: Task, event: Json) -> None:
     task.overflow = "abort"
     if task.pool:
@@ -58,14 +58,14 @@ def overflow(accounts: Accounts, task: Task, event: Json) -> None:
         task.pool.overflow += 1
 
 
-@BOOK.on("rejected")
+@HOOKS.on("rejected")
 def reject(accounts: Accounts, task: Task, event: Json) -> None:
     refused = isinstance(accounts.resources.get(event.get("res", "")), Semaphore)
     if task.pool and task.started_at == FOREVER and not refused:
         task.pool.rejected += 1
 
 
-@BOOK.on("started", "resumed")
+@HOOKS.on("started", "resumed")
 def occupy(accounts: Accounts, task: Task, event: Json) -> None:
     pool, thread = task.pool, event.get("thread")
     if pool is None:
@@ -85,7 +85,7 @@ def occupy(accounts: Accounts, task: Task, event: Json) -> None:
         pool.wait_ns.append(accounts.now - task.submitted_at)
 
 
-@BOOK.on("work_exited", "suspended")
+@HOOKS.on("work_exited", "suspended")
 def vacate(accounts: Accounts, task: Task, event: Json) -> None:
     if task.pool and task.slot is not None:
         tasks = task.pool.busy[task.slot]
@@ -96,7 +96,7 @@ def vacate(accounts: Accounts, task: Task, event: Json) -> None:
         task.slot = None
 
 
-@BOOK.on("worker_started")
+@HOOKS.on("worker_started")
 def add_worker(accounts: Accounts, nobody: Task, event: Json) -> None:
     pool = accounts.named(event, Pool)
     pool.threads.add(event["thread"])
@@ -104,7 +104,7 @@ def add_worker(accounts: Accounts, nobody: Task, event: Json) -> None:
     accounts.threads_named = max(accounts.threads_named, event["thread"] + 1)
 
 
-@BOOK.on("started", exact=False)
+@HOOKS.on("started", exact=False)
 def meet_worker(accounts: Accounts, task: Task, event: Json) -> None:
     if (pool := task.pool) and task.slot is not None:
         if "thread" in event and len(pool.threads) < pool.max_threads:
@@ -112,19 +112,19 @@ def meet_worker(accounts: Accounts, task: Task, event: Json) -> None:
         pool.peak_threads = max(pool.peak_active, len(pool.threads))
 
 
-@BOOK.on("resized", exact=False)
+@HOOKS.on("resized", exact=False)
 def raise_ceiling(accounts: Accounts, nobody: Task, event: Json) -> None:
     """It never falls, since threads that are at work outlast a smaller size."""
     pool = accounts.named(event, Pool)
     pool.max_threads = max(pool.max_threads, event["threads"])
 
 
-@BOOK.on("worker_retired")
+@HOOKS.on("worker_retired")
 def retire_worker(accounts: Accounts, nobody: Task, event: Json) -> None:
     accounts.named(event, Pool).threads.discard(event["thread"])
 
 
-@BOOK.on("shutdown")
+@HOOKS.on("shutdown")
 def shut_down(accounts: Accounts, task: Task, event: Json) -> None:
     pool = accounts.named(event, Pool)
     pool.shut = "now" if pool.shut == "now" else event["mode"]

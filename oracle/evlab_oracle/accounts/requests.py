@@ -12,14 +12,14 @@ from ..result import Json, Outage, Served
 from ..scenario import Objective
 from ..units import BILLION, FOREVER, LARGEST_INTEGER
 from .backlog import Backlog
-from .book import CLOSE, Book
 from .fold import Accounts
+from .hooks import CLOSE, Hooks
 from .outages import Slots, recovery_ns
 from .series import Series, growth
 from .state import Task
 from .summary import distribution
 
-BOOK = Book()
+HOOKS = Hooks()
 
 TOO_SLOW, UNANSWERED = "too slow", "unanswered"
 _REASONS = (*CAUSES, TOO_SLOW, UNANSWERED)
@@ -159,7 +159,7 @@ class Requests:
         return self.ledgers.setdefault(kind, Ledger(self._objectives.get(kind, Objective())))
 
 
-@BOOK.on("submitted")
+@HOOKS.on("submitted")
 def open_request(accounts: Accounts, task: Task, event: Json) -> None:
     if "source" in event if accounts.exact else "parent" not in event:
         requests, now = accounts.part(Requests), accounts.now
@@ -172,7 +172,7 @@ def open_request(accounts: Accounts, task: Task, event: Json) -> None:
             requests.backlog.take_point()
 
 
-@BOOK.on(*ANY_OUTCOME)
+@HOOKS.on(*ANY_OUTCOME)
 def answer(accounts: Accounts, task: Task, event: Json) -> None:
     if (hangs := task.hangs) is not None:
         ledger, task.hangs = accounts.part(Requests).ledgers[task.tally.kind], None
@@ -189,7 +189,7 @@ def answer(accounts: Accounts, task: Task, event: Json) -> None:
             period.good_ns.append(response_ns)
 
 
-@BOOK.on(CLOSE)
+@HOOKS.on(CLOSE)
 def count_unanswered(accounts: Accounts, nobody: Task, end: Json) -> None:
     """A log that stops early cuts its requests short, and may lack their answers."""
     open_requests = accounts.part(Requests).open
@@ -279,12 +279,12 @@ def bad_requests(accounts: Accounts, kind: str) -> Iterable[Bad]:
     return accounts.part(Requests).ledgers[kind].bad()
 
 
-@BOOK.section("requests")
+@HOOKS.section("requests")
 def of_the_run(accounts: Accounts, periods: range) -> Json:
     return {kind: each.figures for kind, each in accounts.part(served).items()}
 
 
-@BOOK.section("window.requests")
+@HOOKS.section("window.requests")
 def of_a_window(accounts: Accounts, periods: range) -> Json:
     return {
         kind: _add_up([each for index, each in ledger.periods.items() if index in periods])

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from ..result import Json
 from ..units import FOREVER
-from .book import Book
+from .causes import throw
 from .fold import Accounts
+from .hooks import Hooks
 from .state import Attempt, Task
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
 @dataclass(eq=False)
@@ -81,14 +82,14 @@ def _attempt(task: Task, key: object) -> Attempt:
     return task.attempts.get(key) or task.attempts.setdefault(key, Attempt())
 
 
-@BOOK.on("drew")
+@HOOKS.on("drew")
 def draw_limit(accounts: Accounts, task: Task, event: Json) -> None:
     place, _, key = str(event["place"]).rpartition(".")
     if key == "attempts" and event.get("value"):
         _attempt(task, place).drawn_limit = event["value"]
 
 
-@BOOK.on("attempt")
+@HOOKS.on("attempt")
 def begin_attempt(accounts: Accounts, task: Task, event: Json) -> None:
     retries, name, n = accounts.part(Retries), event["retry"], event["n"]
     attempt, retry = retries.attempt(task, event), retries.figures[name]
@@ -99,13 +100,20 @@ def begin_attempt(accounts: Accounts, task: Task, event: Json) -> None:
         accounts.note("amplification", task, name, accounts.seq)
 
 
-@BOOK.on("backoff", observed=False)
+@HOOKS.on("backoff", observed=False)
 def back_off(accounts: Accounts, task: Task, event: Json) -> None:
     name = accounts.step(event).get("retry", "")
     accounts.begin_wait(task, "backoff", accounts.part(Retries).back_off(name))
 
 
-@BOOK.on("retry_ended")
+@HOOKS.on("retry_ended", observed=False)
+def end_backoff(accounts: Accounts, task: Task, event: Json) -> None:
+    """With no `interrupt_observed` to end the backoff, a deadline had expired in it."""
+    if task.wait and task.wait[0] == "backoff" and accounts.step(event):
+        throw(accounts, task, event["step"], "timeout")
+
+
+@HOOKS.on("retry_ended")
 def end_retry(accounts: Accounts, task: Task, event: Json) -> None:
     retry, result = accounts.part(Retries).figures[event["retry"]], event["result"]
     retry.succeeded += result == "succeeded"

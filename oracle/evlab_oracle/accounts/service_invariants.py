@@ -6,17 +6,17 @@ from functools import partial
 from ..result import Json
 from ..rules import describe
 from ..units import FOREVER
-from .book import ANY_OF_A_TASK, CLOSE, WITH_A_RESOURCE, Book, Objection
 from .fold import Accounts
+from .hooks import ANY_OF_A_TASK, CLOSE, WITH_A_RESOURCE, Hooks, Objection
 from .invariants import conservation
 from .permits import taken_on
 from .services import fleet_of, fleets, is_balanced
 from .state import Replica, Semaphore, Task
 
-BOOK = Book()
-invariant = partial(BOOK.invariant, observed=False)
-on = partial(BOOK.on, observed=False, only_with="services")
-where_crashes_can_be = partial(BOOK.on, observed=False, only_with="crashes")
+HOOKS = Hooks()
+invariant = partial(HOOKS.invariant, observed=False)
+on = partial(HOOKS.on, observed=False, only_with="services")
+where_crashes_can_be = partial(HOOKS.on, observed=False, only_with="crashes")
 
 _OF_A_DYING_TASK = ("released", "turned", "recorded", "failed", "work_exited")
 _OF_A_LATECOMER = ("compared", "cancelled", "failed")
@@ -61,7 +61,7 @@ def fair_choice(accounts: Accounts, task: Task, event: Json) -> None:
         raise Objection(f"{describe(event)} gets no replica, although one is in")
 
 
-@BOOK.on("compared", part_of=fair_choice)
+@HOOKS.on("compared", part_of=fair_choice)
 def the_lesser_of_two(accounts: Accounts, task: Task, event: Json) -> None:
     chosen, other = task.replica, accounts.replica(event)
     balancer = fleet_of(accounts, other).balancer

@@ -8,15 +8,15 @@ from ..result import Json
 from ..services import ServiceSettings
 from ..units import FOREVER
 from .balancer import Balancer
-from .book import CLOSE, Book
 from .families import leave_children
 from .fold import Accounts
+from .hooks import CLOSE, Hooks
 from .permits import note_leaks_of
 from .pools import dequeue
 from .state import Replica, Semaphore, Task
 
-BOOK = Book()
-on = partial(BOOK.on, observed=False, only_with="services")
+HOOKS = Hooks()
+on = partial(HOOKS.on, observed=False, only_with="services")
 
 
 class Fleet:
@@ -90,7 +90,7 @@ def forget(accounts: Accounts, task: Task, event: Json) -> None:
         task.replica.tasks.pop(task, None)
 
 
-@BOOK.on("ejected")
+@HOOKS.on("ejected")
 def eject(accounts: Accounts, nobody: Task, event: Json) -> None:
     replica = accounts.replica(event)
     fleet = fleet_of(accounts, replica)
@@ -98,14 +98,14 @@ def eject(accounts: Accounts, nobody: Task, event: Json) -> None:
     fleet.ejections[replica.index] += 1
 
 
-@BOOK.on("probed")
+@HOOKS.on("probed")
 def count_probe(accounts: Accounts, nobody: Task, event: Json) -> None:
     replica = accounts.replica(event)
     streaks = fleet_of(accounts, replica).failed_probes
     streaks[replica.index] = streaks[replica.index] + 1 if event["result"] == "failed" else 0
 
 
-@BOOK.on("unready", "ready")
+@HOOKS.on("unready", "ready")
 def change_readiness(accounts: Accounts, nobody: Task, event: Json) -> None:
     replica = accounts.replica(event)
     fleet = fleet_of(accounts, replica)
@@ -113,7 +113,7 @@ def change_readiness(accounts: Accounts, nobody: Task, event: Json) -> None:
     fleet.unready += event["ev"] == "unready"
 
 
-@BOOK.on("crashed")
+@HOOKS.on("crashed")
 def crash(accounts: Accounts, nobody: Task, event: Json) -> None:
     replica = accounts.replica(event)
     replica.down, replica.since, replica.seq = True, accounts.now, accounts.seq
@@ -147,7 +147,7 @@ def _add_to_totals(accounts: Accounts, replica: Replica) -> None:
         accounts.totals[name].absorb(resource, accounts.figures_of(name))
 
 
-@BOOK.on("restarted")
+@HOOKS.on("restarted")
 def restart(accounts: Accounts, nobody: Task, event: Json) -> None:
     replica = accounts.replica(event)
     replica.down, replica.since, replica.seq = False, accounts.now, accounts.seq
@@ -160,7 +160,7 @@ def count_to_the_end(accounts: Accounts, nobody: Task, end: Json) -> None:
         _add_to_totals(accounts, replica)
 
 
-@BOOK.section("services")
+@HOOKS.section("services")
 def figures(accounts: Accounts, periods: range) -> Json:
     return {
         name: {

@@ -35,7 +35,7 @@ class Source:
     last_at: int = 0
 
 
-class Place(Hashable, Protocol):
+class WaitCounter(Hashable, Protocol):
     """Where the time of a task's wait is counted."""
 
     def leave(self, since: int, seq: int, now: int) -> None: ...
@@ -45,8 +45,8 @@ class Place(Hashable, Protocol):
 
 
 class Both(NamedTuple):
-    first: Place
-    second: Place
+    first: WaitCounter
+    second: WaitCounter
 
     def leave(self, since: int, seq: int, now: int) -> None:
         self.first.leave(since, seq, now)
@@ -93,7 +93,7 @@ class Task:
     # Its key in `pool.busy`, while it counts against the pool's threads.
     slot: object = None
     # What it waits on, where that is counted, and the time and `seq` at which it began.
-    wait: tuple[str, Place | None, int, int] | None = None
+    wait: tuple[str, WaitCounter | None, int, int] | None = None
     # The `hold` steps that it is in, with the grant of each.
     holds: tuple[tuple[str, Grant], ...] = ()
     attempts: dict[object, Attempt] | None = None
@@ -193,6 +193,7 @@ class Resource:
     warns_of_age: ClassVar[bool] = True
     # Whether it may answer a step with `refused`.
     refuses: ClassVar[bool] = False
+    refusal_cause: ClassVar[str] = "rejected"
 
     def __init__(self, name: str, settings: Any) -> None:
         self.name, self.settings = name, settings

@@ -9,12 +9,12 @@ from typing import Any
 from ..formats import OUTCOMES
 from ..result import Json
 from ..units import LARGEST_INTEGER
-from .book import Book
 from .fold import Accounts
+from .hooks import Hooks
 from .retries import Retries
 from .state import Source, Tally, Task
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
 def summarize(accounts: Accounts) -> Json:
@@ -33,14 +33,14 @@ def summarize(accounts: Accounts) -> Json:
 
 
 def _sections(accounts: Accounts, whole: str, periods: range) -> Json:
-    sections = {key: each for book in accounts.books for key, each in book.sections.items()}
+    sections = {key: each for hooks in accounts.hook_sets for key, each in hooks.sections.items()}
     return {
         key: (sections.get(f"{whole}.{key}") or sections[key])(accounts, periods)
         for key in accounts.format.figures[whole]
     }
 
 
-@BOOK.section("tasks")
+@HOOKS.section("tasks")
 def tasks(accounts: Accounts, periods: range) -> Json:
     kinds: dict[str, list[Tally]] = {kind: [] for kind in accounts.scenario.kinds}
     for (kind, period), tally in accounts.tallies.items():
@@ -74,7 +74,7 @@ def distribution(samples: Iterable[int], **further: int) -> Json | None:
     return {"mean": sum(ordered) // size, **ranks, "max": ordered[-1]}
 
 
-@BOOK.section("resources")
+@HOOKS.section("resources")
 def resources(accounts: Accounts, periods: range) -> Json:
     every = sorted((accounts.resources | accounts.totals).items())
     return {
@@ -89,7 +89,7 @@ def _figure(value: Any) -> Any:
     return distribution(value) if isinstance(value, array) else value
 
 
-@BOOK.section("retries")
+@HOOKS.section("retries")
 def retries(accounts: Accounts, periods: range) -> Json:
     return {
         name: {key: min(figure, LARGEST_INTEGER) for key, figure in vars(retry).items()}
@@ -97,14 +97,14 @@ def retries(accounts: Accounts, periods: range) -> Json:
     }
 
 
-@BOOK.section("sources")
+@HOOKS.section("sources")
 def sources(accounts: Accounts, periods: range) -> list[Json]:
     size = max(len(accounts.scenario.load), max(accounts.sources, default=-1) + 1)
     every = (accounts.sources.get(index, Source()) for index in range(size))
     return [{"offered": each.offered, "span_ns": each.last_at - each.first_at} for each in every]
 
 
-@BOOK.section("windows")
+@HOOKS.section("windows")
 def windows(accounts: Accounts, periods: range) -> Json:
     return {
         name: _sections(
@@ -120,13 +120,13 @@ def _snapshots(accounts: Accounts) -> Json:
     return {step["snapshot"]: dict(empty) for step in steps if "snapshot" in step}
 
 
-@BOOK.on("snapshot")
+@HOOKS.on("snapshot")
 def keep_snapshot(accounts: Accounts, task: Task, event: Json) -> None:
     if "res" in event and (snapshot := accounts.part(_snapshots).get(event["name"])):
         snapshot[event["res"]] = event["active"], event["queued"]
 
 
-@BOOK.section("snapshots")
+@HOOKS.section("snapshots")
 def snapshots(accounts: Accounts, periods: range) -> Json:
     end = {name: accounts.occupancy(name) for name in accounts.scenario.resources}
     return {

@@ -4,16 +4,16 @@ from bisect import bisect_right
 
 from ..formats import ANY_OUTCOME
 from ..result import Json
-from .book import CLOSE, Book, Objection
 from .fold import Accounts
+from .hooks import CLOSE, Hooks, Objection
 from .state import Resource, Source, Tally, Task
 
-BOOK = Book()
+HOOKS = Hooks()
 
 _MOST_SOURCES = 100_000
 
 
-@BOOK.on("submitted")
+@HOOKS.on("submitted")
 def submit(accounts: Accounts, task: Task, event: Json) -> None:
     if "parent" in event:
         task.parent = accounts.task(event["parent"])
@@ -38,7 +38,7 @@ def _add_source(accounts: Accounts, index: int) -> Source:
     return accounts.sources.setdefault(index, Source(first_at=accounts.now))
 
 
-@BOOK.on("started", "resumed")
+@HOOKS.on("started", "resumed")
 def mount(accounts: Accounts, task: Task, event: Json) -> None:
     if event["ev"] == "started":
         task.started_at = accounts.now
@@ -55,7 +55,7 @@ def mount(accounts: Accounts, task: Task, event: Json) -> None:
     accounts.innermost[thread] = task
 
 
-@BOOK.on("work_exited", "suspended")
+@HOOKS.on("work_exited", "suspended")
 def unmount(accounts: Accounts, task: Task, event: Json) -> None:
     if event["ev"] == "work_exited":
         task.exited_at = accounts.now
@@ -72,7 +72,7 @@ def unmount(accounts: Accounts, task: Task, event: Json) -> None:
         del accounts.innermost[thread]
 
 
-@BOOK.on(*ANY_OUTCOME)
+@HOOKS.on(*ANY_OUTCOME)
 def decide(accounts: Accounts, task: Task, event: Json) -> None:
     outcome = task.outcome = event["ev"]
     task.outcome_seq = accounts.seq
@@ -85,7 +85,7 @@ def decide(accounts: Accounts, task: Task, event: Json) -> None:
         task.cancelled_at = accounts.now
 
 
-@BOOK.on("waiting")
+@HOOKS.on("waiting")
 def wait(accounts: Accounts, task: Task, event: Json) -> None:
     kind = accounts.lines.get(event["on"])
     line = accounts.named(event, kind) if kind else None
@@ -94,7 +94,7 @@ def wait(accounts: Accounts, task: Task, event: Json) -> None:
         line.enter()
 
 
-@BOOK.on("timed_out")
+@HOOKS.on("timed_out")
 def time_out(accounts: Accounts, task: Task, event: Json) -> None:
     if "res" in event:
         accounts.named(event, Resource).timed_out += 1
@@ -102,7 +102,7 @@ def time_out(accounts: Accounts, task: Task, event: Json) -> None:
         line.timed_out += 1
 
 
-@BOOK.on(CLOSE)
+@HOOKS.on(CLOSE)
 def count_what_is_open(accounts: Accounts, nobody: Task, end: Json) -> None:
     for task in accounts.tasks.values():
         task.tally.unfinished += task.outcome is None

@@ -31,7 +31,7 @@ def let_up(service: Service, replica: Replica) -> None:
 def _crash(service: Service, replica: Replica) -> None:
     run, tasks = service.run, list(replica.live)
     for each in services_of(run):
-        each.cleared.clear()
+        each.suspects.end_clearances()
     if replica.probe is not None:
         replica.probe.cancel()
         service.probed ^= 1 << replica.index
@@ -66,8 +66,8 @@ def _give_back(task: Task) -> None:
     pool = child.pool if isinstance(child, Task) and child.replica is not task.replica else None
     if isinstance(child, Task) and isinstance(pool, Pool) and child in pool.blocked:
         pool.reject(policy.ON_FULL, child)
-    loans, task.loans = task.loans, ()
-    for give_back in reversed(loans):
+    held, task.undone_by_a_crash = task.undone_by_a_crash, ()
+    for give_back in reversed(held):
         give_back()
     for resource in sorted(task.request.permits if task.request else (), key=lambda r: r.name):
         resource.take_back(task)

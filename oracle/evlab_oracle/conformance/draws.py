@@ -32,7 +32,7 @@ def _price(bet: float, expected: float, trials: float) -> float:
     return trials * math.log1p(expected / trials * math.expm1(bet)) if trials else 0
 
 
-class Place:
+class DrawSite:
     """`risk` is its share of RISK, and `seq` the event at which it was first met."""
 
     def __init__(self, risk: float, seq: int) -> None:
@@ -43,7 +43,7 @@ class Place:
         raise NotImplementedError
 
 
-class Coin(Place):
+class Coin(DrawSite):
     """Something that happens or not, with a chance that may differ each time."""
 
     def __init__(self, risk: float, seq: int) -> None:
@@ -63,7 +63,7 @@ class Coin(Place):
         return f"it came up {found}, where about {self._expected:,.0f} are due"
 
 
-class Spread(Place):
+class Spread(DrawSite):
     """Draws of one law, each known only to lie between two values."""
 
     def __init__(self, risk: float, seq: int, law: Law) -> None:
@@ -105,7 +105,7 @@ class Spread(Place):
                 yield f"{found}, where about {expected:,.0f} are due"
 
 
-class Flow(Place):
+class Flow(DrawSite):
     """Poisson arrivals that are logged late, so that no single gap is known."""
 
     def __init__(self, risk: float, seq: int) -> None:
@@ -131,7 +131,7 @@ class Draws:
     def __init__(self) -> None:
         self._coins: dict[str, Coin] = {}
         self._spreads: dict[str, Spread] = {}
-        self._places: list[tuple[str, Place]] = []
+        self._places: list[tuple[str, DrawSite]] = []
 
     def _next_risk(self) -> float:
         """These shares add up to less than RISK, however many places follow."""

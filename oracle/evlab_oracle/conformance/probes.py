@@ -1,4 +1,4 @@
-"""A service's probes, and whether the load that they serve is still due."""
+"""A service's probes."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ..units import FOREVER
 from .agenda import DEADLINE, READY
 from .crashes import InjectedCrash, hold_down, let_up
 from .pool import Pool, dispatch
+from .probe_ending import load_is_due
 from .services import Service, services_of
 from .sources import LoadedRun, RateSource
 from .state import Replica, Request, Task
@@ -29,32 +30,6 @@ def start_background(run: LoadedRun) -> None:
             InjectedCrash(services[entry.service], entry)
 
 
-def _load_is_due(run: LoadedRun) -> bool | None:
-    """None if that rests on a Poisson arrival, which may have fallen beyond its `until`."""
-    arriving = [source for source in run.sources if source.may_arrive_from(run.log.now)]
-    if any(not source.may_have_stopped() for source in arriving):
-        return True
-    if any(not task.of_a_probe and _has_a_turn(task) for task in reversed(run.live.values())):
-        return True
-    return None if arriving else False
-
-
-def _has_a_turn(task: Task) -> bool:
-    is_queued = task.outcome is None and task.queue is not None
-    if is_queued and isinstance(task.pool, Pool) and task.pool.grows_in_time():
-        return True
-    if not task.at_work:
-        return False
-    if task.thread.entry is not None and task.thread.top is task:
-        return True
-    scope = task.scope
-    while scope is not None and scope.owner == task.id:
-        if scope.timer is not None and scope.timer.pending:
-            return True
-        scope = scope.outer
-    return False
-
-
 class Prober:
     def __init__(self, service: Service, settings: Probing) -> None:
         self.service, self.settings = service, settings
@@ -68,7 +43,7 @@ class Prober:
 
     def _tick(self) -> None:
         service = self.service
-        self._due = _load_is_due(self.run)
+        self._due = load_is_due(self.run)
         probes = [
             self._send(replica)
             for replica in map(service.replica, members(self._candidates()))
@@ -77,7 +52,7 @@ class Prober:
         for probe in filter(None, probes):
             probe.load_was_due = self._due
         if self._due:
-            service.cleared.clear()
+            service.suspects.end_clearances()
         self._timer.set_in_background(self.log.now + self.settings.every_ns)
 
     def _candidates(self) -> int:
@@ -89,14 +64,14 @@ class Prober:
 
     def _takes(self, replica: Replica) -> bool:
         """Where the log cannot have told before, it tells now."""
-        suspect = self.service.is_suspect(replica)
+        suspect = self.service.suspects.includes(replica)
         if self._due or suspect:
             return True
         if self._due is False and suspect is False:
             return False
         taken = self.log.event.items() >= self._first_event(replica).items()
         if suspect is None and taken:
-            del self.service.cleared[replica]
+            self.service.suspects.confirm(replica)
         elif self._due is None:
             self._learn(taken)
         return taken
@@ -132,8 +107,7 @@ class Prober:
     def succeed(self, replica: Replica, load_was_due: bool | None) -> None:
         service, bit = self.service, 1 << replica.index
         replica.failed_probes = 0
-        if not load_was_due:
-            service.cleared[replica] = load_was_due is False
+        service.suspects.note_pass(replica, load_was_due)
         if service.balancer.unready & bit:
             self.log.expect(earned_readiness, {"ev": "ready", **replica.fields})
             service.balancer.unready ^= bit

@@ -9,6 +9,7 @@ from ..result import Json
 from ..services import ServiceSettings
 from ..units import FOREVER
 from .pool import TAKEN, TURNED_AWAY
+from .probe_ending import Suspects
 from .sources import LoadedRun
 from .state import AnyPool, AnyService, Kind, Replica, Resource, Task
 
@@ -25,8 +26,7 @@ class Service(AnyService):
         self.crashes_ahead: list[Injection] = run.scenario.crashes_of(settings.name)
         # As masks: the replicas that are down, and those with a probe outstanding.
         self.down = self.probed = 0
-        # Those that are cleared; False if the log cannot tell.
-        self.cleared: dict[Replica, bool] = {}
+        self.suspects = Suspects(settings)
         self._unjudged: set[Task] = set()
         self._last_rank = 0
 
@@ -135,15 +135,9 @@ class Service(AnyService):
         self.balancer.eject(replica.index, until)
         replica.bad_tasks = 0
 
-    def is_suspect(self, replica: Replica) -> bool | None:
-        """None if the log cannot tell."""
-        if not (self.settings.tests_liveness and replica.requests):
-            return False
-        return {None: True, True: False, False: None}[self.cleared.get(replica)]
-
     def keeps_the_run_alive(self, in_doubt: bool) -> bool:
         for replica in self.occupied:
-            suspect = self.is_suspect(replica)
+            suspect = self.suspects.includes(replica)
             if (in_doubt if suspect is None else suspect) or self._awaits_crash(replica):
                 return True
         return False

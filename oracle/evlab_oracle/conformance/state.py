@@ -336,7 +336,6 @@ class Task:
         "id",
         "interruption",
         "kind",
-        "loans",
         "managed",
         "of_a_probe",
         "ordinal",
@@ -358,6 +357,7 @@ class Task:
         "submitter",
         "target",
         "thread",
+        "undone_by_a_crash",
         "wait",
         "watches",
         "woken_by",
@@ -386,7 +386,7 @@ class Task:
         self.balancer: AnyService | None = None
         self.of_a_probe = False
         # What a crash of its replica would give back to shared resources, innermost last.
-        self.loans: tuple[Callable[[], None], ...] = ()
+        self.undone_by_a_crash: tuple[Callable[[], None], ...] = ()
         self.family: Family[Task] | None = None
         self.attempt: Attempt | None = None
         # For a part of a split: its items and the threshold.

@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from ..accounts.backlog import Backlog
-from ..accounts.book import Book
 from ..accounts.fold import Accounts
+from ..accounts.hooks import Hooks
 from ..accounts.outages import faults_of
 from ..accounts.requests import TOO_SLOW, UNANSWERED, bad_requests, slots_of
 from ..accounts.series import growth
@@ -18,7 +18,7 @@ from ..injections import Injection
 from ..result import Json, Outage, Served
 from ..units import FOREVER
 
-BOOK = Book()
+HOOKS = Hooks()
 
 LINGERING_SLOTS = 10
 _FEWEST_POINTS = 6
@@ -42,7 +42,7 @@ class SlowedWork:
     stay = leave
 
 
-@BOOK.on("sleep", "compute", observed=False, only_with="slow")
+@HOOKS.on("sleep", "compute", observed=False, only_with="slow")
 def note_slowed_work(accounts: Accounts, task: Task, event: Json) -> None:
     slowed = accounts.part(SlowedWork)
     for each in slowed.by_kind.get(task.tally.kind, ()):

@@ -10,7 +10,7 @@ from .offers import offers_by_kind
 
 
 @dataclass(frozen=True)
-class Newcomer:
+class TaskToCome:
     """A task that is yet to be submitted. It helps nobody unless its pool can start it."""
 
     kind: Kind
@@ -22,12 +22,12 @@ class Newcomer:
     def may_run_on(self, replica: Replica) -> bool:
         return self.service is replica.service or (self.service is None and self.pool is None)
 
-    def on(self, replica: Replica | None) -> "Newcomer":
+    def on(self, replica: Replica | None) -> "TaskToCome":
         return replace(self, replica=replica)
 
 
-# What a step does: it has an effect, or submits a newcomer.
-Deed = Effect | Newcomer
+# What a step does: it has an effect, or submits a task to come.
+Action = Effect | TaskToCome
 
 
 def plain(effect: Effect) -> Effect:
@@ -36,36 +36,36 @@ def plain(effect: Effect) -> Effect:
 
 
 class Reach:
-    """Sets of deeds are bit masks. What a child does is the child's deed, not its parent's."""
+    """Sets of actions are bit masks. What a child does is the child's action, not its parent's."""
 
     def __init__(self, run: LoadedRun) -> None:
         self._run = run
-        self._bits: dict[Deed, int] = {}
+        self._bits: dict[Action, int] = {}
         self._within: dict[AnyStep, int] = {}
         self._after: dict[AnyStep, int] = {}
         self._by_descendants: dict[Effect, int] = {}
         self._offers: dict[AnyPool, dict[Kind, int]] = {}
         # Each with the sources that submit it.
-        self.newcomers: dict[Newcomer, list[Source]] = {}
+        self.tasks_to_come: dict[TaskToCome, list[Source]] = {}
         for source in run.sources:
-            newcomer = Newcomer(source.kind, source.pool, source.service)
-            self.newcomers.setdefault(newcomer, []).append(source)
+            task_to_come = TaskToCome(source.kind, source.pool, source.service)
+            self.tasks_to_come.setdefault(task_to_come, []).append(source)
         probing = (each for each in run.services.values() if each.settings.probe)
-        self.probes = {Newcomer(s.probe_kind(run.kinds), s.probe_pool, s): None for s in probing}
+        self.probes = {TaskToCome(s.probe_kind(run.kinds), s.probe_pool, s): None for s in probing}
         for probe in self.probes:
-            self.newcomers.setdefault(probe, [])
-        self._kinds_that: dict[Deed, dict[Kind, None]] = {}
+            self.tasks_to_come.setdefault(probe, [])
+        self._kinds_that: dict[Action, dict[Kind, None]] = {}
         self._of_kind = {kind: self._measure(kind, kind.steps) for kind in run.kinds.values()}
-        self._newcomers_of: dict[Kind, list[Newcomer]] = {kind: [] for kind in self._of_kind}
-        for newcomer in self.newcomers:
-            self._newcomers_of[newcomer.kind].append(newcomer)
+        self._tasks_to_come_of: dict[Kind, list[TaskToCome]] = {kind: [] for kind in self._of_kind}
+        for task_to_come in self.tasks_to_come:
+            self._tasks_to_come_of[task_to_come.kind].append(task_to_come)
         self.anywhere = 0
         for kind in self._of_kind:
             self.anywhere |= self._look_ahead(kind.steps, 0)
         self.splits = any(isinstance(step, Split) for step in run.steps.values())
 
-    def bit(self, deed: Deed) -> int:
-        return self._bits.setdefault(deed, 1 << len(self._bits))
+    def bit(self, action: Action) -> int:
+        return self._bits.setdefault(action, 1 << len(self._bits))
 
     def of_task(self, task: Task) -> int:
         step = task.step
@@ -75,58 +75,58 @@ class Reach:
             return self._of_kind[task.kind]
         if isinstance(step, Call) and task.wait in ("join", "exit"):
             # Its child exists by now, and speaks for itself.
-            forking = self.bit(Newcomer(step.kind, step.pool, step.service))
+            forking = self.bit(TaskToCome(step.kind, step.pool, step.service))
             forking |= self.bit(("offer", step.pool.name)) if step.pool else 0
             return self._after[step] | self._within[step] & ~forking
         return self._after[step] | self._within[step]
 
-    def can(self, task: Task, deed: Deed) -> bool:
-        return bool(self.of_task(task) & self.bit(deed))
+    def can(self, task: Task, action: Action) -> bool:
+        return bool(self.of_task(task) & self.bit(action))
 
     def can_or_descendant(self, task: Task, effect: Effect) -> bool:
         effect = plain(effect)
         if effect not in self._by_descendants:
-            self._by_descendants[effect] = self._deeds_leading_to(effect)
+            self._by_descendants[effect] = self._actions_leading_to(effect)
         return bool(self.of_task(task) & self._by_descendants[effect])
 
-    def newcomers_that(self, deed: Deed) -> list[Newcomer]:
-        kinds = self._kinds_that.get(deed, ())
-        return [newcomer for kind in kinds for newcomer in self._newcomers_of[kind]]
+    def tasks_to_come_that(self, action: Action) -> list[TaskToCome]:
+        kinds = self._kinds_that.get(action, ())
+        return [task_to_come for kind in kinds for task_to_come in self._tasks_to_come_of[kind]]
 
     def offers_by_kind(self, pool: AnyPool) -> dict[Kind, int]:
         if pool not in self._offers:
             self._offers[pool] = offers_by_kind(self._run, pool)
         return self._offers[pool]
 
-    def _deeds_leading_to(self, effect: Effect) -> int:
-        deeds = 0
-        pending: list[Deed] = [effect]
+    def _actions_leading_to(self, effect: Effect) -> int:
+        actions = 0
+        pending: list[Action] = [effect]
         while pending:
-            deed = pending.pop()
-            if not deeds & self.bit(deed):
-                deeds |= self.bit(deed)
-                pending += self.newcomers_that(deed)
-        return deeds
+            action = pending.pop()
+            if not actions & self.bit(action):
+                actions |= self.bit(action)
+                pending += self.tasks_to_come_that(action)
+        return actions
 
     def _measure(self, kind: Kind, steps: list[AnyStep]) -> int:
         total = 0
         for step in steps:
-            deeds = 0
-            for deed in self._deeds_of(step):
-                self._kinds_that.setdefault(deed, {})[kind] = None
-                deeds |= self.bit(deed)
+            actions = 0
+            for action in self._actions_of(step):
+                self._kinds_that.setdefault(action, {})[kind] = None
+                actions |= self.bit(action)
             for body in step.bodies:
-                deeds |= self._measure(kind, body)
-            self._within[step] = deeds
-            total |= deeds
+                actions |= self._measure(kind, body)
+            self._within[step] = actions
+            total |= actions
         return total
 
-    def _deeds_of(self, step: AnyStep) -> list[Deed]:
+    def _actions_of(self, step: AnyStep) -> list[Action]:
         if not isinstance(step, ParentStep) or step.forks is None:
             return [*step.effects]
-        newcomer = Newcomer(step.forks, step.pool, step.service)
-        self.newcomers.setdefault(newcomer, [])
-        return [newcomer, *step.effects]
+        task_to_come = TaskToCome(step.forks, step.pool, step.service)
+        self.tasks_to_come.setdefault(task_to_come, [])
+        return [task_to_come, *step.effects]
 
     def _look_ahead(self, steps: list[AnyStep], after: int) -> int:
         for step in reversed(steps):

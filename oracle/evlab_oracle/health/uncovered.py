@@ -3,15 +3,15 @@
 from collections import defaultdict
 from itertools import takewhile
 
-from ..accounts.book import Book
 from ..accounts.fold import Accounts
+from ..accounts.hooks import Hooks
 from ..accounts.observed import ObservedTask
 from ..accounts.state import Semaphore, Task
 from ..formats import ANY_OUTCOME
 from ..result import Json
 from ..units import FOREVER
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
 class Uncovered:
@@ -52,14 +52,14 @@ class Uncovered:
             self._accounts.note("over_capacity", task, doing, *seqs)
 
 
-@BOOK.on("acquired")
+@HOOKS.on("acquired")
 def cover(accounts: Accounts, task: Task, event: Json) -> None:
     uncovered, semaphore = accounts.part(Uncovered), accounts.named(event, Semaphore)
     uncovered.cover(semaphore, task)
     uncovered.check_capacity(semaphore, task)
 
 
-@BOOK.on("released")
+@HOOKS.on("released")
 def uncover(accounts: Accounts, task: ObservedTask, event: Json) -> None:
     uncovered, semaphore = accounts.part(Uncovered), accounts.named(event, Semaphore)
     takers = semaphore.holders.get(task.request, {})
@@ -77,7 +77,7 @@ def uncover(accounts: Accounts, task: ObservedTask, event: Json) -> None:
             uncovered.recount(semaphore, child)
 
 
-@BOOK.on("started", "work_exited", "waiting", "waiter_returned", *ANY_OUTCOME)
+@HOOKS.on("started", "work_exited", "waiting", "waiter_returned", *ANY_OUTCOME)
 def recount(accounts: Accounts, task: ObservedTask, event: Json) -> None:
     uncovered = accounts.part(Uncovered)
     changed = task.awaited if event["ev"] in ("waiting", "waiter_returned") else task

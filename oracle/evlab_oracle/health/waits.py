@@ -15,11 +15,11 @@ from ..conformance.sources import LoadedRun, Source, Submitter
 from ..conformance.state import AnyPool, AnyService, Effect, Replica, Scope, Task, Thread
 from ..conformance.timers import Timer
 from .graph import Node, Waits, WaitsOf
-from .reach import Deed, Newcomer, Reach, plain
+from .reach import Action, Reach, TaskToCome, plain
 from .stall import POOL, Bottleneck
 
 
-class Doer(NamedTuple):
+class AnyoneWho(NamedTuple):
     """Stands for whoever may yet do this to a resource."""
 
     verb: str
@@ -56,7 +56,7 @@ class AwaitedPool(Pool, Awaited):
 
     def droppers(self) -> list[Node]:
         """Who, besides its parent, could end a queued task before it starts."""
-        return [Doer("shutdown_now", self.name)]
+        return [AnyoneWho("shutdown_now", self.name)]
 
     def stalls_at_ceiling(self) -> bool:
         return False
@@ -82,7 +82,7 @@ class Vacancy:
 class Submission:
     """Stands for whoever may yet submit such a task."""
 
-    newcomer: Newcomer
+    task_to_come: TaskToCome
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Crash:
 class Outsiders:
     """Stands for whoever may yet do this to a service, through its balancer."""
 
-    deed: Deed
+    action: Action
     service: AnyService
 
 
@@ -110,7 +110,7 @@ def among(stuck: Container[Node], proven: Container[Node], waits_of: WaitsOf) ->
     def waits_among(node: Node) -> Waits:
         on = (waits_of(node) or Waits()).on
         # A task that nobody will submit is not waiting for a worker.
-        if isinstance(node, Newcomer) and Submission(node) in proven:
+        if isinstance(node, TaskToCome) and Submission(node) in proven:
             on = [Submission(node)]
         return Waits(each for each in on if each in stuck)
 
@@ -144,8 +144,8 @@ class WaitGraph:
 
     def _of_prospect(self, node: Node) -> Waits | None:
         """The nodes that stand for something that may yet happen."""
-        if isinstance(node, Doer):
-            return Waits(self.doers(node))
+        if isinstance(node, AnyoneWho):
+            return Waits(self.candidates(node))
         if isinstance(node, Timer):
             helps = node.pending and (self._count_timeouts or not node.is_timeout)
             return None if helps else Waits()
@@ -153,26 +153,26 @@ class WaitGraph:
             # It stands for the expiry of any deadline that would doom its members.
             timer = node.timer if node.propagates else None
             return Waits(rescuers=filter(None, (timer, node.outer)))
-        if isinstance(node, Newcomer):
+        if isinstance(node, TaskToCome):
             pool = node.replica.own(node.pool) if node.replica and node.pool else node.pool
             return Waits([Submission(node), *([Vacancy(pool)] if pool else [])], needs_all=True)
         if isinstance(node, Submission):
-            return Waits(self._submitters(node.newcomer))
+            return Waits(self._submitters(node.task_to_come))
         if isinstance(node, Vacancy) and isinstance(node.pool, AwaitedPool):
             return _of_vacancy(node.pool)
         if isinstance(node, Crash):
             return None if node.replica.service.may_crash(node.replica) else Waits()
         if isinstance(node, Outsiders):
-            return Waits(self._outsiders(node.deed, node.service))
+            return Waits(self._outsiders(node.action, node.service))
         return None
 
-    def _submitters(self, newcomer: Newcomer) -> Iterator[Node]:
-        replica, anywhere = newcomer.replica, newcomer.on(None)
-        if replica is None or newcomer.service is not None:
-            yield from self.reach.newcomers[anywhere]
+    def _submitters(self, task_to_come: TaskToCome) -> Iterator[Node]:
+        replica, anywhere = task_to_come.replica, task_to_come.on(None)
+        if replica is None or task_to_come.service is not None:
+            yield from self.reach.tasks_to_come[anywhere]
             yield from [_PROBING] * (anywhere in self.reach.probes)
         yield from self._able_to(anywhere, replica)
-        if replica is not None and newcomer.service is not None:
+        if replica is not None and task_to_come.service is not None:
             yield Outsiders(anywhere, replica.service)
 
     def _of_task(self, task: Task) -> Waits | None:
@@ -206,8 +206,8 @@ class WaitGraph:
         if step is None or step.awaits is None:
             return None
         awaited = step.awaits.at(task)
-        doers = (Doer(verb, awaited.name) for verb, _ in step.woken_by)
-        return Waits([awaited], chain(rescuers, doers))
+        candidates = (AnyoneWho(verb, awaited.name) for verb, _ in step.woken_by)
+        return Waits([awaited], chain(rescuers, candidates))
 
     def _of_join(self, task: Task, join: Join, rescuers: Iterable[Node]) -> Waits:
         pool = task.thread.pool
@@ -234,7 +234,7 @@ class WaitGraph:
         if not task.cleanups:
             yield from filter(None, [task.inherited_scope()])
         if task.thread.pool is not None:
-            yield Doer("shutdown_now", task.thread.pool.name)
+            yield AnyoneWho("shutdown_now", task.thread.pool.name)
         # An interrupt meant for any task on a thread reaches the innermost.
         for each in task.thread.stack():
             if each.pool is None or each.pool.interrupts:
@@ -276,42 +276,46 @@ class WaitGraph:
             return True
         return not self.run.virtual and source.may_arrive_from(0)
 
-    def doers(self, doer: Doer) -> Iterator[Node]:
-        deed, replica = plain(doer), self._replica_with(doer.resource)
-        if doer.verb == "offer":
-            yield from (s for s in self.run.sources if s.pool and s.pool.name == deed[1])
-            yield from self._away_from_pool.get(doer.resource, ())
-        yield from self._able_to(deed, replica)
-        if doer.verb == "offer" and replica is not None:
-            yield Outsiders(deed, replica.service)
+    def candidates(self, anyone: AnyoneWho) -> Iterator[Node]:
+        action, replica = plain(anyone), self._replica_with(anyone.resource)
+        if anyone.verb == "offer":
+            yield from (s for s in self.run.sources if s.pool and s.pool.name == action[1])
+            yield from self._away_from_pool.get(anyone.resource, ())
+        yield from self._able_to(action, replica)
+        if anyone.verb == "offer" and replica is not None:
+            yield Outsiders(action, replica.service)
             probe_pool = replica.service.probe_pool
-            yield from [_PROBING] * (probe_pool is not None and probe_pool.name == deed[1])
+            yield from [_PROBING] * (probe_pool is not None and probe_pool.name == action[1])
 
     def _replica_with(self, resource: str) -> Replica | None:
         name, _, index = resource.partition("@")
         service = self.run.resources[name].service
         return service.replica(int(index)) if service and index else None
 
-    def _able_to(self, deed: Deed, replica: Replica | None) -> Iterator[Node]:
+    def _able_to(self, action: Action, replica: Replica | None) -> Iterator[Node]:
         """Anywhere, or only on that replica."""
-        bit = self.reach.bit(deed)
+        bit = self.reach.bit(action)
         if not self.reach.anywhere & bit:
             return
         if replica is None:
             yield from self._tasks_with(bit)
-            yield from self.reach.newcomers_that(deed)
+            yield from self.reach.tasks_to_come_that(action)
         else:
             self.scanned += len(replica.live)
             yield from (task for task in replica.live if self.reach.of_task(task) & bit)
             yield from (
-                n.on(replica) for n in self.reach.newcomers_that(deed) if n.may_run_on(replica)
+                n.on(replica)
+                for n in self.reach.tasks_to_come_that(action)
+                if n.may_run_on(replica)
             )
 
-    def _outsiders(self, deed: Deed, service: AnyService) -> Iterator[Node]:
-        for task in self._tasks_with(self.reach.bit(deed)):
+    def _outsiders(self, action: Action, service: AnyService) -> Iterator[Node]:
+        for task in self._tasks_with(self.reach.bit(action)):
             if task.replica is None or task.replica.service is not service:
                 yield task
-        yield from (each for each in self.reach.newcomers_that(deed) if each.service is not service)
+        yield from (
+            each for each in self.reach.tasks_to_come_that(action) if each.service is not service
+        )
 
     def _tasks_with(self, bit: int) -> Iterator[Task]:
         for effects, tasks in self._by_effects.items():
@@ -371,7 +375,7 @@ def _doomers(task: Task) -> list[Node]:
 
 def _queue_cancellers(task: Task) -> Iterator[Node]:
     if task.pool is not None and task.queue is not None and not task.at_work:
-        yield Doer("cancel_queued", task.pool.name)
+        yield AnyoneWho("cancel_queued", task.pool.name)
 
 
 def _droppers(task: Task) -> list[Node]:

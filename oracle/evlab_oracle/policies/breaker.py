@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from ..accounts import state as account
-from ..accounts.book import CLOSE, Book, Objection
 from ..accounts.fold import Accounts
+from ..accounts.hooks import CLOSE, Hooks, Objection
 from ..conformance.run import Run
 from ..conformance.state import Error, Flow, Resource, Task
 from ..conformance.steps import Step, follow_steps
@@ -50,7 +50,7 @@ class BreakerSettings:
 
 
 @dataclass
-class Spell:
+class StatePeriod:
     """A breaker's time in one state."""
 
     settings: BreakerSettings
@@ -81,6 +81,7 @@ class BreakerAccount(account.Resource):
     noun = "breaker"
     has_occupancy = False
     refuses = True
+    refusal_cause = "open"
 
     def __init__(self, name: str, settings: BreakerSettings) -> None:
         super().__init__(name, settings)
@@ -91,90 +92,90 @@ class BreakerAccount(account.Resource):
         return False
 
     def begin(self, now: int) -> None:
-        self.spell = Spell(self.settings, "closed", now)
+        self.period = StatePeriod(self.settings, "closed", now)
         self.turned_seq = -1
 
     def pause_ns(self) -> int:
         return int(self.settings.open_for_ns) if self.opened else 0
 
     def turn(self, state: str, at: int) -> None:
-        if self.spell.state == "open":
-            self.open_ns += at - self.spell.since
+        if self.period.state == "open":
+            self.open_ns += at - self.period.since
         self.opened += state == "open"
-        self.spell = Spell(self.settings, state, at)
+        self.period = StatePeriod(self.settings, state, at)
 
     def finish(self, now: int) -> None:
         """Counts up to `now`, with the changes that no call came to log."""
         self._skip_whole_rounds(now)
-        while change := self.spell.timed_change(now):
+        while change := self.period.timed_change(now):
             self.turn(*change)
         self.turn("closed", now)
 
     def _skip_whole_rounds(self, now: int) -> None:
         """Left alone, it may go round between open and half-open billions of times."""
-        settings, spell = self.settings, self.spell
-        if settings.auto_half_open and spell.state != "closed":
+        settings, period = self.settings, self.period
+        if settings.auto_half_open and period.state != "closed":
             round_ns = settings.open_for_ns + settings.probe_timeout_ns
-            rounds = (now - spell.since) // round_ns
+            rounds = (now - period.since) // round_ns
             self.opened += rounds
             self.open_ns += rounds * settings.open_for_ns
-            spell.since += rounds * round_ns
+            period.since += rounds * round_ns
 
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
-@BOOK.invariant("policy.open_circuit", "admitted", observed=False)
+@HOOKS.invariant("policy.open_circuit", "admitted", observed=False)
 def nothing_passes_while_open(accounts: Accounts, task: account.Task, event: Json) -> None:
     """Nothing passes an open breaker, which stays open for `open_for` and then admits only its
     `probes`. A closed one refuses nothing."""
     breaker = accounts.named(event, BreakerAccount)
-    spell = breaker.spell
-    if spell.state == "open" or spell.timed_change(accounts.now):
+    period = breaker.period
+    if period.state == "open" or period.timed_change(accounts.now):
         raise Objection(
             f'task {task.id} passes "{breaker.name}", which is open', breaker.turned_seq
         )
-    if not spell.admits:
+    if not period.admits:
         message = f'task {task.id} passes the half-open "{breaker.name}", which has no probe left'
         raise Objection(message, breaker.turned_seq)
 
 
-@BOOK.on("turned", part_of=nothing_passes_while_open)
+@HOOKS.on("turned", part_of=nothing_passes_while_open)
 def stays_open(accounts: Accounts, task: account.Task, event: Json) -> None:
     breaker = accounts.named(event, BreakerAccount)
-    spell, wait = breaker.spell, breaker.settings.open_for_ns
-    if not spell.since <= event["at"] <= accounts.now or event["state"] == spell.state:
+    period, wait = breaker.period, breaker.settings.open_for_ns
+    if not period.since <= event["at"] <= accounts.now or event["state"] == period.state:
         raise Objection(f"{describe(event)} cannot follow its last change", breaker.turned_seq)
-    if spell.state == "open" and (event["state"] == "closed" or event["at"] < spell.since + wait):
+    if period.state == "open" and (event["state"] == "closed" or event["at"] < period.since + wait):
         message = f"{describe(event)}, but it must be open for {format_duration(wait)}"
         raise Objection(f"{message} and then half-open", breaker.turned_seq)
 
 
-@BOOK.on("refused", observed=False, only_with="breaker", part_of=nothing_passes_while_open)
+@HOOKS.on("refused", observed=False, only_with="breaker", part_of=nothing_passes_while_open)
 def closed_refuses_nothing(accounts: Accounts, task: account.Task, event: Json) -> None:
     breaker = accounts.named(event, account.Resource)
-    if isinstance(breaker, BreakerAccount) and breaker.spell.state == "closed":
+    if isinstance(breaker, BreakerAccount) and breaker.period.state == "closed":
         raise Objection(f"{describe(event)}, although it is closed", breaker.turned_seq)
 
 
-@BOOK.on("admitted")
+@HOOKS.on("admitted")
 def take_probe(accounts: Accounts, task: account.Task, event: Json) -> None:
-    accounts.named(event, BreakerAccount).spell.probes += 1
+    accounts.named(event, BreakerAccount).period.probes += 1
 
 
-@BOOK.on("recorded")
+@HOOKS.on("recorded")
 def return_probe(accounts: Accounts, task: account.Task, event: Json) -> None:
-    accounts.named(event, BreakerAccount).spell.probes -= event["result"] == "ignored"
+    accounts.named(event, BreakerAccount).period.probes -= event["result"] == "ignored"
 
 
-@BOOK.on("turned")
+@HOOKS.on("turned")
 def turn(accounts: Accounts, task: account.Task, event: Json) -> None:
     breaker = accounts.named(event, BreakerAccount)
     breaker.turn(event["state"], event["at"])
     breaker.turned_seq = accounts.seq
 
 
-@BOOK.on(CLOSE, only_with="breaker")
+@HOOKS.on(CLOSE, only_with="breaker")
 def count_to_the_end(accounts: Accounts, nobody: account.Task, end: Json) -> None:
     for breaker in accounts.resources.values():
         if isinstance(breaker, BreakerAccount):
@@ -188,7 +189,7 @@ class Call(NamedTuple):
 
 
 class Window:
-    """The results of one spell that still count."""
+    """The results of one period that still count."""
 
     def __init__(self, settings: BreakerSettings, half_open: bool) -> None:
         self._settings = settings
@@ -229,10 +230,10 @@ class Breaker(Resource):
         super().__init__(name)
         self.log = run.log
         self.settings = settings
-        self._begin_spell("closed", run.log.now)
+        self._begin_period("closed", run.log.now)
 
-    def _begin_spell(self, state: str, at: int) -> None:
-        self._spell = Spell(self.settings, state, at)
+    def _begin_period(self, state: str, at: int) -> None:
+        self._period = StatePeriod(self.settings, state, at)
         self._window = Window(self.settings, state == "half_open")
 
     def _expect(self, name: str, where: Json, **fields: object) -> None:
@@ -240,28 +241,28 @@ class Breaker(Resource):
 
     def _turn(self, where: Json, state: str, at: int) -> None:
         self._expect("turned", where, state=state, at=at)
-        self._begin_spell(state, at)
+        self._begin_period(state, at)
 
     def _catch_up(self, where: Json) -> None:
-        while change := self._spell.timed_change(self.log.now):
+        while change := self._period.timed_change(self.log.now):
             self._turn(where, *change)
 
     def admit(self, where: Json) -> bool:
         self._catch_up(where)
         now = self.log.now
-        if self._spell.state == "open" and now - self._spell.since > self.settings.open_for_ns:
+        if self._period.state == "open" and now - self._period.since > self.settings.open_for_ns:
             self._turn(where, "half_open", now)
-        admits = self._spell.admits
+        admits = self._period.admits
         self._expect("admitted" if admits else "refused", where)
-        self._spell.probes += admits
+        self._period.probes += admits
         return admits
 
     def record(self, where: Json, result: str, took_ns: int) -> None:
         self._catch_up(where)
         self._expect("recorded", where, result=result)
         if result == "ignored":
-            self._spell.probes -= 1
-        elif self._spell.state != "open":
+            self._period.probes -= 1
+        elif self._period.state != "open":
             slow = took_ns > self.settings.slow_after_ns
             self._window.add(Call(self.log.now, result == "failed", slow))
             if self._window.has_enough():
@@ -270,7 +271,7 @@ class Breaker(Resource):
     def _judge(self, where: Json) -> None:
         if self._window.is_bad():
             self._turn(where, "open", self.log.now)
-        elif self._spell.state == "half_open":
+        elif self._period.state == "half_open":
             self._turn(where, "closed", self.log.now)
 
 
@@ -284,10 +285,12 @@ class Guard(Step):
         breaker = self.breaker.at(task)
         if not breaker.admit(where):
             return Error("open")
-        if is_a_loan := task.replica is not breaker.replica:
-            task.loans += (partial(breaker.record, where, "ignored", 0),)
+        is_shared = task.replica is not breaker.replica
+        if is_shared:
+            task.undone_by_a_crash += (partial(breaker.record, where, "ignored", 0),)
         error = yield from follow_steps(self.body, task)
-        task.loans = task.loans[: -1 if is_a_loan else None]
+        if is_shared:
+            task.undone_by_a_crash = task.undone_by_a_crash[:-1]
         breaker.record(where, self._result(error), self.log.now - began)
         return error
 
@@ -311,7 +314,7 @@ POLICY = Policy(
         ),
     ),
     resources={"breaker": ResourceType(BreakerSettings, BreakerAccount, Breaker)},
-    book=BOOK,
+    hooks=HOOKS,
     steps={"guard": Guard},
     rules=(CIRCUIT,),
     notes={

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..accounts import state as account
-from ..accounts.book import ANY_OF_A_TASK, CLOSE, Book, Objection
 from ..accounts.causes import is_part, throw
 from ..accounts.fold import Accounts
+from ..accounts.hooks import ANY_OF_A_TASK, CLOSE, Hooks, Objection
 from ..accounts.nest import Nest
 from ..conformance.pool import Pool
 from ..conformance.state import TIMEOUT, Flow, Scope, Task
@@ -105,8 +105,8 @@ class Bounds(dict[account.Task, Bound]):
         return int(wait.get("check", FOREVER)) if cores == FOREVER else FOREVER
 
 
-BOOK = Book()
-on = partial(BOOK.on, observed=False, only_with="deadline")
+HOOKS = Hooks()
+on = partial(HOOKS.on, observed=False, only_with="deadline")
 
 
 def _heeds(accounts: Accounts, event: Json) -> bool:
@@ -114,7 +114,7 @@ def _heeds(accounts: Accounts, event: Json) -> bool:
     return bool(step) and step.get("on_interrupt") != "ignore" and event.get("on") != "exit"
 
 
-@BOOK.invariant("policy.deadline", "expired", "deadline_ended", observed=False)
+@HOOKS.invariant("policy.deadline", "expired", "deadline_ended", observed=False)
 def on_time(accounts: Accounts, task: account.Task, event: Json) -> None:
     """A deadline expires once, when it is due, and is `met` only if it has not."""
     term = accounts.part(Bounds).own(task, event)
@@ -127,7 +127,7 @@ def on_time(accounts: Accounts, task: account.Task, event: Json) -> None:
         raise Objection(f"{describe(event)}, but it is due at t {term.until}", term.seq)
 
 
-@BOOK.invariant("policy.overdue", ANY_OF_A_TASK, observed=False, only_with="deadline")
+@HOOKS.invariant("policy.overdue", ANY_OF_A_TASK, observed=False, only_with="deadline")
 def nothing_outlives_it(accounts: Accounts, task: account.Task, event: Json) -> None:
     """No work that heeds interrupts outlives a deadline: what it dooms is cancelled, and an
     overdue task leaves its wait and begins no further wait, attempt or copy."""
@@ -273,7 +273,7 @@ POLICY = Policy(
             words={"cause": "timeout", "deadline_ended.result": "met expired"},
         ),
     ),
-    book=BOOK,
+    hooks=HOOKS,
     steps={"deadline": Deadline},
     notes={
         "deadline": "sets a deadline in {step}",

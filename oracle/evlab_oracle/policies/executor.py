@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..accounts import state as account
-from ..accounts.book import Book, Objection
 from ..accounts.fold import Accounts
+from ..accounts.hooks import Hooks, Objection
 from ..conformance.forks import CANCELS
 from ..conformance.pool import BLOCKED, CALLER, TAKEN, TURNED_AWAY
 from ..conformance.run import Run
@@ -16,7 +16,7 @@ from ..formats import Vocabulary
 from ..health.graph import Node, Waits
 from ..health.offers import most_offers
 from ..health.suspicion import SuspectPool
-from ..health.waits import Awaited, AwaitedPool, Doer, WaitGraph
+from ..health.waits import AnyoneWho, Awaited, AwaitedPool, WaitGraph
 from ..keys import Keys
 from ..result import Json
 from ..rules import Charge, Rule, describe, policy
@@ -125,10 +125,10 @@ class ExecutorAccount(SuspectPool):
         return super().has_room_for(task)
 
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
-@BOOK.invariant("policy.drop_after", "rejected", observed=False)
+@HOOKS.invariant("policy.drop_after", "rejected", observed=False)
 def only_fresh_work_starts(accounts: Accounts, task: account.Task, event: Json) -> None:
     """A worker rejects exactly the entries that have been queued for longer than their bound."""
     # Which of two bounds an entry has is for conformance to check.
@@ -139,7 +139,7 @@ def only_fresh_work_starts(accounts: Accounts, task: account.Task, event: Json) 
             raise Objection(message, task.queued[1])
 
 
-@BOOK.on("started", observed=False, only_with="drop_after", part_of=only_fresh_work_starts)
+@HOOKS.on("started", observed=False, only_with="drop_after", part_of=only_fresh_work_starts)
 def nothing_stale_starts(accounts: Accounts, task: account.Task, event: Json) -> None:
     if task.queued and isinstance(task.pool, ExecutorAccount):
         bounds, age = task.pool.settings.drop_after, accounts.now - task.queued[0]
@@ -383,7 +383,7 @@ class Executor(AwaitedPool):
         if len(self.workers) >= self.max_threads:
             return []
         # The thread that an offer adds goes on to serve the queue.
-        return [Doer("offer", self.name) if self._grows_at_once() else Overflow(self)]
+        return [AnyoneWho("offer", self.name) if self._grows_at_once() else Overflow(self)]
 
     def vacancy(self) -> Waits | None:
         if self.shut:
@@ -400,7 +400,7 @@ class Executor(AwaitedPool):
         return wants_thread and size < self.max_threads
 
     def admitters(self) -> list[Node]:
-        return [Room(self), Doer("shutdown", self.name)]
+        return [Room(self), AnyoneWho("shutdown", self.name)]
 
     def droppers(self) -> list[Node]:
         discards = self.settings.on_full == "discard_oldest"
@@ -427,7 +427,7 @@ class Overflow(Awaited):
     pool: Executor
 
     def waits(self, graph: WaitGraph) -> Waits | None:
-        return Waits([Doer("offer", self.pool.name)] if self._may_come(graph) else ())
+        return Waits([AnyoneWho("offer", self.pool.name)] if self._may_come(graph) else ())
 
     def _may_come(self, graph: WaitGraph) -> bool:
         pool = self.pool
@@ -462,7 +462,7 @@ POLICY = Policy(
         Vocabulary(since=2, exact={"timer": "res?", "worker_woke": "res thread"}),
     ),
     resources={"executor": ResourceType(ExecutorSettings, ExecutorAccount, Executor)},
-    book=BOOK,
+    hooks=HOOKS,
     rules=(ADMISSION, QUEUE_ORDER, KEEP_ALIVE, TIMED_GROWTH, HANDOFF),
     explain=_explain,
 )

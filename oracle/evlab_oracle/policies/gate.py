@@ -3,8 +3,8 @@
 from collections import OrderedDict
 
 from ..accounts import state as account
-from ..accounts.book import Book
 from ..accounts.fold import Accounts
+from ..accounts.hooks import Hooks
 from ..conformance.run import Run
 from ..conformance.state import INTERRUPTED, TURN_ENDS, Error, Flow, Queue, Resource, Task
 from ..conformance.steps import Step
@@ -12,7 +12,7 @@ from ..formats import Vocabulary
 from ..health.graph import Waits
 from ..health.stall import Bottleneck, Words
 from ..health.suspicion import ObservedGraph, Suspect
-from ..health.waits import Awaited, Doer, WaitGraph
+from ..health.waits import AnyoneWho, Awaited, WaitGraph
 from ..keys import Keys
 from ..result import Json
 from ..rules import lifecycle
@@ -49,16 +49,16 @@ class GateAccount(account.Resource, Suspect):
         return Bottleneck(_WORDS, self.name)
 
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
-@BOOK.on("waiting", observed=False, only_with="gate")
+@HOOKS.on("waiting", observed=False, only_with="gate")
 def line_up(accounts: Accounts, task: account.Task, event: Json) -> None:
     if event["on"] == "gate":
         accounts.named(event, GateAccount).waiters[accounts.seq] = task
 
 
-@BOOK.on("opened")
+@HOOKS.on("opened")
 def let_through(accounts: Accounts, task: account.Task, event: Json) -> None:
     """In an observed log each waiter shows for itself that it goes on."""
     gate = accounts.named(event, GateAccount)
@@ -74,7 +74,7 @@ class Gate(Resource, Awaited):
         self.waiters: Queue = OrderedDict()
 
     def waits(self, graph: WaitGraph) -> Waits | None:
-        return None if self.open else Waits(graph.doers(Doer("open", self.name)))
+        return None if self.open else Waits(graph.candidates(AnyoneWho("open", self.name)))
 
     def bottleneck(self) -> Bottleneck:
         return Bottleneck(_WORDS, self.name)
@@ -129,7 +129,7 @@ POLICY = Policy(
         ),
     ),
     resources={"gate": ResourceType(lambda keys: None, GateAccount, Gate)},
-    book=BOOK,
+    hooks=HOOKS,
     steps={"await": Await, "open": Open},
     notes={"opened": 'opens "{res}"'},
     waits={

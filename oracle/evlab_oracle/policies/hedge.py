@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ..accounts import state as account
-from ..accounts.book import CLOSE, Book, Objection
 from ..accounts.causes import throw
 from ..accounts.fold import Accounts
+from ..accounts.hooks import CLOSE, Hooks, Objection
 from ..accounts.retries import Retries, Retry
 from ..conformance.family import SEEN_BY_A_JOIN, Watch
 from ..conformance.forks import CANCELS, INTERRUPTS, ParentStep
@@ -63,11 +63,11 @@ class Races(dict[account.Task, Race]):
         return self.setdefault(task, Race())
 
 
-BOOK = Book()
-on = partial(BOOK.on, observed=False, only_with="hedge")
+HOOKS = Hooks(racing_steps=("hedge",))
+on = partial(HOOKS.on, observed=False, only_with="hedge")
 
 
-@BOOK.invariant("policy.hedge", "copy", "copy_denied", observed=False)
+@HOOKS.invariant("policy.hedge", "copy", "copy_denied", observed=False)
 def only_when_called_for(accounts: Accounts, task: account.Task, event: Json) -> None:
     """A hedge sends at most `copies`, each after `after` or for one that failed, and none once one
     has completed. It is `ok` only then, and fails with `child` only when all have failed."""
@@ -83,7 +83,7 @@ def only_when_called_for(accounts: Accounts, task: account.Task, event: Json) ->
     raise Objection(f"{describe(event)}, but {fault}", race.last_try_seq)
 
 
-@BOOK.on("hedged", part_of=only_when_called_for)
+@HOOKS.on("hedged", part_of=only_when_called_for)
 def true_result(accounts: Accounts, task: account.Task, event: Json) -> None:
     race = accounts.part(Races)[task]
     earned = {"ok": race.won, "child": 0 < race.failures == len(race.copies)}
@@ -315,7 +315,7 @@ POLICY = Policy(
             words={"on": "hedge", "hedged.result": "ok child timeout interrupted"},
         ),
     ),
-    book=BOOK,
+    hooks=HOOKS,
     steps={"hedge": Hedge},
     notes={
         "copy": 'sends copy {n} of "{retry}"',

@@ -1,8 +1,8 @@
 """Rate limiters: a token bucket, or so many permits in each period."""
 
 from ..accounts import state as account
-from ..accounts.book import Book, Objection
 from ..accounts.fold import Accounts
+from ..accounts.hooks import Hooks, Objection
 from ..conformance.agenda import READY
 from ..conformance.run import Run
 from ..conformance.state import INTERRUPTED, REJECTED, TURN_ENDS, Flow, Resource, Task
@@ -96,10 +96,10 @@ class LimiterAccount(account.Resource):
         self.last_turn_seq = seq
 
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
-@BOOK.invariant("policy.rate", "passed", observed=False)
+@HOOKS.invariant("policy.rate", "passed", observed=False)
 def within_rate(accounts: Accounts, task: account.Task, event: Json) -> None:
     """No limiter gives turns above its rate, and nobody passes before their turn."""
     limiter = accounts.named(event, LimiterAccount)
@@ -109,7 +109,7 @@ def within_rate(accounts: Accounts, task: account.Task, event: Json) -> None:
         raise Objection(message, task.wait[3] if task.wait else limiter.last_turn_seq)
 
 
-@BOOK.on("waiting", observed=False, only_with="rate_limiter", part_of=within_rate)
+@HOOKS.on("waiting", observed=False, only_with="rate_limiter", part_of=within_rate)
 def turns_within_rate(accounts: Accounts, task: account.Task, event: Json) -> None:
     if event["on"] == "turn":
         limiter, turn = accounts.named(event, LimiterAccount), event.get("until", FOREVER)
@@ -118,7 +118,7 @@ def turns_within_rate(accounts: Accounts, task: account.Task, event: Json) -> No
             raise Objection(message, limiter.last_turn_seq)
 
 
-@BOOK.on("waiting", observed=False, only_with="rate_limiter")
+@HOOKS.on("waiting", observed=False, only_with="rate_limiter")
 def reserve(accounts: Accounts, task: account.Task, event: Json) -> None:
     if event["on"] == "turn":
         limiter = accounts.named(event, LimiterAccount)
@@ -126,7 +126,7 @@ def reserve(accounts: Accounts, task: account.Task, event: Json) -> None:
         limiter.give_turn(turn, accounts.now, accounts.seq)
 
 
-@BOOK.on("passed")
+@HOOKS.on("passed")
 def let_pass(accounts: Accounts, task: account.Task, event: Json) -> None:
     limiter, now = accounts.named(event, LimiterAccount), accounts.now
     limiter.passed += 1
@@ -239,7 +239,7 @@ POLICY = Policy(
         ),
     ),
     resources={"rate_limiter": ResourceType(LimiterSettings, LimiterAccount, _make_limiter)},
-    book=BOOK,
+    hooks=HOOKS,
     steps={"take": Take},
     rules=(TURN,),
     notes={"passed": 'passes "{res}"'},

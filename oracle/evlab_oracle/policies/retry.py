@@ -3,8 +3,8 @@
 from copy import copy
 
 from ..accounts import state as account
-from ..accounts.book import Book, Objection
 from ..accounts.fold import Accounts
+from ..accounts.hooks import Hooks, Objection
 from ..accounts.invariants import attempt_cap
 from ..conformance.agenda import READY
 from ..conformance.run import Run
@@ -123,7 +123,7 @@ class BudgetAccount(account.Resource):
         self.purse = _full_purse(self.settings, now)
 
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
 def _budget_of(accounts: Accounts, task: account.Task, event: Json) -> BudgetAccount | None:
@@ -138,7 +138,7 @@ def _is_paid_for(accounts: Accounts, event: Json) -> bool:
     return event["ev"] == "backoff" or (event["n"] > 1 and not waits)
 
 
-@BOOK.invariant("policy.budget", "attempt", "backoff", "copy", observed=False)
+@HOOKS.invariant("policy.budget", "attempt", "backoff", "copy", observed=False)
 def within_budget(accounts: Accounts, task: account.Task, event: Json) -> None:
     """A retry or a hedge's copy is denied exactly when its budget has less than one token, or its
     throttle no more than half of its tokens."""
@@ -155,7 +155,7 @@ def within_budget(accounts: Accounts, task: account.Task, event: Json) -> None:
             raise Objection(f'{describe(event)}, but "{budget.name}" has {lack}', task.seq)
 
 
-@BOOK.on("attempt", "backoff", "copy", observed=False, only_with="budget")
+@HOOKS.on("attempt", "backoff", "copy", observed=False, only_with="budget")
 def pay(accounts: Accounts, task: account.Task, event: Json) -> None:
     if budget := _budget_of(accounts, task, event):
         if event.get("n") == 1:
@@ -166,7 +166,7 @@ def pay(accounts: Accounts, task: account.Task, event: Json) -> None:
             budget.purse.spend(accounts.now)
 
 
-@BOOK.on("retry_ended", "copy_denied", "hedged", observed=False, only_with="budget")
+@HOOKS.on("retry_ended", "copy_denied", "hedged", observed=False, only_with="budget")
 def settle(accounts: Accounts, task: account.Task, event: Json) -> None:
     if budget := _budget_of(accounts, task, event):
         result = event.get("result", "denied")
@@ -391,7 +391,7 @@ POLICY = Policy(
         "budget": ResourceType(BudgetSettings, BudgetAccount, Budget),
         "retry_throttle": ResourceType(ThrottleSettings, BudgetAccount, Budget),
     },
-    book=BOOK,
+    hooks=HOOKS,
     steps={"retry": Retry},
     rules=(BACKOFF,),
     explain=_explain,

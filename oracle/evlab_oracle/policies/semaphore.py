@@ -31,7 +31,7 @@ from ..formats import Vocabulary
 from ..health.graph import Node, Waits
 from ..health.stall import Bottleneck, Words
 from ..health.suspicion import ObservedGraph, Suspect
-from ..health.waits import Awaited, Crash, Doer, WaitGraph
+from ..health.waits import AnyoneWho, Awaited, Crash, WaitGraph
 from ..keys import Keys
 from ..result import Json
 from ..rules import Charge, Rule, describe, lifecycle
@@ -178,7 +178,7 @@ class Semaphore(Resource, Awaited):
             if self.limit:
                 self._admissions.setdefault(task, []).append((self.log.now, self._active))
             if task.replica is not self.replica:
-                task.loans += (partial(self._end_crashed_hold, task, step, permits),)
+                task.undone_by_a_crash += (partial(self._end_crashed_hold, task, step, permits),)
         elif task.request is not None and self.settings.owned:
             task.request.permits[self] = task.request.permits.get(self, 0) + permits
             self.raw_holders.setdefault(task.request, Counter())[task.replica] += permits
@@ -204,7 +204,7 @@ class Semaphore(Resource, Awaited):
         if isinstance(step, Hold):
             self._end_hold(task, permits)
             if task.replica is not self.replica:
-                task.loans = task.loans[:-1]
+                task.undone_by_a_crash = task.undone_by_a_crash[:-1]
             rise = self._adapt(self.limit, task, cause) if self.limit else 0
         elif task.request and self in task.request.permits:
             self._give_back(task.request, task.replica, permits)
@@ -247,7 +247,7 @@ class Semaphore(Resource, Awaited):
         del self.raw_holders[request]
 
     def waits(self, graph: WaitGraph) -> Waits | None:
-        release = Doer("release", self.name)
+        release = AnyoneWho("release", self.name)
         rescuers: list[Node] = [release]
         if self.run.services:
             graph.scanned += len(self.raw_holders)
@@ -260,19 +260,19 @@ class Semaphore(Resource, Awaited):
         releasers = self._owners if self.settings.owned else self._signallers
         return Waits(chain(self.holders, releasers(graph, release)), rescuers)
 
-    def _owners(self, graph: WaitGraph, release: Doer) -> Iterator[Node]:
+    def _owners(self, graph: WaitGraph, release: AnyoneWho) -> Iterator[Node]:
         for request in self.raw_holders:
             graph.scanned += len(request.live)
             for task in request.live.values():
                 if graph.reach.can_or_descendant(task, release):
                     yield task
 
-    def _signallers(self, graph: WaitGraph, release: Doer) -> Iterator[Node]:
+    def _signallers(self, graph: WaitGraph, release: AnyoneWho) -> Iterator[Node]:
         """Those in its own line have nothing to give yet, so they make no cycle."""
-        for doer in graph.doers(release):
+        for candidate in graph.candidates(release):
             graph.scanned += 1
-            if doer not in self.waiters and doer not in self.overtaken:
-                yield doer
+            if candidate not in self.waiters and candidate not in self.overtaken:
+                yield candidate
 
     def bottleneck(self) -> Bottleneck:
         holders = len(self.holders) + len(self.raw_holders)
@@ -288,8 +288,10 @@ class Relief(Awaited):
 
     def waits(self, graph: WaitGraph) -> Waits | None:
         # It may give up; or a newcomer may overtake it, and raise an adaptive limit.
-        newcomers = [] if self.semaphore.settings.fair else [Doer("sample", self.semaphore.name)]
-        return Waits(rescuers=[self.first, *newcomers])
+        tasks_to_come = (
+            [] if self.semaphore.settings.fair else [AnyoneWho("sample", self.semaphore.name)]
+        )
+        return Waits(rescuers=[self.first, *tasks_to_come])
 
 
 class PermitStep(Step):
@@ -389,7 +391,7 @@ class Acquire(PermitStep):
 
     def halt(self, task: Task) -> None:
         if self.semaphore.service is None and self.semaphore.leave_line(task):
-            task.loans += (self.semaphore.serve,)
+            task.undone_by_a_crash += (self.semaphore.serve,)
 
 
 class Hold(Acquire):

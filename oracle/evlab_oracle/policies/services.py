@@ -1,7 +1,7 @@
 """Services. Their accounts and followers are in the core, as any task may be on a replica."""
 
 from ..accounts.service_invariants import (
-    BOOK,
+    HOOKS,
     crash_ends_all,
     earned_ejection,
     earned_readiness,
@@ -45,7 +45,7 @@ POLICY = Policy(
             words={"service": "", "probed.result": "passed failed"},
         ),
     ),
-    book=BOOK,
+    hooks=HOOKS,
     explain=_explain,
     notes={
         "compared": 'is not sent to replica {replica} of "{service}", the other choice',

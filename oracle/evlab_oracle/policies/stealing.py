@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Self
 
 from ..accounts import state as account
-from ..accounts.book import Book
+from ..accounts.causes import throw
 from ..accounts.fold import Accounts
+from ..accounts.hooks import Hooks
 from ..conformance.joins import HelpingPool
 from ..conformance.pool import TAKEN, TURNED_AWAY
 from ..conformance.run import Run
@@ -26,7 +27,7 @@ from ..conformance.steps import Step, follow_steps
 from ..formats import Vocabulary
 from ..health.graph import Node, Waits
 from ..health.suspicion import SuspectPool
-from ..health.waits import AwaitedPool, Doer
+from ..health.waits import AnyoneWho, AwaitedPool
 from ..keys import Keys
 from ..result import Json
 from ..rules import Charge, Rule, policy
@@ -119,22 +120,22 @@ class Workers(dict[int | None, Worker]):
         super().__init__()
 
 
-BOOK = Book()
+HOOKS = Hooks()
 
 
-@BOOK.on("worker_started")
+@HOOKS.on("worker_started")
 def add_worker(accounts: Accounts, nobody: account.Task, event: Json) -> None:
     if isinstance(pool := accounts.named(event, account.Pool), StealingAccount):
         pool.by_thread[event["thread"]] = accounts.part(Workers)[event["thread"]] = Worker()
 
 
-@BOOK.on("started", observed=False, only_with="stealing")
+@HOOKS.on("started", observed=False, only_with="stealing")
 def count_task(accounts: Accounts, task: account.Task, event: Json) -> None:
     if isinstance(task.pool, StealingAccount) and (worker := task.pool.by_thread.get(task.thread)):
         worker.tasks += 1
 
 
-@BOOK.on("stolen")
+@HOOKS.on("stolen")
 def count_steal(accounts: Accounts, task: account.Task, event: Json) -> None:
     pool = accounts.named(event, StealingAccount)
     pool.steals += 1
@@ -144,16 +145,18 @@ def count_steal(accounts: Accounts, task: account.Task, event: Json) -> None:
         accounts.end_wait(beneath)
 
 
-@BOOK.on("sleep", "compute", observed=False, only_with="stealing")
+@HOOKS.on("sleep", "compute", observed=False, only_with="stealing")
 def count_work(accounts: Accounts, task: account.Task, event: Json) -> None:
     if worker := accounts.part(Workers).get(task.thread):
         accounts.count_work(task, event["ev"], worker)
 
 
-@BOOK.on("worker_blocked")
+@HOOKS.on("worker_blocked")
 def note_ceiling(accounts: Accounts, task: account.Task, event: Json) -> None:
     pool, refused = accounts.named(event, StealingAccount), event["result"] == "rejected"
     pool.rejected += refused
+    if refused and accounts.step(event):
+        throw(accounts, task, event["step"], "rejected")
     if refused or event["result"] == "saturated":
         fate = "was refused a spare thread by" if refused else "blocked with no spare in"
         accounts.note("thread_ceiling", task, f'{fate} "{pool.name}"', accounts.seq)
@@ -329,7 +332,7 @@ class StealingPool(HelpingPool, AwaitedPool):
 
     def growth(self) -> list[Node]:
         verbs = ["quiesce", "offer"] if self._offer_wakes_someone() else ["quiesce"]
-        return [Doer(verb, self.name) for verb in verbs]
+        return [AnyoneWho(verb, self.name) for verb in verbs]
 
     def vacancy(self) -> Waits | None:
         return None if self._offer_wakes_someone() else Waits([self])
@@ -437,7 +440,7 @@ POLICY = Policy(
         ),
     ),
     resources={"stealing": ResourceType(StealingSettings, StealingAccount, StealingPool)},
-    book=BOOK,
+    hooks=HOOKS,
     steps={"managed": Managed, "quiesce": Quiesce},
     rules=(DEQUE_ORDER, SIGNAL, HELPING, COMPENSATION, QUIESCE),
     explain=_explain,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..accounts.book import Book
+from ..accounts.hooks import Hooks
 from ..accounts.state import Resource
 from ..conformance.build import Follower
 from ..conformance.explain import Explainer
@@ -37,7 +37,7 @@ class Policy:
     vocabulary: tuple[Vocabulary, ...]
     resources: Mapping[str, ResourceType] = field(default_factory=dict)
     # Its part of the fold, with its invariants.
-    book: Book = field(default_factory=Book)
+    hooks: Hooks = field(default_factory=Hooks)
     # Its conformance: its steps by their key, the rules that they demand events in the name of,
     # and what names a more telling rule than the demand's.
     steps: Mapping[str, type[Step]] = field(default_factory=dict)
