@@ -132,6 +132,7 @@ lab_sources = files(
   'scenario/values.c',
   'study/axis.c',
   'study/check/check.c',
+  'study/check/headline.c',
   'study/check/html.c',
   'study/check/outputs.c',
   'study/check/results.c',

@@ -258,6 +258,16 @@ json_t *comparison_column(json_t *summary)
     return summary;
 }
 
+static Status status_of(json_t *summary)
+{
+    Status status = STATUS_QUIESCENT;
+    while (strcmp(STATUS_NAMES[status], json_string_value(json_object_get(summary, "status"))) !=
+           0) {
+        status++;
+    }
+    return status;
+}
+
 void comparison_print(json_t *columns, bool shows_all)
 {
     json_t *head = json_pack("[s]", "");
@@ -267,7 +277,7 @@ void comparison_print(json_t *columns, bool shows_all)
     json_t *summary;
     json_object_foreach (columns, title, summary) {
         json_array_append_new(head, json_string(title));
-        json_array_append(statuses, json_object_get(summary, "status"));
+        json_array_append_new(statuses, json_string(status_text(status_of(summary))));
         json_array_append_new(
             durations,
             json_string(figure_text(figure_at(summary, "duration_ns"), SHOW_DURATION).text));

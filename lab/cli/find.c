@@ -22,11 +22,12 @@ static void print_answer(FILE *stream, const Search *search)
                 search->name, search->tried_count, search->range.count);
         return;
     }
-    fprintf(stream, "The %s value at which all %" PRId64 " seeds meet expect: ",
-            search->seeks_largest ? "largest" : "smallest", seeds);
+    fprintf(stream, "The %s value that passes in %s%" PRId64 " seed%s is ",
+            search->seeks_largest ? "largest" : "smallest", seeds == 1 ? "" : "all ", seeds,
+            text_plural((size_t)seeds));
     put_setting(stream, search, search->answer);
-    fputs(search->beyond ? "\n"
-                         : "\nThat is the end of the range, so the limit may lie further out.\n",
+    fputs(search->beyond ? ".\n"
+                         : ".\nThat is the end of the range, so the limit may lie further out.\n",
           stream);
 }
 
@@ -41,7 +42,7 @@ static void print_limits(FILE *stream, const Search *search)
         bool may_be_more =
             judgement_held(beyond->runs, seeds) < runs_count(beyond->runs, seeds, run_holds);
         fprintf(stream, " it does not pass in %s%zu of %zu seed%s. In seed %" PRId64 ", %s.\n",
-                may_be_more ? "at least " : "", unsound, seeds, seeds == 1 ? "" : "s",
+                may_be_more ? "at least " : "", unsound, seeds, text_plural(seeds),
                 search->kept_beyond->identity.seed, run_reason(search->kept_beyond));
     }
     if (search->failing_before && search->is_monotonic) {

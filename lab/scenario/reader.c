@@ -82,10 +82,11 @@ void reader_refuse_name(Reader *reader, Node node, const char *what, const char 
     if (!nearest) {
         reader_refuse(reader, node, "%s \"%.80s\" (there are none)", what, name);
     }
-    bool guessed = least > 2 || 2 * (size_t)least >= strlen(name);
-    bool far = guessed && json_object_size(known) > 1 && *listed;
-    reader_refuse(reader, node, "%s \"%.80s\" (did you mean \"%s\"?)%s%s", what, name, nearest,
-                  far ? "; known: " : "", far ? listed : "");
+    /* A guess that is far off would only mislead. */
+    if (least <= 2 && (2 * (size_t)least < strlen(name) || !*listed || least == 1)) {
+        reader_refuse(reader, node, "%s \"%.80s\" (did you mean \"%s\"?)", what, name, nearest);
+    }
+    reader_refuse(reader, node, "%s \"%.80s\"%s%s", what, name, *listed ? "; known: " : "", listed);
 }
 
 json_t *reader_keep(Reader *reader, json_t *json)

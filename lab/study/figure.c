@@ -105,6 +105,12 @@ void summary_add_rates(json_t *summary, const Tally *tally)
     }
 }
 
+const char *status_text(Status status)
+{
+    static const char *const WORDS[] = {"finished", "stuck", "stopped at until", "watchdog"};
+    return WORDS[status];
+}
+
 Label figure_text(double value, Show show)
 {
     Label label;

@@ -38,6 +38,9 @@ bool request_figure_tells(json_t *requests, const RequestFigure *figure);
 /* Gives each kind of request the figures that are shown but are no part of a claim. */
 void summary_add_rates(json_t *summary, const Tally *tally);
 
+/* How a run ended, in plain words. */
+const char *status_text(Status status);
+
 Label figure_text(double value, Show show);
 
 typedef struct {

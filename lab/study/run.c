@@ -1,6 +1,7 @@
 #include "study/run.h"
 
 #include "support/fatal.h"
+#include "support/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,9 +79,7 @@ char *run_faults(const Run *run)
     for (size_t i = 0; i < json_array_size(run->findings); i++) {
         const char *name = text_of(run, i, "name");
         if (strcmp(text_of(run, i, "severity"), "fault") == 0 && !strstr(faults, name)) {
-            char *longer = memory_format("%s%s%s", faults, *faults ? " " : "", name);
-            free(faults);
-            faults = longer;
+            text_append(&faults, "%s%s", *faults ? " " : "", name);
         }
     }
     return faults;

@@ -82,10 +82,7 @@ static char *names_of(json_t *names)
 {
     char *text = memory_format("%s", json_array_size(names) ? "" : "none");
     for (size_t i = 0; i < json_array_size(names); i++) {
-        char *longer = memory_format("%s%s%s", text, i ? ", " : "",
-                                     json_string_value(json_array_get(names, i)));
-        free(text);
-        text = longer;
+        text_append(&text, "%s%s", i ? ", " : "", json_string_value(json_array_get(names, i)));
     }
     return text;
 }

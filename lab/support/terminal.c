@@ -83,7 +83,7 @@ static size_t line_width(FILE *stream)
                                                                         : WIDTH_OF_A_FILE;
 }
 
-void terminal_table(FILE *stream, json_t *rows, size_t label_columns)
+static void print_table(FILE *stream, json_t *rows, size_t label_columns, size_t most_width)
 {
     size_t count = json_array_size(json_array_get(rows, 0));
     Columns columns = {memory_allocate(count, sizeof(size_t)), label_columns, 0, label_columns};
@@ -100,8 +100,7 @@ void terminal_table(FILE *stream, json_t *rows, size_t label_columns)
         fputs(columns.to > label_columns ? "\n" : "", stream);
         columns.from = columns.to;
         size_t width = label_width + columns.widths[columns.to++];
-        while (columns.to < count &&
-               (width += GAP + columns.widths[columns.to]) <= line_width(stream)) {
+        while (columns.to < count && (width += GAP + columns.widths[columns.to]) <= most_width) {
             columns.to++;
         }
         for (size_t row = 0; row < json_array_size(rows); row++) {
@@ -109,6 +108,16 @@ void terminal_table(FILE *stream, json_t *rows, size_t label_columns)
         }
     }
     free(columns.widths);
+}
+
+void terminal_table(FILE *stream, json_t *rows, size_t label_columns)
+{
+    print_table(stream, rows, label_columns, line_width(stream));
+}
+
+void terminal_whole_table(FILE *stream, json_t *rows, size_t label_columns)
+{
+    print_table(stream, rows, label_columns, SIZE_MAX);
 }
 
 void terminal_put_argument(FILE *stream, const char *text)

@@ -22,5 +22,8 @@ void terminal_progress(const char *text);
  * `label_columns` are repeated if the rest do not fit side by side. */
 void terminal_table(FILE *stream, json_t *rows, size_t label_columns);
 
+/* Likewise, but always as one table, however wide. */
+void terminal_whole_table(FILE *stream, json_t *rows, size_t label_columns);
+
 /* Writes an argument so that a shell would read it back as it is. */
 void terminal_put_argument(FILE *stream, const char *text);

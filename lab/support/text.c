@@ -1,5 +1,9 @@
 #include "support/text.h"
 
+#include "support/fatal.h"
+#include "support/memory.h"
+#include <stdlib.h>
+
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -76,4 +80,20 @@ void text_complain(const char *format, ...)
     va_end(arguments);
     text_put_safely(line, stderr);
     fputc('\n', stderr);
+}
+
+void text_append(char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *more = NULL;
+    int length = vasprintf(&more, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        fatal("out of memory");
+    }
+    char *longer = memory_format("%s%s", *text ? *text : "", more);
+    free(more);
+    free(*text);
+    *text = longer;
 }

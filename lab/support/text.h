@@ -18,6 +18,14 @@ Label text_count(int64_t count);
 /* An estimate, to four digits or as a count: "2.5", "20,000". */
 Label text_amount(double amount);
 
+/* Adds formatted text to a string on the heap, which may be NULL. */
+void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+static inline const char *text_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* Writes text that may come from a user, with control characters escaped. */
 void text_put_safely(const char *text, FILE *stream);
 

@@ -35,7 +35,7 @@ def test_calm_traces_predict_the_shop_under_load(lab, name):
         print(
             f"{name} {figure}: {real} against {median:.0f} ({min(seeds):.0f} to {max(seeds):.0f})"
         )
-        assert min(seeds) <= real <= max(seeds) or abs(real - median) <= 0.15 * median
+        assert abs(real - median) <= 0.11 * median
 
 
 def test_otlp_and_zipkin_give_one_model(lab):

@@ -102,3 +102,8 @@ def test_the_default_limits_stop_a_runaway_within_4_gib(lab, limit):
 
     done = lab.evlab("run", lab.write(RUNAWAYS[limit]), "--no-log", preexec_fn=cap)
     assert (done.returncode, limit in done.stderr) == (4, True)
+
+
+def test_a_key_that_is_like_no_other_gets_no_guess(lab):
+    content = {"format": 1, "services": {"s": {"abracadabra": 1}}, "tasks": {}, "load": []}
+    assert "did you mean" not in lab.evlab("validate", lab.write(content)).stderr

@@ -170,6 +170,13 @@ def test_a_deadlock_that_no_request_waits_for_is_found_in_whichever_seed(lab):
     assert "60 of the 60 seeds were verified" in done.stdout
 
 
+def test_the_first_lines_say_who_was_down_and_for_how_long(lab):
+    load = [{"task": kind, "rate": 10, "until": "30s"} for kind in "ab"]
+    inject = [{"task": "a", "fail": 1, "start": "5s", "until": "12s"}]
+    text = lab.evlab("check", lab.write(scenario({"a": [], "b": []}, load, inject=inject))).stdout
+    assert text.splitlines()[1].endswith('with an outage: "a" was down for 7 s')
+
+
 def test_a_declared_deadlock_is_called_one(lab):
     content = scenario(
         {"a": [{"call": "b", "on": "p"}], "b": []},

@@ -35,6 +35,10 @@ AGAINST_THE_ACCOUNTS = {
     "a deadline that spares descendants at work": "policy.overdue",
     "a hedge with a copy too many": "policy.hedge",
     "fresh work that is dropped": "policy.drop_after",
+    "a rotation that stands still": "policy.balance",
+    "two choices that take the busier": "policy.balance",
+    "the last replica that is ejected": "policy.ejection",
+    "a probe that kills too soon": "lifecycle.crash",
     "a crash that keeps shared permits": "capacity.conservation",
 }
 

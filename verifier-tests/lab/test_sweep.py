@@ -129,16 +129,30 @@ def test_children_that_lose_a_race_are_no_failure(lab):
     }
     content = scenario(tasks, [{"task": "a", "count": 500}], params={"copies": 1})
     _, text = rows(lab, content, "--vary", "copies=1,2")
-    assert text.startswith("No boundary in 1 seed: no request failed.")
+    assert text.startswith("In 1 seed, requests failed at 0 of 2 settings.")
     assert "p99 is lowest at copies=2" in text
 
 
 def test_verify_names_the_missed_expectation_and_a_run_that_misses_it(lab):
     content = {**LOSSY, "expect": {"tasks.job.completed": {"max": 199}}}
     _, text = rows(lab, content, "--vary", "threads=1,200", "--verify")
-    assert re.search(r"^ *200 .*passes 0/1; tasks\.job\.completed", text, re.MULTILINE)
-    assert text.count("; tasks.job") == 1
+    assert re.search(r"^200 +0/1 +tasks\.job\.completed +200$", text, re.MULTILINE)
+    assert re.search(r"^1 +1/1 +- ", text, re.MULTILINE)
     assert "threads=200" in text.splitlines()[-1]
+
+
+def test_a_grid_is_one_table_with_the_best_first_and_the_figures_that_expect_names(lab):
+    grid = ["--vary", "threads=1..12", "--vary", "work=10ms..30ms:10ms", "--seeds", "3"]
+    lines = rows(lab, LOSSY, *grid)[1].splitlines()
+    table = [line.split() for line in lines if re.match(r"\d+ +\d+ms", line)]
+    passes = [row[2] for row in table]
+    assert (len(table), len(lines) < 46, passes) == (36, True, sorted(passes, reverse=True))
+    assert [row[-1] == "0" for row in table] == [each == "3/3" for each in passes]
+
+
+def test_values_with_no_order_have_no_boundary(lab):
+    content = {key: value for key, value in LOSSY.items() if key != "expect"}
+    assert "oundary" not in rows(lab, content, "--vary", "policy=abort,block")[1]
 
 
 def test_verify_adds_the_faults_to_each_row(lab):

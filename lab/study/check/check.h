@@ -35,8 +35,18 @@ static inline Run *check_case_runs(const Check *check, size_t index)
 
 int check_case_exit_code(const Check *check, size_t index);
 
-/* A word or two on a case: "passed", "FAILED", "passed, with an OUTAGE". */
+/* "passed", "FAILED", "UNDECIDED", "UNKNOWN" or "INVALID". */
 const char *check_case_word(const Check *check, size_t index);
+
+/* That word, with all that a reader must hear before trusting it. The caller frees it. */
+char *check_case_headline(const Check *check, size_t index);
+
+/* A line on why it did not pass, or none. */
+json_t *check_case_reason(const Check *check, size_t index);
+
+/* The median and range of a figure of a kind, or of its difference from the first case's. */
+Spread check_spread(const Check *check, size_t index, const char *kind, const char *path,
+                    bool less_first_case);
 
 /* In how many seeds it met `expect`. */
 json_t *check_held_text(const Check *check, size_t index);
@@ -44,8 +54,11 @@ json_t *check_held_text(const Check *check, size_t index);
 /* The cases side by side, as rows of text under a head. */
 json_t *check_table(const Check *check);
 
-/* Lines on a case: what it missed, what the oracle found, and which runs were verified. */
+/* Lines on a case: what the oracle found, and which runs were verified. */
 json_t *check_case_notes(const Check *check, size_t index);
+
+/* The reason and those notes together. */
+json_t *check_case_lines(const Check *check, size_t index);
 
 /* What holds for the whole table. */
 json_t *check_footnote(const Check *check);

@@ -2,6 +2,8 @@
 #include "study/check/check.h"
 #include "study/page.h"
 
+#include <stdlib.h>
+
 /* For each seed that kept them: the slots of each kind of request. */
 static json_t *case_slots(const Check *check, size_t index)
 {
@@ -26,11 +28,14 @@ static bool was_kept(const Run *run)
 static json_t *case_page(const Check *check, size_t index)
 {
     const Run *kept = runs_find(check_case_runs(check, index), check->seeds, was_kept);
-    return json_pack(
+    char *headline = check_case_headline(check, index);
+    json_t *page = json_pack(
         "{s:s, s:s, s:o, s:o, s:o?, s:I}", "name", experiment_case_name(&check->experiment, index),
-        "word", check_case_word(check, index), "notes", check_case_notes(check, index), "slots",
+        "word", headline, "notes", check_case_lines(check, index), "slots",
         case_slots(check, index), "kept", kept ? json_string(kept->folder) : NULL, "seed",
         (json_int_t)(kept ? kept->identity.seed : 0));
+    free(headline);
+    return page;
 }
 
 void check_write_html(const Check *checks, size_t count, const char *path)

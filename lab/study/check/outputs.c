@@ -25,20 +25,40 @@ static void put_lines(FILE *file, const char *indent, json_t *lines,
     json_decref(lines);
 }
 
+json_t *check_case_lines(const Check *check, size_t index)
+{
+    json_t *lines = check_case_reason(check, index);
+    json_t *notes = check_case_notes(check, index);
+    json_array_extend(lines, notes);
+    json_decref(notes);
+    return lines;
+}
+
+static void print_answers(const Check *check, FILE *stream)
+{
+    terminal_put(stream, STYLE_BOLD, check->experiment.path);
+    fprintf(stream, ", on %zu seed%s\n", check->seeds, text_plural(check->seeds));
+    for (size_t i = 0; i < check->experiment.case_count; i++) {
+        char *headline = check_case_headline(check, i);
+        fprintf(stream, "%s: ", experiment_case_name(&check->experiment, i));
+        terminal_put(stream, strcmp(headline, "passed") == 0 ? STYLE_GOOD : STYLE_BAD, headline);
+        fputc('\n', stream);
+        put_lines(stream, "  ", check_case_reason(check, i), text_put_safely);
+        free(headline);
+    }
+}
+
 void check_print(const Check *checks, size_t count, FILE *stream)
 {
     for (const Check *check = checks; check < checks + count; check++) {
-        terminal_put(stream, STYLE_BOLD, check->experiment.path);
-        fputs("\n\n", stream);
+        print_answers(check, stream);
+        fputc('\n', stream);
         json_t *rows = check_table(check);
         terminal_table(stream, rows, 1);
         json_decref(rows);
         fputc('\n', stream);
         for (size_t i = 0; i < check->experiment.case_count; i++) {
-            const char *word = check_case_word(check, i);
-            fprintf(stream, "%s: ", experiment_case_name(&check->experiment, i));
-            terminal_put(stream, strcmp(word, "passed") == 0 ? STYLE_GOOD : STYLE_BAD, word);
-            fputc('\n', stream);
+            fprintf(stream, "%s:\n", experiment_case_name(&check->experiment, i));
             put_lines(stream, "  ", check_case_notes(check, i), text_put_safely);
         }
         fputc('\n', stream);
@@ -65,7 +85,7 @@ static void put_test_case(const Check *check, size_t index, FILE *file)
 {
     int code = check_case_exit_code(check, index);
     const char *element = code == EXIT_UNHEALTHY ? "failure" : "error";
-    json_t *notes = check_case_notes(check, index);
+    json_t *notes = check_case_lines(check, index);
     fprintf(file, "    <testcase name=\"%s\" classname=\"",
             experiment_case_name(&check->experiment, index));
     put_xml(check->experiment.path, file);
@@ -78,8 +98,11 @@ static void put_test_case(const Check *check, size_t index, FILE *file)
         fprintf(file, "</%s>\n", element);
     }
     json_t *held = check_held_text(check, index);
-    fprintf(file, "      <system-out>%s; expect held in: %s\n", check_case_word(check, index),
-            json_string_value(held));
+    char *headline = check_case_headline(check, index);
+    fputs("      <system-out>", file);
+    put_xml(headline, file);
+    fprintf(file, "\nexpect held in: %s\n", json_string_value(held));
+    free(headline);
     json_decref(held);
     put_lines(file, "", notes, put_xml);
     fputs("</system-out>\n    </testcase>\n", file);
@@ -134,16 +157,21 @@ static void put_code(const char *text, FILE *file)
     }
 }
 
-/* Cells hold only figures and names, in which `_` alone could be markup. */
+/* For text that holds only figures and names, in which `_` alone could be markup. */
+static void put_markdown_text(const char *text, FILE *file)
+{
+    for (; *text; text++) {
+        fprintf(file, "%s%c", *text == '_' ? "\\" : "", *text);
+    }
+}
+
 static void put_markdown_row(json_t *row, size_t columns, FILE *file)
 {
     for (size_t column = 0; column < columns; column++) {
         const char *text = text_at(row, column);
         const char *emphasis = column == 0 && *text && *text != ' ' ? "**" : "";
         fprintf(file, "| %s%s", strspn(text, " ") > 2 ? "&emsp;" : "", emphasis);
-        for (text += strspn(text, " "); *text; text++) {
-            fprintf(file, "%s%c", *text == '_' ? "\\" : "", *text);
-        }
+        put_markdown_text(text + strspn(text, " "), file);
         fprintf(file, "%s ", emphasis);
     }
     fputs("|\n", file);
@@ -167,11 +195,18 @@ void check_write_markdown(const Check *checks, size_t count, FILE *file)
         fputs("### evlab check ", file);
         put_code(check->experiment.path, file);
         fputs("\n\n", file);
+        for (size_t i = 0; i < check->experiment.case_count; i++) {
+            char *headline = check_case_headline(check, i);
+            fprintf(file, "- `%s`: ", experiment_case_name(&check->experiment, i));
+            put_markdown_text(headline, file);
+            fputc('\n', file);
+            free(headline);
+        }
+        fputc('\n', file);
         put_markdown_table(check_table(check), file);
         for (size_t i = 0; i < check->experiment.case_count; i++) {
-            fprintf(file, "\n`%s`: %s\n\n", experiment_case_name(&check->experiment, i),
-                    check_case_word(check, i));
-            put_lines(file, "    ", check_case_notes(check, i), text_put_safely);
+            fprintf(file, "\n`%s`:\n\n", experiment_case_name(&check->experiment, i));
+            put_lines(file, "    ", check_case_lines(check, i), text_put_safely);
         }
         fputc('\n', file);
     }

@@ -12,8 +12,8 @@ static json_t *requests_of(const Check *check, size_t index, size_t seed, const 
     return json_object_get(check->requests[index * check->seeds + seed], kind);
 }
 
-static Spread case_spread(const Check *check, size_t index, const char *kind, const char *path,
-                          bool less_first_case)
+Spread check_spread(const Check *check, size_t index, const char *kind, const char *path,
+                    bool less_first_case)
 {
     double *values = memory_allocate(check->seeds, sizeof *values);
     for (size_t seed = 0; seed < check->seeds; seed++) {
@@ -23,60 +23,6 @@ static Spread case_spread(const Check *check, size_t index, const char *kind, co
     Spread spread = spread_of(values, check->seeds);
     free(values);
     return spread;
-}
-
-static bool was_down(const Run *run)
-{
-    return run->has_outage || run_has_finding(run, "outage");
-}
-
-static bool is_overloaded(const Run *run)
-{
-    return run->is_overloaded;
-}
-
-static bool has_many_pending(const Run *run)
-{
-    return run->has_many_pending;
-}
-
-static const char *word_for_a_pass(const Run *runs, size_t count)
-{
-    static const struct {
-        RunTest *applies;
-        const char *word;
-    } CAVEATS[] = {
-        {run_is_stuck, "passed, but STUCK"},
-        {run_is_stalled, "passed, but STALLED"},
-        {is_overloaded, "passed, but OVERLOADED"},
-        {was_down, "passed, with an OUTAGE"},
-        {has_many_pending, "passed, with many requests PENDING"},
-    };
-    for (size_t i = 0; i < COUNT_OF(CAVEATS); i++) {
-        if (runs_count(runs, count, CAVEATS[i].applies)) {
-            return CAVEATS[i].word;
-        }
-    }
-    return claim_expects_anything(runs->identity.scenario) ? "passed" : "passed, expecting nothing";
-}
-
-const char *check_case_word(const Check *check, size_t index)
-{
-    Run *runs = check_case_runs(check, index);
-    bool any_overloaded = runs_count(runs, check->seeds, is_overloaded) > 0;
-    switch (check_case_exit_code(check, index)) {
-    case 0:
-        return word_for_a_pass(runs, check->seeds);
-    case EXIT_UNHEALTHY:
-        return any_overloaded ? "FAILED, and OVERLOADED" : "FAILED";
-    case EXIT_UNKNOWN:
-        if (judgement_telling_run(runs, check->seeds)->status == STATUS_WATCHDOG) {
-            return "UNKNOWN";
-        }
-        return any_overloaded ? "UNDECIDED, and OVERLOADED" : "UNDECIDED";
-    default:
-        return "INVALID";
-    }
 }
 
 json_t *check_held_text(const Check *check, size_t index)
@@ -113,7 +59,7 @@ static json_t *figure_row(const Check *check, const char *kind, const RequestFig
                                        : json_sprintf("  %s", figure->label));
     for (size_t i = 0; i < check->experiment.case_count; i++) {
         const char *path = request_figure_path(requests_of(check, i, 0, kind), figure);
-        Spread spread = case_spread(check, i, kind, path, is_difference);
+        Spread spread = check_spread(check, i, kind, path, is_difference);
         json_array_append_new(row, is_difference && i == 0
                                        ? json_string("")
                                        : spread_text(spread, figure->show, is_difference));
@@ -175,11 +121,6 @@ json_t *check_case_notes(const Check *check, size_t index)
 {
     Run *runs = check_case_runs(check, index);
     json_t *notes = json_array();
-    if (check_case_exit_code(check, index) != 0) {
-        const Run *run = judgement_telling_run(runs, check->seeds);
-        json_array_append_new(
-            notes, json_sprintf("in seed %" PRId64 ", %s", run->identity.seed, run_reason(run)));
-    }
     size_t verified = runs_count(runs, check->seeds, run_is_verified);
     if (verified > 2 && !check->options->verify) {
         json_array_append_new(notes,
@@ -229,7 +170,7 @@ static json_t *figures_json(const Check *check, size_t index, bool is_difference
         json_t *figures = json_object();
         for (const RequestFigure *figure = REQUEST_FIGURES; figure->label; figure++) {
             if (figure->is_compared || !(is_difference || figure->stands_in_for)) {
-                Spread spread = case_spread(check, index, kind, figure->path, is_difference);
+                Spread spread = check_spread(check, index, kind, figure->path, is_difference);
                 json_object_set_new(figures, figure->path,
                                     json_pack("{s:o, s:o, s:o}", "median",
                                               number_json(spread.median, figure->show), "min",

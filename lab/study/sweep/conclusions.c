@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_LINES = 12
+    MOST_BOUNDARIES = 4
 };
 
 static void put_setting(FILE *stream, const Axis *axis, size_t point)
@@ -26,11 +26,6 @@ static void put_point(const Sweep *sweep, FILE *stream, size_t point)
         fputs(i ? " " : "", stream);
         put_setting(stream, &sweep->axes[i], point);
     }
-}
-
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 typedef struct {
@@ -50,7 +45,7 @@ static bool print_boundary(const Sweep *sweep, FILE *stream, const Axis *axis, c
     fprintf(stream, "%s at ", what);
     put_point(sweep, stream, with.point);
     fprintf(stream, " in %zu of %zu seed%s; not seen in %zu seed%s at ", with.seen, with.runs,
-            plural(with.runs), without.runs, plural(without.runs));
+            text_plural(with.runs), without.runs, text_plural(without.runs));
     put_setting(stream, axis, without.point);
     fputs(".\n", stream);
     return true;
@@ -67,7 +62,7 @@ static bool compare_neighbours(const Sweep *sweep, FILE *stream, const Axis *axi
     } signs[] = {
         {"stuck", a.statuses[STATUS_STUCK], b.statuses[STATUS_STUCK]},
         {"watchdog", a.statuses[STATUS_WATCHDOG], b.statuses[STATUS_WATCHDOG]},
-        {"horizon", a.statuses[STATUS_HORIZON], b.statuses[STATUS_HORIZON]},
+        {"stopped at until", a.statuses[STATUS_HORIZON], b.statuses[STATUS_HORIZON]},
         {"a fault", a.faulty, b.faulty},
         {"stalled", a.stalled, b.stalled},
         {"an outage", a.with_outage, b.with_outage},
@@ -82,17 +77,31 @@ static bool compare_neighbours(const Sweep *sweep, FILE *stream, const Axis *axi
     return found;
 }
 
+/* Only numbers and durations have an order. */
+static bool rises(const Axis *axis, size_t position)
+{
+    double size = value_size(json_array_get(axis->values, position - 1));
+    return size >= 0 && size < value_size(json_array_get(axis->values, position));
+}
+
+static bool are_in_order(const Axis *axis, size_t position)
+{
+    return value_size(json_array_get(axis->values, position - 1)) >= 0 &&
+           value_size(json_array_get(axis->values, position)) >= 0;
+}
+
 static bool print_boundaries(const Sweep *sweep, FILE *stream)
 {
-    bool found = false;
+    size_t found = 0;
     for (const Axis *axis = sweep->axes; axis < sweep->axes + sweep->axis_count; axis++) {
-        for (size_t point = 0; point < sweep->point_count; point++) {
-            if (axis_position(axis, point) + 1 < json_array_size(axis->values)) {
-                found |= compare_neighbours(sweep, stream, axis, point);
+        for (size_t point = 0; point < sweep->point_count && found < MOST_BOUNDARIES; point++) {
+            size_t next = axis_position(axis, point) + 1;
+            if (next < json_array_size(axis->values) && are_in_order(axis, next)) {
+                found += compare_neighbours(sweep, stream, axis, point);
             }
         }
     }
-    return found;
+    return found > 0;
 }
 
 static bool is_sound(const Sweep *sweep, size_t point)
@@ -107,36 +116,26 @@ static void put_value(FILE *stream, const Axis *axis, size_t point)
     free(text);
 }
 
-static bool rises(const Axis *axis, size_t position)
+/* Prints the sound settings of the only axis, with rising stretches as ranges. */
+static void put_ranges(const Sweep *sweep, FILE *stream)
 {
-    double size = value_size(json_array_get(axis->values, position - 1));
-    return size >= 0 && size < value_size(json_array_get(axis->values, position));
-}
-
-/* Prints the sound settings along the last axis from `first`, with rising stretches as ranges. */
-static void put_ranges(const Sweep *sweep, FILE *stream, size_t first)
-{
-    const Axis *axis = &sweep->axes[sweep->axis_count - 1];
+    const Axis *axis = sweep->axes;
     size_t count = json_array_size(axis->values);
-    for (const Axis *outer = sweep->axes; outer < axis; outer++) {
-        put_setting(stream, outer, first);
-        fputc(' ', stream);
-    }
     fprintf(stream, "%s=", axis->name);
     const char *separator = "";
     for (size_t from = 0, to; from < count; from = to + 1) {
-        for (to = from; is_sound(sweep, first + to) && to + 1 < count && rises(axis, to + 1) &&
-                        is_sound(sweep, first + to + 1);) {
+        for (to = from; is_sound(sweep, to) && to + 1 < count && rises(axis, to + 1) &&
+                        is_sound(sweep, to + 1);) {
             to++;
         }
-        if (is_sound(sweep, first + from)) {
+        if (is_sound(sweep, from)) {
             fputs(separator, stream);
-            put_value(stream, axis, first + from);
+            put_value(stream, axis, from);
             separator = ", ";
         }
         if (to > from) {
             fputs(" to ", stream);
-            put_value(stream, axis, first + to);
+            put_value(stream, axis, to);
         }
     }
 }
@@ -149,78 +148,61 @@ static void put_unsound(const Sweep *sweep, FILE *stream, size_t index)
     put_point(sweep, stream, index);
     fprintf(stream, "%s%zu of %zu seed%s, such as %" PRId64 ": %s.\n",
             sweep->axis_count ? " not in " : "", point.count - point.sound, point.count,
-            plural(point.count), run->identity.seed, run_reason(run));
+            text_plural(point.count), run->identity.seed, run_reason(run));
 }
 
-static void print_grid_ranges(const Sweep *sweep, FILE *stream)
+static void print_edges(const Sweep *sweep, FILE *stream)
 {
-    size_t width = json_array_size(sweep->axes[sweep->axis_count - 1].values);
-    size_t lines = 0;
-    for (size_t first = 0; first < sweep->point_count; first += width) {
-        bool any = false;
-        for (size_t i = 0; i < width; i++) {
-            any |= is_sound(sweep, first + i);
-        }
-        if (any && ++lines <= MOST_LINES) {
-            fputs(sweep->axis_count > 1 ? "\n  " : " ", stream);
-            put_ranges(sweep, stream, first);
-        }
-    }
-    fputs(lines > MOST_LINES ? "\n  and more; see the table\n" : "\n", stream);
-    for (size_t i = 0; sweep->axis_count == 1 && i < width; i++) {
+    size_t count = sweep->point_count;
+    for (size_t i = 0, printed = 0; i < count && printed < MOST_BOUNDARIES; i++) {
         if (!is_sound(sweep, i) &&
-            ((i > 0 && is_sound(sweep, i - 1)) || (i + 1 < width && is_sound(sweep, i + 1)))) {
+            ((i > 0 && is_sound(sweep, i - 1)) || (i + 1 < count && is_sound(sweep, i + 1)))) {
             put_unsound(sweep, stream, i);
+            printed++;
         }
     }
 }
 
-static bool figures_hold(const Run *run)
-{
-    return run->figures_hold;
-}
-
-/* The first of the points at which most seeds meet the expected figures. */
-static size_t nearest_point(const Sweep *sweep)
-{
-    size_t nearest = 0;
-    size_t most = 0;
-    for (size_t index = 0; index < sweep->point_count; index++) {
-        size_t holding = runs_count(sweep->runs + index * sweep->seeds, sweep->seeds, figures_hold);
-        nearest = holding > most ? index : nearest;
-        most = holding > most ? holding : most;
-    }
-    return nearest;
-}
-
-static void print_ranges(const Sweep *sweep, FILE *stream)
+static void print_what_passes(const Sweep *sweep, FILE *stream)
 {
     const char *goal = sweep_has_expectations(sweep) ? "meets expect" : "is free of faults";
     const char *label = sweep->options->verify ? "" : " (unverified)";
-    size_t first = 0;
-    while (first < sweep->point_count && !is_sound(sweep, first)) {
-        first++;
+    size_t *ranking = sweep_ranking(sweep);
+    size_t passing = 0;
+    size_t best = ranking[0];
+    for (size_t i = sweep->point_count; i-- > 0;) {
+        passing += is_sound(sweep, ranking[i]);
+        best = is_sound(sweep, ranking[i]) ? ranking[i] : best;
     }
-    if (first == sweep->point_count) {
-        size_t nearest = nearest_point(sweep);
-        PointResult point = sweep_point(sweep, nearest);
+    free(ranking);
+    if (passing == 0) {
+        PointResult point = sweep_point(sweep, best);
         fprintf(stream, "No setting passes in every seed%s: even at the nearest, %s.\n", label,
                 run_reason(judgement_telling_run(point.runs, point.count)));
-        put_unsound(sweep, stream, nearest);
     } else if (sweep->axis_count == 0) {
         fprintf(stream, "Every seed %s%s.\n", goal, label);
+    } else if (sweep->axis_count == 1) {
+        fprintf(stream, "Every seed %s%s at ", goal, label);
+        put_ranges(sweep, stream);
+        fputc('\n', stream);
+        print_edges(sweep, stream);
     } else {
-        fprintf(stream, "Every seed %s%s at", goal, label);
-        print_grid_ranges(sweep, stream);
+        fprintf(stream, "Every seed %s%s at %zu of %zu settings, such as ", goal, label, passing,
+                sweep->point_count);
+        put_point(sweep, stream, best);
+        fputc('\n', stream);
     }
 }
 
 /* With nothing expected and no boundary, what is left to tell is how the first figures move. */
 static void print_extremes(const Sweep *sweep, FILE *stream)
 {
-    bool failing = sweep_point(sweep, 0).with_errors > 0;
-    fprintf(stream, "No boundary in %zu seed%s: %s.\n", sweep->seeds, plural(sweep->seeds),
-            failing ? "requests failed at every setting" : "no request failed");
+    size_t failing = 0;
+    for (size_t index = 0; index < sweep->point_count; index++) {
+        failing += sweep_point(sweep, index).with_errors > 0;
+    }
+    fprintf(stream, "In %zu seed%s, requests failed at %zu of %zu settings.\n", sweep->seeds,
+            text_plural(sweep->seeds), failing, sweep->point_count);
     for (size_t figure = 0; figure < json_array_size(sweep->shown); figure++) {
         const char *path = json_string_value(json_array_get(sweep->shown, figure));
         size_t lowest = 0;
@@ -254,10 +236,10 @@ void sweep_print_conclusions(const Sweep *sweep, FILE *stream)
         return;
     }
     if (options->verify || sweep_has_expectations(sweep)) {
-        print_ranges(sweep, stream);
+        print_what_passes(sweep, stream);
     }
-    if (!print_boundaries(sweep, stream) && sweep->point_count > 1 &&
-        !sweep_has_expectations(sweep)) {
+    if (!sweep_has_expectations(sweep) && !print_boundaries(sweep, stream) &&
+        sweep->point_count > 1) {
         print_extremes(sweep, stream);
     }
 }
@@ -318,10 +300,12 @@ void sweep_print_report(const Sweep *sweep, FILE *stream)
     }
     fputc('\n', stream);
     json_t *rows = sweep_table(sweep);
-    terminal_table(stream, rows, sweep->axis_count);
+    terminal_whole_table(stream, rows, sweep->axis_count);
     json_decref(rows);
     fputc('\n', stream);
-    if (sweep->seeds > 1) {
+    if (sweep_has_expectations(sweep)) {
+        fputs("Best first. A figure with one bound is that of the worst seed.\n", stream);
+    } else if (sweep->seeds > 1) {
         fputs(
             "Over the seeds: median (least to most); seen/run [exact 95% interval of its chance].\n",
             stream);

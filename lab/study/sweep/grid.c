@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-    MOST_KINDS_SHOWN = 2
+    MOST_KINDS_SHOWN = 2,
+    MOST_EXPECTATIONS_SHOWN = 6,
 };
 
 size_t axis_position(const Axis *axis, size_t point)
@@ -125,10 +126,27 @@ static void choose_columns(Sweep *sweep)
     json_object_del(sweep->columns, "status");
 }
 
-/* By default the table shows how the first sources' requests fared. */
+static void show_what_is_expected(Sweep *sweep)
+{
+    json_t *outline = summary_outline(sweep->points[0], FORMAT);
+    const char *path;
+    json_t *unused;
+    json_object_foreach (json_object_get(sweep->points[0]->json, "expect"), path, unused) {
+        if (json_is_number(summary_find(outline, path)) &&
+            json_array_size(sweep->shown) < MOST_EXPECTATIONS_SHOWN) {
+            json_array_append_new(sweep->shown, json_string(path));
+        }
+    }
+    json_decref(outline);
+}
+
+/* By default the table shows what `expect` names, or else how the first sources' requests fared. */
 static void choose_figures(Sweep *sweep)
 {
     sweep->shown = json_copy(sweep->options->shown);
+    if (json_array_size(sweep->shown) == 0) {
+        show_what_is_expected(sweep);
+    }
     const Scenario *scenario = sweep->points[0];
     size_t count = json_array_size(sweep->shown) ? 0 : scenario->source_count;
     for (size_t i = 0; i < count && i < MOST_KINDS_SHOWN; i++) {

@@ -1,6 +1,8 @@
 /* The table of a sweep: a row for each setting, over its seeds. */
 #include "study/sweep/sweep.h"
 
+#include "support/fatal.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,27 +70,65 @@ static json_t *status_cell(const PointResult *point)
     if (*worst != STATUS_WATCHDOG && *worst != STATUS_STUCK && point->with_outage > 0) {
         return seen_in("OUTAGE", point->with_outage, point->count);
     }
-    return seen_in(STATUS_NAMES[*worst], point->statuses[*worst], point->count);
+    return seen_in(status_text(*worst), point->statuses[*worst], point->count);
 }
 
-static json_t *expect_cell(const PointResult *point)
+/* "requests.buy.response_ns.p99" is "buy.p99". */
+static json_t *short_name(const char *path)
 {
-    Run *run = judgement_telling_run(point->runs, point->count);
-    if (point->sound == point->count) {
-        return json_sprintf("passes %zu/%zu", point->sound, point->count);
+    const char *name = path + (strncmp(path, "requests.", 9) == 0 ? 9 : 0);
+    const char *times = name > path ? strstr(name, ".response_ns.") : NULL;
+    return times ? json_sprintf("%.*s%s", (int)(times - name), name, strrchr(times, '.'))
+                 : json_string(name);
+}
+
+static json_t *why_not_sound(const Run *run)
+{
+    int code = run_exit_code(run);
+    if (code == EXIT_DIFFERS || run->status == STATUS_WATCHDOG) {
+        return json_string(code == EXIT_DIFFERS ? "INVALID" : "watchdog");
     }
-    char *faults = run_faults(run);
-    const char *why = run_is_in_doubt(run) ? run->hinted_fault : "stuck or stalled";
+    if (run_shows_fault(run) && run->figures_hold) {
+        char *faults = run_faults(run);
+        json_t *names = json_string(faults);
+        free(faults);
+        return names;
+    }
+    if (run_is_stuck(run) || run_is_stalled(run)) {
+        return json_string(run_is_stuck(run) ? "stuck" : "stalled");
+    }
     if (run->claim.miss) {
-        why = run->figures_hold && *faults
-                  ? faults
-                  : json_string_value(json_object_get(run->claim.miss, "path"));
-    } else if (run->is_overloaded || run->claim.undecided) {
-        why = run->is_overloaded ? "overload" : "undecided";
+        return short_name(json_string_value(json_object_get(run->claim.miss, "path")));
     }
-    json_t *cell = json_sprintf("passes %zu/%zu; %s", point->sound, point->count, why);
-    free(faults);
-    return cell;
+    if (run->is_overloaded || run->claim.undecided) {
+        return json_string(run->is_overloaded ? "overload" : "undecided");
+    }
+    return json_sprintf("perhaps %s", run->hinted_fault);
+}
+
+static void add_result_cells(json_t *row, const PointResult *point)
+{
+    json_array_append_new(row, json_sprintf("%zu/%zu", point->sound, point->count));
+    if (point->sound < point->count) {
+        json_array_append_new(row, why_not_sound(judgement_telling_run(point->runs, point->count)));
+    } else {
+        json_array_append_new(row, json_string(point->with_outage ? "- (has an OUTAGE)" : "-"));
+    }
+}
+
+/* Of a figure that has one bound, the seed that is worst by it decides. */
+static json_t *figure_cell(const Sweep *sweep, const PointResult *point, size_t figure)
+{
+    const char *path = json_string_value(json_array_get(sweep->shown, figure));
+    json_t *expect = json_object_get(point->runs->identity.scenario->json, "expect");
+    json_t *wanted = json_object_get(expect, path);
+    Spread spread = point_spread(point, figure);
+    bool has_max = json_object_get(wanted, "max") ||
+                   (json_is_number(wanted) && json_number_value(wanted) == 0);
+    if (has_max != (json_object_get(wanted, "min") != NULL)) {
+        spread.median = spread.least = spread.most = has_max ? spread.most : spread.least;
+    }
+    return spread_text(spread, figure_show(path), false);
 }
 
 static json_t *oracle_cell(const PointResult *point)
@@ -128,18 +168,19 @@ static json_t *make_row(const Sweep *sweep, size_t index, const PointResult *poi
         json_array_append_new(row, json_string(text));
         free(text);
     }
-    json_array_append_new(row, status_cell(point));
-    for (size_t i = 0; i < json_array_size(sweep->shown); i++) {
-        Show show = figure_show(json_string_value(json_array_get(sweep->shown, i)));
-        json_array_append_new(row, spread_text(point_spread(point, i), show, false));
+    bool expects = sweep_has_expectations(sweep);
+    if (expects) {
+        add_result_cells(row, point);
+    } else {
+        json_array_append_new(row, status_cell(point));
     }
-    if (sweep->options->verify) {
+    for (size_t i = 0; i < json_array_size(sweep->shown); i++) {
+        json_array_append_new(row, figure_cell(sweep, point, i));
+    }
+    if (!expects && sweep->options->verify) {
         json_array_append_new(row, oracle_cell(point));
     }
-    if (sweep_has_expectations(sweep)) {
-        json_array_append_new(row, expect_cell(point));
-    }
-    if (errors_are_news(sweep)) {
+    if (!expects && errors_are_news(sweep)) {
         json_array_append_new(row, seen_text(point->with_errors, point->count));
     }
     return row;
@@ -151,32 +192,80 @@ static json_t *make_head(const Sweep *sweep)
     for (size_t i = 0; i < sweep->axis_count; i++) {
         json_array_append_new(head, json_string(sweep->axes[i].name));
     }
-    json_array_append_new(head, json_string("status"));
-    for (size_t i = 0; i < json_array_size(sweep->shown); i++) {
-        const char *path = json_string_value(json_array_get(sweep->shown, i));
-        json_array_append_new(head,
-                              json_string(path + (strncmp(path, "requests.", 9) == 0 ? 9 : 0)));
+    bool expects = sweep_has_expectations(sweep);
+    json_array_append_new(head, json_string(expects ? "passes" : "status"));
+    if (expects) {
+        json_array_append_new(head, json_string("fails on"));
     }
-    if (sweep->options->verify) {
+    for (size_t i = 0; i < json_array_size(sweep->shown); i++) {
+        json_array_append_new(head, short_name(json_string_value(json_array_get(sweep->shown, i))));
+    }
+    if (!expects && sweep->options->verify) {
         json_array_append_new(head, json_string("oracle"));
     }
-    if (sweep_has_expectations(sweep)) {
-        json_array_append_new(head, json_string("expect"));
-    }
-    if (errors_are_news(sweep)) {
+    if (!expects && errors_are_news(sweep)) {
         json_array_append_new(head, json_string("seeds with errors"));
     }
     return head;
 }
 
+/* Lower is better, key by key. */
+typedef struct {
+    double keys[5];
+} Rank;
+
+static bool figures_hold(const Run *run)
+{
+    return run->figures_hold;
+}
+
+static Rank rank_of(const Sweep *sweep, size_t index)
+{
+    PointResult point = sweep_point(sweep, index);
+    if (point.count == 0 || !sweep_has_expectations(sweep)) {
+        return (Rank){{0, 0, 0, 0, (double)index}};
+    }
+    const Run *worst = runs_worst(point.runs, point.count);
+    return (Rank){{-(double)point.sound, -(double)runs_count(point.runs, point.count, figures_hold),
+                   -worst->good_share, worst->p99_ns, (double)index}};
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    const Rank *first = a;
+    const Rank *second = b;
+    size_t key = 0;
+    while (key + 1 < COUNT_OF(first->keys) && first->keys[key] == second->keys[key]) {
+        key++;
+    }
+    return (first->keys[key] > second->keys[key]) - (first->keys[key] < second->keys[key]);
+}
+
+size_t *sweep_ranking(const Sweep *sweep)
+{
+    Rank *ranks = memory_allocate(sweep->point_count, sizeof *ranks);
+    for (size_t i = 0; i < sweep->point_count; i++) {
+        ranks[i] = rank_of(sweep, i);
+    }
+    qsort(ranks, sweep->point_count, sizeof *ranks, compare_ranks);
+    size_t *ranking = memory_allocate(sweep->point_count, sizeof *ranking);
+    for (size_t i = 0; i < sweep->point_count; i++) {
+        ranking[i] = (size_t)ranks[i].keys[COUNT_OF(ranks->keys) - 1];
+    }
+    free(ranks);
+    return ranking;
+}
+
 json_t *sweep_table(const Sweep *sweep)
 {
     json_t *rows = json_pack("[o]", make_head(sweep));
-    for (size_t index = 0; index < sweep->point_count; index++) {
-        PointResult point = sweep_point(sweep, index);
+    size_t *ranking = sweep_ranking(sweep);
+    for (size_t i = 0; i < sweep->point_count; i++) {
+        PointResult point = sweep_point(sweep, ranking[i]);
         if (point.count > 0) {
-            json_array_append_new(rows, make_row(sweep, index, &point));
+            json_array_append_new(rows, make_row(sweep, ranking[i], &point));
         }
     }
+    free(ranking);
     return rows;
 }

@@ -55,6 +55,9 @@ PointResult sweep_point(const Sweep *sweep, size_t point);
 Spread point_spread(const PointResult *point, size_t figure);
 bool sweep_has_expectations(const Sweep *sweep);
 
+/* All the points' numbers, for the caller to free: best first if anything is expected. */
+size_t *sweep_ranking(const Sweep *sweep);
+
 /* The table, as rows of text under a head. */
 json_t *sweep_table(const Sweep *sweep);
 
