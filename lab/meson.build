@@ -123,6 +123,7 @@ lab_sources = files(
   'scenario/injections.c',
   'scenario/kinds.c',
   'scenario/quantities.c',
+  'scenario/reach.c',
   'scenario/reader.c',
   'scenario/resources.c',
   'scenario/scenario.c',

@@ -86,15 +86,15 @@ def a_longer_load_keeps_it_metastable(lab, rng):
 
 
 def what_find_recommends_passes(lab, rng):
-    content = typical_service(rng, 10) | {"params": {"x": 1}, "inject": [{"load": "$x"}]}
+    content = typical_service(rng, 5) | {"params": {"x": 1}, "inject": [{"load": "$x"}]}
     content["expect"] = rng.choice([GOALS, {"requests.get.error_rate": {"max": 0.02}}])
     if rng.random() < 0.5:
-        content["until"] = "10s"
+        content["until"] = "5s"
     if rng.random() < 0.3:
         content["resources"]["lock"] = {"type": "semaphore", "permits": 50}
-        leak = [{"weight": 400, "do": [{"release": "lock"}]}, {"do": []}]
+        leak = [{"weight": 60, "do": [{"release": "lock"}]}, {"do": []}]
         content["tasks"]["home"] += [{"acquire": "lock"}, {"choose": leak}]
-    path, seeds = lab.write(content), ("--seeds", "3")
+    path, seeds = lab.write(content), ("--seeds", "2")
     found = json.loads(lab.evlab("find", path, "--max", "x=1..6", "--json", *seeds).stdout)
     if found["answer"] is None:
         return False

@@ -1,4 +1,4 @@
-/* How transitions change the tally. docs/captures.md defines each figure. Each call follows the
+/* How transitions change the tally. docs/spec/summary.md defines each figure. Each call follows the
  * event that it accounts for. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What the core tells the world. docs/events.md is the contract. */
+/* What the core tells the world. docs/spec/events.md is the contract. */
 #pragma once
 
 #include "scenario/model.h"

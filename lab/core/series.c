@@ -3,6 +3,7 @@
 enum {
     MOST_POINTS = 256,
     FEWEST_POINTS = 9,
+    SHORTEST_NS = 500 * 1000 * 1000, /* a shorter rise is a burst */
     LEAST_RISE = 10,
     LEAST_UNBROKEN_RISE = 4,
 };
@@ -54,7 +55,8 @@ int64_t series_growth(const Point *points, size_t count)
     int64_t fall = largest_fall(points, later);
     bool is_one_jump = 3 * largest_rise_in_a_quarter(points, later) > 2 * rise;
     bool grows = rise >= (fall ? LEAST_RISE : LEAST_UNBROKEN_RISE) && rise >= 3 * fall;
-    return grows && !is_one_jump ? rise : 0;
+    bool is_burst = points[later - 1].at_ns - points[0].at_ns < SHORTEST_NS;
+    return grows && !is_one_jump && !is_burst ? rise : 0;
 }
 
 static bool meets_a_fault(const Series *series, const Scenario *scenario, int64_t from_ns,
@@ -72,16 +74,24 @@ static bool meets_a_fault(const Series *series, const Scenario *scenario, int64_
     return false;
 }
 
-int64_t series_growth_without_faults(const Series *series, const Scenario *scenario)
+int64_t series_growth_without_faults(const Series *series, const Scenario *scenario,
+                                     int64_t until_ns)
 {
     const Point *points = series->points;
-    for (size_t end = series->count; end > 0;) {
+    size_t count = series->count;
+    while (count > 0 && points[count - 1].at_ns > until_ns) {
+        count--;
+    }
+    /* A short stretch is no proof alone, but it can show that a long rise was no fault's doing. */
+    bool grows_throughout = 4 * count >= series->count && series_growth(points, count) > 0;
+    for (size_t end = count; end > 0;) {
         size_t first = end;
         while (first > 0 &&
                !meets_a_fault(series, scenario, points[first - 1].at_ns, points[end - 1].at_ns)) {
             first--;
         }
-        if (4 * (end - first) >= series->count) {
+        if (4 * (end - first) >= series->count ||
+            (grows_throughout && end - first >= FEWEST_POINTS)) {
             return series_growth(points + first, end - first);
         }
         end = first < end ? first : end - 1;

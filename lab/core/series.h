@@ -37,5 +37,6 @@ static inline int64_t series_first_ns(const Series *series)
 /* By how much the later half of the points rose, or 0 unless it grew beyond doubt. */
 int64_t series_growth(const Point *points, size_t count);
 
-/* Likewise, for the last long stretch in which no fault was in force. */
-int64_t series_growth_without_faults(const Series *series, const Scenario *scenario);
+/* Likewise, for the last long stretch up to that time in which no fault was in force. */
+int64_t series_growth_without_faults(const Series *series, const Scenario *scenario,
+                                     int64_t until_ns);

@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     const Tally *tally;
+    const Kind *kind;
     int64_t slot_ns, down_below;
     Spell *spells;
     size_t count, capacity;
@@ -120,20 +121,21 @@ static bool recur_as_an_outage(const Scan *scan, const Spell *first, const Spell
            excess * BILLION >= (BILLION - scan->down_below) * stretch.offered;
 }
 
-bool outages_count_as_fault(const Tally *tally, const Injection *injection)
+bool outages_count_as_fault(const Tally *tally, const Injection *injection, const Kind *kind)
 {
     const Series *load = &tally->backlog_over_time;
-    return injection->start_ns < tally->duration_ns &&
+    return injection->start_ns < tally->duration_ns && injection->reaches[kind->index] &&
            injection_is_fault(injection, series_first_ns(load), load->last_ns);
 }
 
 /* The start of the last fault to begin before that time, or 0. */
-static int64_t last_start_before(const Tally *tally, int64_t ns)
+static int64_t last_start_before(const Scan *scan, int64_t ns)
 {
+    const Tally *tally = scan->tally;
     int64_t start_ns = 0;
     for (size_t i = 0; i < tally->scenario->injection_count; i++) {
         const Injection *injection = &tally->scenario->injections[i];
-        if (outages_count_as_fault(tally, injection) && injection->start_ns < ns) {
+        if (outages_count_as_fault(tally, injection, scan->kind) && injection->start_ns < ns) {
             start_ns = larger(start_ns, injection->start_ns);
         }
     }
@@ -143,14 +145,14 @@ static int64_t last_start_before(const Tally *tally, int64_t ns)
 static int64_t recovery_from(const Scan *scan, int64_t from_ns, int64_t until_ns)
 {
     const Scenario *scenario = scan->tally->scenario;
-    int64_t own_from_ns = last_start_before(scan->tally, from_ns + scan->slot_ns);
+    int64_t own_from_ns = last_start_before(scan, from_ns + scan->slot_ns);
     int64_t own_end_ns = 0;
     int64_t earlier_end_ns = 0;
     bool ends_later = false;
     for (size_t i = 0; i < scenario->injection_count; i++) {
         const Injection *injection = &scenario->injections[i];
         int64_t end_ns = injection->until_ns;
-        if (!outages_count_as_fault(scan->tally, injection) || end_ns == ENDLESS) {
+        if (!outages_count_as_fault(scan->tally, injection, scan->kind) || end_ns == ENDLESS) {
             continue;
         }
         if (own_from_ns <= injection->start_ns && injection->start_ns < until_ns) {
@@ -171,7 +173,7 @@ static void add_outage(Scan *scan, int64_t from_ns, int64_t until_ns)
     int64_t recovery_ns =
         scan->last_request_ns < until_ns ? ENDLESS : recovery_from(scan, from_ns, until_ns);
     *outages = (Outages){outages->down_ns + (until_ns - from_ns),
-                         larger(outages->recovery_ns, recovery_ns), from_ns, until_ns};
+                         larger(outages->recovery_ns, recovery_ns), 0, from_ns, until_ns};
 }
 
 static void find_outages(Scan *scan, bool spells_recur)
@@ -197,13 +199,26 @@ static void find_outages(Scan *scan, bool spells_recur)
     }
 }
 
+/* The pending might all turn out good, so they count for the spell. */
+static void note_spell_at_end(Scan *scan)
+{
+    const Spell *last = &scan->spells[scan->count - 1];
+    Count count = last->down;
+    count.offered += scan->tally->kinds[scan->kind->index].requests.pending;
+    if (scan->up_since_last_spell.slots == 0 && scan->outages.last_until_ns < last->until_ns &&
+        count.bad >= REQUESTS_OF_AN_OUTAGE && is_down(scan, count)) {
+        scan->outages.down_at_end_ns = last->until_ns - last->from_ns;
+    }
+}
+
 static Outages scan_timeline(const Tally *tally, const Kind *kind, const Timeline *timeline,
                              bool spells_recur)
 {
-    Scan scan = {tally, timeline->slot_ns, kind->objective->down_below};
+    Scan scan = {tally, kind, timeline->slot_ns, kind->objective->down_below};
     find_spells(&scan, timeline);
     if (scan.count > 0) {
         find_outages(&scan, spells_recur);
+        note_spell_at_end(&scan);
     }
     free(scan.spells);
     return scan.outages;

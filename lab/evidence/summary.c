@@ -124,6 +124,7 @@ static void put_timeline(json_t *object, const Tally *tally, const Kind *kind, i
                         outages.recovery_ns == ENDLESS ? json_null()
                                                        : json_integer(outages.recovery_ns));
     if (format > 2) {
+        figure_put(object, "down_at_end_ns", outages.down_at_end_ns);
         figure_put(object, "pending_growth", timeline_pending_growth(timeline));
     }
     json_object_set_new(object, "slots", list_slots(timeline));
@@ -232,6 +233,22 @@ static void put_snapshots(json_t *snapshots, const Tally *tally)
     put_snapshot(add_object(snapshots, "end"), tally, NULL);
 }
 
+/* The largest over the whole load, and over that of each kind which began with it. */
+static int64_t backlog_growth(const Tally *tally)
+{
+    const Series *backlog = &tally->backlog_over_time;
+    int64_t first_ns = series_first_ns(backlog);
+    int64_t growth = series_growth_without_faults(backlog, tally->scenario, ENDLESS);
+    for (size_t i = 0; i < tally->scenario->kind_count; i++) {
+        const Series *load = &tally->timelines[i].open_over_time;
+        if (load->count && series_first_ns(load) - first_ns <= (backlog->last_ns - first_ns) / 10) {
+            growth = larger(growth,
+                            series_growth_without_faults(backlog, tally->scenario, load->last_ns));
+        }
+    }
+    return growth;
+}
+
 json_t *summary_create(const RunIdentity *identity, Tally *tally)
 {
     const Scenario *scenario = tally->scenario;
@@ -242,8 +259,7 @@ json_t *summary_create(const RunIdentity *identity, Tally *tally)
     figure_put(summary, "duration_ns", tally->duration_ns);
     figure_put(summary, "events", tally->events);
     if (identity->format > 2) {
-        figure_put(summary, "backlog_growth",
-                   series_growth_without_faults(&tally->backlog_over_time, scenario));
+        figure_put(summary, "backlog_growth", backlog_growth(tally));
     }
     put_tasks(summary, tally, 0, identity->format);
     json_t *resources = add_object(summary, "resources");

@@ -1,29 +1,16 @@
 /* An injection that changes nothing lets a gate pass that was never put to the test. */
 #include "scenario/advice.h"
 
+#include "scenario/reader.h"
+
 #include <math.h>
 #include <string.h>
-
-static bool takes_time(json_t *steps)
-{
-    bool found = json_object_get(steps, "sleep") || json_object_get(steps, "compute") ||
-                 json_object_get(steps, "split");
-    const char *key;
-    json_t *value;
-    json_object_foreach (steps, key, value) {
-        found = found || takes_time(value);
-    }
-    for (size_t i = 0; i < json_array_size(steps); i++) {
-        found = found || takes_time(json_array_get(steps, i));
-    }
-    return found;
-}
 
 static void check_victim(Advisor *advisor, const Injection *injection)
 {
     const Kind *kind = injection->kind;
     json_t *steps = json_object_get(json_object_get(advisor->scenario->json, "tasks"), kind->name);
-    if (injection->effect == INJECT_SLOW && steps && !takes_time(steps)) {
+    if (injection->effect == INJECT_SLOW && steps && !steps_take_time(steps)) {
         advice_warn(
             advisor,
             "%s: this slows nothing, as \"%s\" has no sleep or compute of its own; name the task that it calls",

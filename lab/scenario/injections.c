@@ -127,4 +127,5 @@ void read_injections(Reader *reader, Node node)
     }
     reader->scenario->injections = injections;
     reader->scenario->injection_count = count;
+    work_out_reach(reader, injections);
 }

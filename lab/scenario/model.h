@@ -144,6 +144,7 @@ typedef struct {
     const ServiceSpec *service; /* that crashes */
     int64_t replica;            /* ENDLESS for all */
     int64_t amount;             /* the factor or probability, in billionths */
+    const bool *reaches;        /* by kind of request: whether it could touch that */
 } Injection;
 
 static inline bool source_has_rate(const SourceSpec *source)

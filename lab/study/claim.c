@@ -79,6 +79,19 @@ static bool pending_could_overturn(const char *figure, json_t *wanted)
                                   : !json_is_null(wanted);
 }
 
+static json_t *describe_unfinished(json_t *summary, const char *path, json_t *tasks)
+{
+    double unfinished = figure_at(tasks, "unfinished");
+    double submitted = figure_at(tasks, "submitted");
+    bool was_cut = strcmp(json_string_value(json_object_get(summary, "status")), "horizon") == 0;
+    if (!was_cut || !(2 * unfinished > submitted)) {
+        return NULL;
+    }
+    return json_sprintf(
+        "%s is undecided, as %s of %s tasks are unfinished; end the load and let the run finish",
+        path, text_count((int64_t)unfinished).text, text_count((int64_t)submitted).text);
+}
+
 /* Why the requests that were seen cannot decide the expectation, or NULL. */
 static json_t *describe_doubt(json_t *summary, const char *path, json_t *wanted)
 {
@@ -97,8 +110,12 @@ static json_t *describe_doubt(json_t *summary, const char *path, json_t *wanted)
     size_t length = strcspn(kind, ".");
     json_t *requests = json_object_getn(json_object_get(scope, "requests"), kind, length);
     json_t *tasks = json_object_getn(json_object_get(scope, "tasks"), kind, length);
-    if (!requests || !pending_could_overturn(kind + length + 1, wanted)) {
+    const char *figure = kind + length + 1;
+    if (!pending_could_overturn(figure, wanted)) {
         return NULL;
+    }
+    if (!requests) {
+        return describe_unfinished(summary, path, tasks);
     }
     double offered = figure_at(requests, "offered");
     double pending = figure_at(requests, "pending");
@@ -109,13 +126,19 @@ static json_t *describe_doubt(json_t *summary, const char *path, json_t *wanted)
     }
     json_t *whole_run = json_object_getn(json_object_get(summary, "requests"), kind, length);
     bool grows = figure_at(whole_run, "pending_growth") > 0;
-    if (offered == 0 || !(pending == offered || (10 * pending > offered && grows))) {
-        return NULL;
+    if ((grows ? 10 : 2) * pending > offered) {
+        return json_sprintf(
+            "%s is undecided, as %s of %s requests are pending%s; end the load and let the run finish, or give a shorter \"within\"",
+            path, text_count((int64_t)pending).text, text_count((int64_t)offered).text,
+            grows ? " and their number is growing" : "");
     }
-    return json_sprintf(
-        "%s is undecided, as %s of %s requests are pending%s; end the load and let the run finish, or give a shorter \"within\"",
-        path, text_count((int64_t)pending).text, text_count((int64_t)offered).text,
-        grows ? " and their number is growing" : "");
+    bool is_of_outages = strcmp(figure, "down_ns") == 0 || strcmp(figure, "recovery_ns") == 0;
+    if (is_of_outages && figure_at(requests, "down_at_end_ns") > 0) {
+        return json_sprintf(
+            "%s is undecided, as the requests were failing when the load ended; let the load go on longer",
+            path);
+    }
+    return NULL;
 }
 
 /* Takes over `text`. */

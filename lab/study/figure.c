@@ -78,19 +78,18 @@ bool request_figure_tells(json_t *requests, const RequestFigure *figure)
                                         figure == REQUEST_FIGURES));
 }
 
-static bool any_fault_ends(const Tally *tally)
+static bool any_fault_ends(const Tally *tally, const Kind *kind)
 {
     bool found = false;
     for (size_t i = 0; i < tally->scenario->injection_count; i++) {
         const Injection *injection = &tally->scenario->injections[i];
-        found |= injection->until_ns != ENDLESS && outages_count_as_fault(tally, injection);
+        found |= injection->until_ns != ENDLESS && outages_count_as_fault(tally, injection, kind);
     }
     return found;
 }
 
 void summary_add_rates(json_t *summary, const Tally *tally)
 {
-    bool has_fault_to_recover_from = any_fault_ends(tally);
     for (size_t i = 0; i < tally->scenario->kind_count; i++) {
         json_t *requests =
             json_object_get(json_object_get(summary, "requests"), tally->scenario->kinds[i]->name);
@@ -98,7 +97,7 @@ void summary_add_rates(json_t *summary, const Tally *tally)
         if (!isnan(rate)) {
             json_object_set_new(requests, "good_per_second", json_real(rate));
         }
-        if (requests && !has_fault_to_recover_from) {
+        if (requests && !any_fault_ends(tally, tally->scenario->kinds[i])) {
             json_object_set(requests, "unprovoked_recovery_ns",
                             json_object_get(requests, "recovery_ns"));
         }

@@ -189,6 +189,12 @@ static void take_claim(Run *run, const Tally *tally, json_t *summary)
     }
 }
 
+static bool needs_the_oracle(const Run *run)
+{
+    bool may_be_stuck = run->hinted_fault && strcmp(run->hinted_fault, CLAIM_STUCK) == 0;
+    return run_holds(run) && (may_be_stuck || claim_declares(run->identity.scenario, NULL));
+}
+
 static void run_one(Run *run, const Batch *batch)
 {
     RunIdentity *identity = &run->identity;
@@ -207,6 +213,9 @@ static void run_one(Run *run, const Batch *batch)
     if (tally->may_be_stuck && run_holds(run) && !checked && !run->hinted_fault &&
         virtual_run_stays_stuck(&settings, RUN_ON_TIMES * tally->events + RUN_ON_EVENTS)) {
         run->hinted_fault = CLAIM_STUCK;
+    }
+    if (batch->settles_faults && !checked && needs_the_oracle(run)) {
+        run_one(run, &(Batch){.verify = true});
     }
     if (batch->adds_rates) {
         summary_add_rates(summary, tally);

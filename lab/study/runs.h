@@ -15,6 +15,8 @@ typedef struct {
     void (*digest)(void *context, Run *run, json_t *summary);
     void *context;
     bool adds_rates; /* to that summary */
+    /* It verifies each run that would pass but for a fault that only the oracle can decide. */
+    bool settles_faults;
 } Batch;
 
 void runs_execute(Run *runs, size_t count, Batch batch);

@@ -177,6 +177,15 @@ void output_check(const char *path, char *const *inputs, size_t input_count)
     free(folder);
 }
 
+static bool is_beside_a_capture(const char *real_path)
+{
+    int length = (int)(strrchr(real_path, '/') - real_path);
+    char *summary = memory_format("%.*s/summary.json", length, real_path);
+    bool is_so = access(summary, F_OK) == 0 && is_in_capture(summary);
+    free(summary);
+    return is_so;
+}
+
 bool output_check_all(const char *const *paths, size_t count, char *const *inputs,
                       size_t input_count)
 {
@@ -187,6 +196,10 @@ bool output_check_all(const char *const *paths, size_t count, char *const *input
             continue;
         }
         output_check(paths[i], inputs, input_count);
+        if (!is_stream(paths[i]) && is_beside_a_capture(final_path)) {
+            fatal("%s would lie in a capture, which later runs replace; choose another folder",
+                  paths[i]);
+        }
         places[i] = memory_format("%s", is_stream(paths[i]) ? paths[i] : final_path);
         uses_stdout |= strcmp(paths[i], "-") == 0;
         for (size_t j = 0; j < i; j++) {

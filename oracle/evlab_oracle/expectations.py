@@ -12,6 +12,7 @@ _OF_A_KIND = re.compile(r"(windows\.[^.]*\.)?(tasks|requests)\.([^.]*)\.([^.]*)(
 # The figures that depend on which tasks completed and which failed, besides the shares.
 _COUNTS = ("completed", "failed", "errors", "ok", "good", "causes")
 _TIMES = ("latency_ns", "response_ns", "down_ns", "recovery_ns")
+_SECTIONS = ("requests", "tasks")
 # Those that rise with each request that turns out slow or bad.
 _OF_BAD_REQUESTS = (*_TIMES, "error_rate", "causes", "unanswered", "failed", "errors", "rejected")
 
@@ -54,22 +55,27 @@ def _why_undecided(summary: Json, path: str, wanted: Any) -> str | None:
         return None
     window, section, kind, name = parts.groups("")
     side = "min" if name == "good_share" else "max" if name in _OF_BAD_REQUESTS else None
-    requests = _look_up(summary, f"{window}requests.{kind}")[1]
-    if not requests or not side or (isinstance(wanted, dict) and side not in wanted):
+    if not side or (isinstance(wanted, dict) and side not in wanted):
         return None
-    offered, pending = requests["offered"], requests["pending"]
-    if not offered:
-        if section == "tasks" and _look_up(summary, f"{window}tasks.{kind}.submitted")[1]:
+    requests, tasks = (_look_up(summary, f"{window}{each}.{kind}")[1] for each in _SECTIONS)
+    if not requests:
+        if summary["status"] != "horizon" or 2 * tasks["unfinished"] <= tasks["submitted"]:
             return None
+        some = f"{tasks['unfinished']:,} of {counted(tasks['submitted'], 'task')}"
+        return f"{some} are unfinished; end the load and let the run finish"
+    offered, pending = requests["offered"], requests["pending"]
+    if not offered and not (section == "tasks" and tasks["submitted"]):
         return "no such request was offered; give it some load"
     grows = summary["requests"][kind]["pending_growth"]
-    if pending < offered and not (grows and 10 * pending > offered):
-        return None
-    return (
-        f"{pending:,} of {counted(offered, 'request')} are pending"
-        f"{' and their number is growing' if grows else ''}; end the load and let the run finish, "
-        'or give a shorter "within"'
-    )
+    if (10 if grows else 2) * pending > offered:
+        return (
+            f"{pending:,} of {counted(offered, 'request')} are pending"
+            f"{' and their number is growing' if grows else ''}; end the load and let the run "
+            'finish, or give a shorter "within"'
+        )
+    if name in ("down_ns", "recovery_ns") and requests["down_at_end_ns"]:
+        return "the requests were failing when the load ended; let the load go on longer"
+    return None
 
 
 def _is_in_doubt(summary: Json, path: str, wanted: Any) -> bool:

@@ -100,7 +100,7 @@ def test_a_backlog_that_grows_is_an_overload_wherever_it_waits(lab, name):
     [
         pooled(1, {"exp": "8ms"}, {"rate": 100, "until": "30s"}),
         pooled(1000, "60s", {"rate": 10, "until": "20s"}),
-        pooled(1, "20ms", {"count": 500}),
+        pooled(1, "20ms", {"count": 500, "every": "1ms"}),
         pooled(1, "8ms", {"rate": 100, "until": "30s"}, inject=[{"start": "15s", "load": 2}]),
     ],
     ids=["busy", "long requests", "burst", "fault"],
@@ -213,6 +213,58 @@ def test_a_harmless_injection_does_not_shorten_a_recovery(lab, harmless):
     inject = [fault(10, 20, slow=10), harmless]
     run = lab.run(pooled(1, "10ms", source, inject=inject, objectives={"a": {"within": "200ms"}}))
     assert run["requests.a.recovery_ns"] == pytest.approx(35 * SECOND, abs=SECOND)
+
+
+@pytest.mark.parametrize("steps", [[{"sleep": "1ms"}], [{"call": "a"}]], ids=["apart", "no work"])
+def test_an_injection_that_cannot_touch_a_kind_does_not_reset_its_recovery(lab, steps):
+    source = {"rate": 80, "arrivals": "even", "until": "120s"}
+    inject = [fault(10, 20, slow=10), fault(40, 50, slow=10) | {"task": "other"}]
+    content = pooled(1, "10ms", source, inject=inject, objectives={"a": {"within": "200ms"}})
+    content["tasks"]["other"] = steps
+    content["load"].append({"task": "other", "rate": 1, "until": "120s"})
+    assert lab.run(content)["requests.a.recovery_ns"] == pytest.approx(35 * SECOND, abs=SECOND)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        {"until": "20s", "inject": [fault(18, 99, fail=1)], "expect": {"requests.a.down_ns": 0}},
+        {
+            "until": "65s",
+            "inject": [fault(60, 99, slow=1e5)],
+            "objectives": {"a": {"within": "10s"}},
+            "windows": {"late": ["59s", "65s"]},
+            "expect": {"windows.late.requests.a.error_rate": 0},
+        },
+    ],
+    ids=["failing", "hanging"],
+)
+def test_a_service_that_dies_just_before_the_end_is_undecided(lab, top):
+    assert exit_codes(lab, pooled("unlimited", "1ms", {"rate": 20}, **top)) == {4}
+
+
+def test_a_bound_on_tasks_that_mostly_did_not_finish_is_undecided(lab):
+    tasks = {"a": [{"fork": "b"}], "b": [{"sleep": "1min"}, {"fail": True}]}
+    load = [{"task": "a", "rate": 10}]
+    assert exit_codes(lab, scenario(tasks, load, until="9s", expect={"tasks.b.failed": 0})) == {4}
+
+
+@pytest.mark.parametrize(
+    ("other_load", "inject"),
+    [([{"task": "b", "rate": 20, "until": "40s"}], []), ([], [fault(4, 17, fail=0.001)])],
+    ids=["a longer load beside it", "a slight fault for most of it"],
+)
+def test_nothing_hides_an_overload(lab, other_load, inject):
+    content = pooled(1, "10ms", {"rate": 200, "until": "20s"}, inject=inject)
+    content["tasks"]["b"] = []
+    assert "overload" in lab.run(content | {"load": content["load"] + other_load}).warnings
+
+
+def test_a_sweep_has_the_oracle_decide_a_declared_fault(lab):
+    tasks = {"a": [{"hold": "s", "do": [{"sleep": "10ms"}]}]}
+    content = scenario(tasks, [{"task": "a", "count": 9}], {"s": semaphore("$n", capacity=2)})
+    path = lab.write(content | {"params": {"n": 1}, "expect": {"findings": ["over_capacity"]}})
+    assert "at n=3 to 4\n" in lab.evlab("sweep", path, "--vary", "n=1..4").stdout
 
 
 def test_recovery_is_the_worst_of_the_outages(lab):

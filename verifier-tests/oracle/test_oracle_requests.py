@@ -97,7 +97,7 @@ def test_clients_that_hang_are_an_outage():
     ],
 )
 def test_metastable(down, inject, metastable):
-    found = all_findings(steady([failing(down)], 20, inject=inject).verify())
+    found = all_findings(steady([failing(down), sleep(1)], 20, inject=inject).verify())
     assert "outage" in found
     assert ("metastable" in found) == metastable
     if metastable:
@@ -157,7 +157,7 @@ def test_format_1_shows_an_outage_outside_its_summary_and_findings():
     capture.header["format"] = 1
     result = capture.verify()
     assert ("requests" in result.summary, all_findings(result)) == (False, {})
-    assert result.requests["job"].figures | {"pending_growth": 0} == figures
+    assert result.requests["job"].figures | {"pending_growth": 0, "down_at_end_ns": 0} == figures
     assert render(result).startswith("valid, with an outage")
 
 

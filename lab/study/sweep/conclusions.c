@@ -144,11 +144,11 @@ static void put_unsound(const Sweep *sweep, FILE *stream, size_t index)
 {
     PointResult point = sweep_point(sweep, index);
     const Run *run = judgement_telling_run(point.runs, point.count);
-    fputs(sweep->axis_count ? "  At " : "  In ", stream);
+    fputs("  At ", stream);
     put_point(sweep, stream, index);
-    fprintf(stream, "%s%zu of %zu seed%s, such as %" PRId64 ": %s.\n",
-            sweep->axis_count ? " not in " : "", point.count - point.sound, point.count,
-            text_plural(point.count), run->identity.seed, run_reason(run));
+    fprintf(stream, " it does not pass in %zu of %zu seed%s. In seed %" PRId64 ", %s.\n",
+            point.count - point.sound, point.count, text_plural(point.count), run->identity.seed,
+            run_reason(run));
 }
 
 static void print_edges(const Sweep *sweep, FILE *stream)
@@ -166,7 +166,10 @@ static void print_edges(const Sweep *sweep, FILE *stream)
 static void print_what_passes(const Sweep *sweep, FILE *stream)
 {
     const char *goal = sweep_has_expectations(sweep) ? "meets expect" : "is free of faults";
-    const char *label = sweep->options->verify ? "" : " (unverified)";
+    const char *label = claim_expects_warnings(sweep->points[0])
+                            ? " (unverified, and its warnings were not judged)"
+                            : " (unverified)";
+    label = sweep->options->verify ? "" : label;
     size_t *ranking = sweep_ranking(sweep);
     size_t passing = 0;
     size_t best = ranking[0];
@@ -238,8 +241,9 @@ void sweep_print_conclusions(const Sweep *sweep, FILE *stream)
     if (options->verify || sweep_has_expectations(sweep)) {
         print_what_passes(sweep, stream);
     }
-    if (!sweep_has_expectations(sweep) && !print_boundaries(sweep, stream) &&
-        sweep->point_count > 1) {
+    bool expects = sweep_has_expectations(sweep);
+    bool has_boundary = (!expects || sweep->axis_count == 1) && print_boundaries(sweep, stream);
+    if (!expects && !has_boundary && sweep->point_count > 1) {
         print_extremes(sweep, stream);
     }
 }

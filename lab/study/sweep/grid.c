@@ -224,7 +224,7 @@ void sweep_execute(Sweep *sweep)
                                                 .shuffle_ties = options->shuffle_ties};
     }
     runs_execute(sweep->runs, sweep->run_count,
-                 (Batch){options->jobs, options->verify, digest, sweep});
+                 (Batch){options->jobs, options->verify, digest, sweep, .settles_faults = true});
 }
 
 void sweep_finish(Sweep *sweep)

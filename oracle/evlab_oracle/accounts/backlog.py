@@ -1,16 +1,18 @@
 """Enters the backlog: tasks that are queued, blocked, in a backoff, or short of a core."""
 
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
 
 from ..formats import ANY_OUTCOME
 from ..injections import Injection
+from ..links import Links
 from ..result import Json
 from ..units import FOREVER
 from .fold import Accounts
 from .hooks import Hooks
 from .retries import Retries
-from .series import Series, growth, later_half
+from .series import FEWEST_POINTS, Series, later_half
 from .state import Replica, Task
 
 HOOKS = Hooks()
@@ -33,6 +35,8 @@ class Backlog:
     def __init__(self, accounts: Accounts) -> None:
         self._accounts = accounts
         self.series = Series()
+        # One for each kind of request, which says when that kind's load began and ended.
+        self.loads: list[Series] = []
         # For each point by its time: its `seq`, and where most of the backlog was.
         self.details: dict[int, tuple[int, str]] = {}
         self.processors: dict[Replica | None, Processor] = {}
@@ -52,35 +56,56 @@ class Backlog:
         self.series.add(parts.total())
         self.details[accounts.now] = accounts.seq, parts.most_common(1)[0][0]
 
-    def faults(self) -> list[Injection]:
-        """The injections that began in this run, and are faults in it."""
+    def faults(self, kind: str) -> list[Injection]:
+        """The injections that began in this run, and are faults that could touch that kind."""
         accounts, load = self._accounts, self.series
-        return [
+        begun = [
             each
             for each in accounts.scenario.injections
             if each.start < accounts.now and each.is_fault(load.first_at, max(0, load.last_at))
         ]
+        return accounts.part(_links).reaching(kind, begun) if begun else []
 
-    def last_calm_stretch(self) -> range:
-        """Points in a row, a quarter of all or more, during which no fault was in force."""
+    def _calm_stretches(self, count: int) -> list[range]:
+        """Of the first so many points: the rows during which no fault was in force."""
         times = self.series.times
         # One that leaves less than a quarter of the load leaves nothing else to judge.
-        span = (times[0], times[len(times) * 3 // 4]) if times else (0, 0)
+        span = times[0], times[len(times) * 3 // 4]
         faults = [each for each in self._accounts.scenario.injections if each.is_fault(*span)]
-        found, first = range(0), 0
-        for index, time in enumerate(times):
-            while first <= index and any(
-                f.start <= time and times[first] < f.until for f in faults
-            ):
-                first += 1
-            if 4 * (index + 1 - first) >= len(times):
-                found = range(first, index + 1)
-        return found
+        stretches: list[range] = []
+        for index, time in enumerate(times[:count]):
+            last = stretches[-1] if stretches and stretches[-1].stop == index else None
+            if last and not any(f.start <= time and times[last.start] < f.until for f in faults):
+                stretches[-1] = range(last.start, index + 1)
+            elif not any(f.start <= time < f.until for f in faults):
+                stretches.append(range(index, index + 1))
+        return stretches
+
+    def _growing_until(self, time: int) -> range:
+        series, count = self.series, bisect_right(self.series.times, time)
+        least = -(-len(series.times) // 4)
+        # A short stretch is no proof alone, but can show that a long rise was no fault's doing.
+        if count >= least and series.growth(range(count)):
+            least = min(least, FEWEST_POINTS)
+        calm = [each for each in self._calm_stretches(count) if len(each) >= least]
+        return later_half(calm[-1]) if calm and series.growth(calm[-1]) else range(0)
+
+    def rise(self, points: range) -> int:
+        return self.series.values[points[-1]] - self.series.values[points[0]] if points else 0
 
     def overload(self) -> range:
         """The points through which it grew while no fault was in force, if it did."""
-        calm = self.last_calm_stretch()
-        return later_half(calm) if growth(self.series.values[calm.start : calm.stop]) else range(0)
+        first, last = self.series.first_at, self.series.last_at
+        begin_with_it = (
+            each for each in self.loads if 10 * (each.first_at - first) <= last - first
+        )
+        ends = {last, *(each.last_at for each in begin_with_it if each.times)}
+        found = map(self._growing_until, sorted(ends)) if self.series.times else ()
+        return max(found, key=self.rise, default=range(0))
+
+
+def _links(accounts: Accounts) -> Links:
+    return Links(accounts.scenario)
 
 
 @HOOKS.on("compute", observed=False, only_with="cores")
@@ -109,5 +134,4 @@ def unblock(accounts: Accounts, task: Task, event: Json) -> None:
 @HOOKS.section("backlog_growth")
 def backlog_growth(accounts: Accounts, periods: range) -> int:
     backlog = accounts.part(Backlog)
-    points, values = backlog.overload(), backlog.series.values
-    return values[points[-1]] - values[points[0]] if points else 0
+    return backlog.rise(backlog.overload())

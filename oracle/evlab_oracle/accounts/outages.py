@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -78,12 +79,13 @@ class Slots:
             if silent := range(slot + 1, min(hanging_until, following)):
                 yield _Row(True, silent, len(silent), 0, 0, True)
 
+    @cached_property
     def _rows(self) -> list[_Row]:
         return [_join(list(row)) for _, row in groupby(self._pieces(), lambda each: each.is_down)]
 
     def outages(self, spells_recur: bool) -> tuple[list[range], bool]:
         """And whether the last was seen to end."""
-        rows = self._rows()
+        rows = self._rows
         least = _LEAST_SLOTS_DOWN if len(rows) > 1 else 1
 
         def is_outage(row: _Row) -> bool:
@@ -107,6 +109,16 @@ class Slots:
             else:
                 found += (row.span for row in group if is_outage(row))
         return found, not found or (found[-1].stop <= last_request and not may_recur)
+
+    def down_at_end(self, outages: list[range], pending: int) -> int:
+        """The length of a last spell that was cut too short to be an outage. The pending might
+        all turn out good, so they count for it."""
+        last = self._rows[-1] if self._rows else None
+        if not last or not last.is_down or (outages and outages[-1].stop == last.span.stop):
+            return 0
+        offered = last.offered + pending
+        hurts = last.bad >= _LEAST_REQUESTS_NOT_GOOD
+        return len(last.span) * (hurts and self.objective.is_missed(offered - last.bad, offered))
 
     def _recur_as_an_outage(self, rows: list[_Row], group: _Row, everything: _Row) -> bool:
         """A service that always fails a little has such spells by chance, and needs more."""

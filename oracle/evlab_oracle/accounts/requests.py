@@ -15,7 +15,7 @@ from .backlog import Backlog
 from .fold import Accounts
 from .hooks import CLOSE, Hooks
 from .outages import Slots, recovery_ns
-from .series import Series, growth
+from .series import Series
 from .state import Task
 from .summary import distribution
 
@@ -103,9 +103,8 @@ class Ledger:
         return min(slowest, limit + 1) if is_dead else slowest
 
     def pending_growth(self) -> int:
-        values = self.open_over_time.values
-        rise = growth(values)
-        return rise if rise and 4 * rise >= values[-1] else 0
+        rise = self.open_over_time.growth()
+        return rise if rise and 4 * rise >= self.open_over_time.values[-1] else 0
 
     def slots(self) -> Slots:
         ns, periods = self.objective.slot, self.periods.values()
@@ -156,7 +155,10 @@ class Requests:
         }
 
     def add(self, kind: str) -> Ledger:
-        return self.ledgers.setdefault(kind, Ledger(self._objectives.get(kind, Objective())))
+        if kind not in self.ledgers:
+            self.ledgers[kind] = Ledger(self._objectives.get(kind, Objective()))
+            self.backlog.loads.append(self.ledgers[kind].open_over_time)
+        return self.ledgers[kind]
 
 
 @HOOKS.on("submitted")
@@ -235,9 +237,9 @@ def _add_up(periods: list[Period]) -> Json:
     }
 
 
-def _worst_recovery_ns(accounts: Accounts, rows: list[range], slot_ns: int) -> int:
+def _worst_recovery_ns(accounts: Accounts, kind: str, rows: list[range], slot_ns: int) -> int:
     if accounts.format.number > 2:
-        faults = accounts.part(Backlog).faults()
+        faults = accounts.part(Backlog).faults(kind)
         return max((recovery_ns(faults, row, slot_ns) for row in rows), default=0)
     begun = (each for each in accounts.scenario.injections if each.start < accounts.now)
     last_end = max((each.until for each in begun if each.until < FOREVER), default=0)
@@ -253,10 +255,12 @@ def _serve(accounts: Accounts, kind: str, ledger: Ledger) -> Served:
     rows, came_back = slots.outages(spells_recur=is_newer)
     figures: Json = _add_up(list(ledger.periods.values())) | {
         "down_ns": min(sum(map(len, rows)) * slots.ns, LARGEST_INTEGER),
-        "recovery_ns": _worst_recovery_ns(accounts, rows, slots.ns) if came_back else None,
-        **({"pending_growth": ledger.pending_growth()} if is_newer else {}),
-        "slots": thinned.listed(),
+        "recovery_ns": _worst_recovery_ns(accounts, kind, rows, slots.ns) if came_back else None,
     }
+    if is_newer:
+        figures["down_at_end_ns"] = slots.down_at_end(rows, figures["pending"]) * slots.ns
+        figures["pending_growth"] = ledger.pending_growth()
+    figures["slots"] = thinned.listed()
     ledger.judged_slots = slots
     outages = [Outage(kind, row.start * slots.ns, row.stop * slots.ns) for row in rows]
     missed = ledger.objective.is_missed(figures["good"], figures["offered"] - figures["pending"])

@@ -1,11 +1,12 @@
 """A count over the course of the load, and whether it grows."""
 
-from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from operator import sub
 
+from ..units import SECOND
+
 _MOST_POINTS = 256
-_FEWEST_POINTS = 9
+FEWEST_POINTS = 9
 _LEAST_RISE, _LEAST_UNBROKEN_RISE = 10, 4
 
 
@@ -34,18 +35,20 @@ class Series:
         self.times.append(self.last_at)
         self.values.append(value)
 
+    def growth(self, points: range | None = None) -> int:
+        """The rise over the later half, or 0 unless it outweighs the count's own falls."""
+        points = range(len(self.times)) if points is None else points
+        if len(points) < FEWEST_POINTS:
+            return 0
+        half = later_half(points)
+        later = self.values[half.start : half.stop]
+        rise, fall = later[-1] - later[0], max(map(sub, accumulate(later, max), later))
+        quarters = (later[(len(later) - 1) * each // 4] for each in range(5))
+        is_spread = all(3 * (after - before) <= 2 * rise for before, after in pairwise(quarters))
+        is_clear = rise >= max(3 * fall, _LEAST_RISE if fall else _LEAST_UNBROKEN_RISE)
+        is_burst = self.times[half[-1]] - self.times[half[0]] < SECOND // 2
+        return rise if is_spread and is_clear and not is_burst else 0
+
 
 def later_half(points: range) -> range:
-    return points[-max(_FEWEST_POINTS, len(points) // 2 + 1) :]
-
-
-def growth(values: Sequence[int]) -> int:
-    """The rise over the later half, or 0 unless it outweighs the count's own falls."""
-    if len(values) < _FEWEST_POINTS:
-        return 0
-    later = values[later_half(range(len(values))).start :]
-    rise, fall = later[-1] - later[0], max(map(sub, accumulate(later, max), later))
-    quarters = (later[(len(later) - 1) * each // 4] for each in range(5))
-    is_spread = all(3 * (after - before) <= 2 * rise for before, after in pairwise(quarters))
-    is_clear = rise >= max(3 * fall, _LEAST_RISE if fall else _LEAST_UNBROKEN_RISE)
-    return rise if is_spread and is_clear else 0
+    return points[-max(FEWEST_POINTS, len(points) // 2 + 1) :]

@@ -1,4 +1,4 @@
-"""Given the scenario, was this the one legal next event? docs/events.md orders them.
+"""Given the scenario, was this the one legal next event? docs/spec/events.md orders them.
 
 Nothing here invents a run. The log says whose turn it is and what was drawn; the state then fixes
 each event of that turn, and `Log.expect` demands it in the name of a rule. State changes only after

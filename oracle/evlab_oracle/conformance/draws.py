@@ -1,4 +1,4 @@
-"""Holds the draws of each place against its distribution. docs/draws.md proves the bound.
+"""Holds the draws of each place against its distribution. docs/spec/draws.md proves the bound.
 
 A place only counts while the log is read, and is judged once, where the log stops.
 """

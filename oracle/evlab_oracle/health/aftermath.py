@@ -11,7 +11,6 @@ from ..accounts.fold import Accounts
 from ..accounts.hooks import Hooks
 from ..accounts.outages import faults_of
 from ..accounts.requests import TOO_SLOW, UNANSWERED, bad_requests, slots_of
-from ..accounts.series import growth
 from ..accounts.services import fleets
 from ..accounts.state import Task
 from ..injections import Injection
@@ -63,14 +62,15 @@ def aftermath_of(accounts: Accounts, run: Served) -> Aftermath | None:
     if run.figures["recovery_ns"] is not None:
         return None
     last, slot_ns = run.outages[-1], slots_of(accounts, run.outages[-1].kind).ns
-    faults = accounts.part(Backlog).faults()
+    faults = accounts.part(Backlog).faults(last.kind)
     own = faults_of(faults, range(last.from_ns // slot_ns, last.until_ns // slot_ns), slot_ns)
     ends = [each.until for each in own if each.until < FOREVER]
     if not ends or has_a_lasting_cause(faults, last, slot_ns) or max(ends) >= last.until_ns:
         return None
     over = max(each.until for each in faults if each.until < last.until_ns)
     backlog = accounts.part(Backlog).series
-    after = backlog.values[bisect_left(backlog.times, max(over, last.from_ns)) :]
+    points = range(bisect_left(backlog.times, max(over, last.from_ns)), len(backlog.times))
+    after = backlog.values[points.start :]
     if _falls(after[len(after) // 2 :]):
         return Aftermath("draining", over)
     settled_at = max(over, last.from_ns, accounts.part(SlowedWork).ends_at)
@@ -79,7 +79,7 @@ def aftermath_of(accounts: Accounts, run: Served) -> Aftermath | None:
     if last.until_ns < settled_at + _longest_pause_ns(accounts) + LINGERING_SLOTS * slot_ns:
         return Aftermath("unclear", over)
     # Slow answers are all that a plain backlog does, and one that drains slowly looks level.
-    if _is_only_slow(accounts, last) and not growth(after):
+    if _is_only_slow(accounts, last) and not backlog.growth(points):
         return Aftermath("unclear", over)
     return Aftermath("lasting", over)
 

@@ -7,6 +7,7 @@ from ..accounts.backlog import Backlog
 from ..accounts.fold import Accounts
 from ..accounts.requests import TOO_SLOW, UNANSWERED, Bad, bad_requests, served, slots_of
 from ..accounts.state import Cases
+from ..links import Links
 from ..result import Finding, Group, Outage, Served
 from ..units import FOREVER, counted, format_duration
 from .aftermath import LINGERING_SLOTS, aftermath_of, has_a_lasting_cause
@@ -35,7 +36,7 @@ def warn_of_overload(accounts: Accounts) -> list[Finding]:
     first, last = (backlog.series.values[each] for each in ends)
     from_ns, until_ns = (backlog.series.times[each] for each in ends)
     message = (
-        f"overload: with no fault in force, the backlog grew from {first:,} to "
+        f"overload with no fault in force: the backlog grew from {first:,} to "
         f"{counted(last, 'task')} between {format_duration(from_ns)} and "
         f"{format_duration(until_ns)}; the largest part is {backlog.details[until_ns][1]}"
     )
@@ -115,7 +116,7 @@ def _metastable(accounts: Accounts, last: Outage, over: int) -> Finding:
         f"{format_duration(over)}, and the outage still lasted "
         f"{format_duration(last.until_ns - over)} later, when the load ended"
     )
-    for each in accounts.scenario.injections:
+    for each in Links(accounts.scenario).reaching(last.kind, accounts.scenario.injections):
         if each.until == FOREVER and each.start < last.until_ns and each.changes_something:
             message += f"; {each.place} never ends, and may be the cause"
             break

@@ -1,4 +1,4 @@
-"""A module for each policy. docs/oracle.md says what one brings."""
+"""A module for each policy. docs/development/adding-a-policy.md says what one brings."""
 
 from . import (
     breaker,
