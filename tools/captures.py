@@ -26,8 +26,8 @@ ON_THREADS = {
 README = """\
 # Captures
 
-`tools/regenerate` writes this folder and this page; [reproducing evidence](../docs/reproducing.md)
-says how to check them.
+`tools/regenerate` writes this folder and this page.
+[The manual](../docs/how-to/check-the-evidence.md) says how to check them.
 
 | Folder | Holds |
 | --- | --- |

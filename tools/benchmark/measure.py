@@ -1,4 +1,4 @@
-"""The measurements of docs/performance.md. tools/bench builds the programs and calls this."""
+"""The measurements of docs/development/performance.md, which tools/bench calls."""
 
 import argparse
 import json

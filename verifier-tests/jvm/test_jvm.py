@@ -56,7 +56,7 @@ class TestOnTheJvm:
         for _ in range(TRIES):
             run_java(lab, "evlab.Runner", capture / "events.jsonl", "events.jsonl")
             found = compare.counts(lab.folder / "events.jsonl")
-            # Only an observed log counts work that outlives its parent's permit: see docs/jvm.md.
+            # Only an observed log counts work that outlives its parent's permit.
             found["faults"] = re.sub("(, )?over_capacity(, )?", "", found["faults"]) or "none"
             if found == compare.counts(capture):
                 break

@@ -19,11 +19,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "oracle"))
+sys.path[:0] = [str(ROOT / "oracle"), str(ROOT / "verifier-tests")]
 
 from evlab_oracle.verify import find_captures, verify  # noqa: E402
+from harness import Lab  # noqa: E402
 
 TARGET = 0.99
+TOO_LARGE_TO_COMMIT = ("balancers", "lose-a-pod", "hedging")
 SHARED_CORES_TOLERANCE_NS = 2
 REFUSED = "invalid"
 CUT_SHORT = "unknown, as the log has lost its end"
@@ -200,16 +202,27 @@ def share_refused(fates):
     return sum(refused) / fates.total()
 
 
+def capture_thinned(folder):
+    """Runs the experiments that are too large to commit at a twentieth of their load."""
+    for name in TOO_LARGE_TO_COMMIT:
+        content = json.loads((ROOT / "scenarios" / f"{name}.json").read_text())
+        content["inject"] = [*content.get("inject", []), {"load": 0.05}]
+        lab = Lab(folder)
+        assert lab.evlab("run", lab.write(content, f"{name}.json")).returncode == 0
+    return str(Path(folder) / "evlab-out")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("paths", nargs="*", default=[str(ROOT / "captures" / "virtual")])
+    parser.add_argument("paths", nargs="*")
     parser.add_argument("--edits", type=int, default=600, help="for each log (default 600)")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     fates, logs = Counter(), 0
-    with ProcessPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
+        paths = options.paths or [str(ROOT / "captures" / "virtual"), capture_thinned(folder)]
         campaign = partial(mutate, edits=options.edits, seed=options.seed)
-        for found, unexplained in pool.map(campaign, find_captures(options.paths)):
+        for found, unexplained in pool.map(campaign, find_captures(paths)):
             fates += found
             logs += bool(found)
             for line in unexplained:

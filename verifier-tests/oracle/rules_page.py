@@ -1,4 +1,4 @@
-"""Writes the rules into docs/invariants.md. Run it after changing one."""
+"""Writes the rules into docs/spec/invariants.md. Run it after changing one."""
 
 import inspect
 import re
@@ -10,21 +10,16 @@ sys.path.insert(0, str(ROOT / "oracle"))
 
 from evlab_oracle.rulebook import INVARIANTS, RULES  # noqa: E402
 
-PAGE = ROOT / "docs" / "invariants.md"
-
-
-def code_of(check):
-    """Less the docstring, which stands above as the statement."""
-    return re.sub(r'^    """.*?"""\n', "", inspect.getsource(check), flags=re.M | re.S)
+PAGE = ROOT / "docs" / "spec" / "invariants.md"
 
 
 def invariant(rule):
-    checks = list({entry.action: None for entry in INVARIANTS if entry.rule == rule})
-    path = Path(inspect.getfile(checks[0])).relative_to(ROOT)
-    logs = "Also for observed logs" if rule.observed else "For exact logs"
+    check = next(entry.action for entry in INVARIANTS if entry.rule == rule)
+    path = Path(inspect.getfile(check)).relative_to(ROOT)
+    logs = "It also holds for observed logs" if rule.observed else "It holds for exact logs"
     return (
-        f"### `{rule.name}`\n\n**{rule.statement}** {logs}; in [`{path.name}`](../{path}).\n\n"
-        "```python\n" + "\n\n".join(map(code_of, checks)) + "```\n"
+        f"### `{rule.name}`\n\n{rule.statement}\n\n"
+        f"{logs}, and is checked by `{check.__name__}` in [`{path.name}`](../../{path}).\n"
     )
 
 

@@ -1,13 +1,14 @@
 """The manual is true: its `sh` blocks run, and its `console` blocks show real output."""
 
-import os
 import re
 
 import pytest
+from examples import PAGES, with_real_output
 
 from harness import BUILD, ROOT, SCENARIOS, run_program
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = ROOT / "docs"
+MOST_WORDS = 14_000
 
 
 def blocks(page, languages):
@@ -15,35 +16,34 @@ def blocks(page, languages):
 
 
 def pages(wanted=lambda page: True):
-    return pytest.mark.parametrize("page", list(filter(wanted, PAGES)), ids=lambda page: page.name)
+    return pytest.mark.parametrize(
+        "page", list(filter(wanted, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
+    )
 
 
 @pages(lambda page: blocks(page, "sh|console"))
 def test_its_commands_do_what_it_says(lab, page):
-    for name in ("scenarios", "captures"):
-        (lab.folder / name).symlink_to(ROOT / name)
-    environment = os.environ | {"PATH": f"{BUILD}:{os.environ['PATH']}"}
-
-    def shell(script):
-        return run_program("bash", "-eo", "pipefail", "-c", script, cwd=lab.folder, env=environment)
-
-    for language, text in blocks(page, "sh|console"):
-        if language == "sh":
-            done = shell(text)
-            assert done.returncode == 0, done.stdout + done.stderr
-            continue
-        for command, *shown in map(str.splitlines, re.split(r"^\$ ", text, flags=re.M)[1:]):
-            printed = shell(command).stdout
-            assert [line for line in shown if line not in printed] == [], printed
+    assert with_real_output(page.read_text(), lab.folder) == page.read_text()
 
 
-@pages(lambda page: blocks(page, "json"))
+@pages(lambda page: blocks(page, "json") and "Save this as" not in page.read_text())
 def test_its_scenarios_hold(lab, page):
     for _, text in blocks(page, "json"):
         assert lab.evlab("run", lab.write(text), "--verify").returncode == 0
+
+
+@pages(lambda page: blocks(page, "jsonl"))
+def test_its_events_are_those_of_the_references_example(lab, page):
+    [(_, text), *_] = blocks(DOCS / "reference" / page.relative_to(DOCS / "spec"), "json")
+    log = (lab.capture(text) / "events.jsonl").read_text()
     for _, lines in blocks(page, "jsonl"):
-        log = (lab.folder / "evlab-out/s/default/events.jsonl").read_text()
         assert set(lines.splitlines()) <= set(log.splitlines())
+
+
+def test_the_manual_stays_short():
+    manual = [page for page in PAGES[1:] if not {"spec", "development"} & set(page.parts)]
+    prose = (re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S) for page in manual)
+    assert sum(len(re.findall(r"\S*\w\S*", text)) for text in prose) <= MOST_WORDS
 
 
 @pages()
@@ -61,11 +61,14 @@ def test_its_links_and_paths_lead_somewhere(page):
 
 
 def test_every_experiment_and_page_is_listed():
-    experiments = (ROOT / "docs" / "experiments.md").read_text()
+    experiments = (DOCS / "reference" / "experiments.md").read_text()
     paths = [*SCENARIOS.glob("*.json"), *SCENARIOS.glob("incidents/*.json")]
     assert [path.stem for path in paths if f"| `{path.stem}` |" not in experiments] == []
-    links = PAGES[0].read_text()
-    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in links] == []
+    reached = [PAGES[0]]
+    for page in reached:
+        paths = re.findall(r"\]\(([^)#]*\.md)", page.read_text())
+        reached += {(page.parent / path).resolve() for path in paths} - set(reached)
+    assert set(PAGES) - set(reached) == set()
 
 
 @pytest.mark.parametrize(
