@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .units import BILLION, LARGEST_VALUE
 
-_NEUTRAL_AMOUNTS = {"slow": BILLION, "load": BILLION, "fail": 0}
+_NEUTRAL_AMOUNTS = {"slow": BILLION, "load": BILLION, "fail": 0, "flush": 0}
 
 
 class Injection(NamedTuple):
@@ -19,6 +19,10 @@ class Injection(NamedTuple):
     replica: int | None = None
     # The one that it crashes.
     service: str | None = None
+    # The cache that it flushes, or the service that it deploys.
+    target: str | None = None
+    # A deploy's `surge` and `unavailable`: each a count, or a percentage as text.
+    pace: tuple[int | str, ...] = ()
 
     def covers(self, replica: int | None) -> bool:
         return self.replica in (None, replica)

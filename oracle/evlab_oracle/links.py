@@ -53,7 +53,7 @@ class Links:
                 return True
             if each.effect == "slow" and each.kind not in self._working:
                 return False
-            victim = each.kind or each.service
+            victim = each.kind or each.service or each.target
             return victim is None or self._shares_cores or victim in linked
 
         return list(filter(reaches, injections))

@@ -1,5 +1,6 @@
 """The header's scenario, with the oracle's own defaults. Its parts read their own keys."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -166,7 +167,40 @@ def _read_injections(keys: Keys) -> list[Injection]:
     return [_read_injection(keys.other(each, f"inject[{i}]")) for i, each in enumerate(written)]
 
 
+def _read_pace(keys: Keys, key: str) -> int | str:
+    written = "25%" if keys.get(key) is None else keys.get(key)
+    if isinstance(written, str) and re.fullmatch(r"([0-9]{1,2}|100)%", written):
+        return written
+    if (amount := keys.plain(key, count)) > MOST_REPLICAS:
+        raise BadScenario(keys.at(key), "a count up to 10,000 or a percentage is due")
+    return amount
+
+
+def _read_instant(keys: Keys, effect: str) -> Injection:
+    """A flush or a deploy, which ends as it starts."""
+    start = keys.plain("start", duration, "0s")
+    entry = Injection(keys.place, start, start, effect, BILLION, None, target=keys.name(effect))
+    if effect == "deploy":
+        entry = entry._replace(pace=(_read_pace(keys, "surge"), _read_pace(keys, "unavailable")))
+    else:
+        replica = None if keys.get("replica") is None else keys.plain("replica", count)
+        entry = entry._replace(amount=keys.plain("share", number, 1), replica=replica)
+    if entry.amount > BILLION:
+        raise BadScenario(keys.at("share"), "a share is at most 1")
+    _finish_injection(keys)
+    return entry
+
+
+def _finish_injection(keys: Keys) -> None:
+    for key in [key for key, value in keys.written.items() if value is None]:
+        keys.get(key)
+    keys.finish()
+
+
 def _read_injection(keys: Keys) -> Injection:
+    for effect in ("flush", "deploy"):
+        if keys.since(3).get(effect) is not None:
+            return _read_instant(keys, effect)
     effects = [effect for effect in (*_EFFECTS, "crash") if keys.get(effect) is not None]
     if len(effects) != 1:
         raise BadScenario(keys.place, f"exactly one of {', '.join(_EFFECTS)}, crash is due")
@@ -182,10 +216,7 @@ def _read_injection(keys: Keys) -> Injection:
     else:
         kind = None if effect == "load" and keys.get("task") is None else keys.name("task")
         entry = entry._replace(amount=keys.plain(effect, _EFFECTS[effect]), kind=kind)
-    for key in ("task", "replica"):
-        if keys.written.get(key) is None:
-            keys.get(key)
-    keys.finish()
+    _finish_injection(keys)
     return entry
 
 
