@@ -1,6 +1,6 @@
 #include "clock/processors.h"
 
-static Processor *create(Processors *processors, int64_t cores)
+static Processor *create(Processors *processors, const Cores *cores)
 {
     Processor *processor = arena_allocate(&processors->all, 1, sizeof *processor);
     processor->sharing.cores = cores;
@@ -12,8 +12,8 @@ static Processor *create(Processors *processors, int64_t cores)
 Processor *processors_find(Processors *processors, const Thread *thread, const Scenario *scenario)
 {
     Replica *replica = thread->task->replica;
-    int64_t cores = replica ? replica->service->spec->cores : scenario->cores;
-    if (cores == ENDLESS) {
+    const Cores *cores = replica ? &replica->service->spec->cores : &scenario->cores;
+    if (!cores_are_limited(cores)) {
         return NULL;
     }
     if (replica) {

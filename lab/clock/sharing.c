@@ -5,22 +5,35 @@ enum {
     ORDER_BITS = 32, /* a heap key is the mark, then the order of entry */
 };
 
-/* The pace is cores / sharers, and at most 1. */
-static Wide sharers(const Sharing *sharing)
+/* The pace is what the threads get over what they could use, both in billionths of a core. */
+typedef struct {
+    Wide given, wanted;
+} Pace;
+
+static Pace pace_of(const Sharing *sharing)
 {
-    return (Wide)larger((int64_t)sharing->computing.count, sharing->cores);
+    int64_t count = (int64_t)sharing->computing.count;
+    return (Pace){(Wide)cores_in_use(sharing->cores, count), (Wide)(count * BILLION)};
 }
 
-static bool is_contended(const Sharing *sharing)
+/* (amount x times + extra) / over, where `times`, `extra` and `over` fit 62 bits. The product may
+ * not fit, and a result that is beyond any time of a run is cut short. */
+static Wide scale(Wide amount, Wide times, Wide extra, Wide over)
 {
-    return (int64_t)sharing->computing.count > sharing->cores;
+    if (amount >> 64 == 0) {
+        return (amount * times + extra) / over;
+    }
+    Wide beyond = (Wide)1 << 100;
+    Wide whole = amount / over;
+    return whole > beyond / times ? beyond : whole * times + (amount % over * times + extra) / over;
 }
 
 static void catch_up(Sharing *sharing, int64_t now_ns)
 {
     Wide elapsed = (Wide)(now_ns - sharing->updated_ns) << FRACTION_BITS;
+    Pace pace = pace_of(sharing);
     sharing->served +=
-        is_contended(sharing) ? elapsed * (Wide)sharing->cores / sharers(sharing) : elapsed;
+        elapsed && pace.given < pace.wanted ? scale(elapsed, pace.given, 0, pace.wanted) : elapsed;
     sharing->updated_ns = now_ns;
 }
 
@@ -74,8 +87,9 @@ void sharing_reduce(Sharing *sharing, Thread *thread, int64_t work_ns)
 int64_t sharing_next_done_ns(const Sharing *sharing)
 {
     Wide left = work_left(sharing, heap_first(&sharing->computing));
-    if (is_contended(sharing)) {
-        left = divide_up(left * sharers(sharing), (Wide)sharing->cores);
+    Pace pace = pace_of(sharing);
+    if (pace.given < pace.wanted) {
+        left = scale(left, pace.wanted, pace.given - 1, pace.given);
     }
     Wide done_ns = (Wide)sharing->updated_ns + divide_up(left, (Wide)1 << FRACTION_BITS);
     return done_ns < (Wide)ENDLESS ? (int64_t)done_ns : ENDLESS - 1;

@@ -9,7 +9,7 @@
 
 typedef struct {
     Wide served;
-    int64_t cores;
+    const Cores *cores;
     int64_t updated_ns;
     uint32_t next_order;
     Heap computing;

@@ -129,6 +129,13 @@ void account_waste(Engine *engine, const Task *task)
     }
 }
 
+static void meter_usage(const Engine *engine, const Resource *resource, int64_t change)
+{
+    if (resource->usage) {
+        meter_add(resource->usage, engine->now_ns, change);
+    }
+}
+
 void account_queued(Engine *engine, Task *task, Resource *resource)
 {
     ResourceTally *tally = resource->tally;
@@ -137,6 +144,7 @@ void account_queued(Engine *engine, Task *task, Resource *resource)
     task->since_ns = engine->now_ns;
     engine->tally->backlog++;
     tally->now.queued++;
+    meter_usage(engine, resource, 1);
     tally->peak.queued = larger(tally->peak.queued, ++resource->now.queued);
 }
 
@@ -153,29 +161,73 @@ void account_dequeued(Engine *engine, Task *task)
     account_time_queued(engine, task);
     task->queued_in = NULL;
     resource->now.queued--;
+    meter_usage(engine, resource, -1);
     resource->tally->now.queued--;
     engine->tally->backlog--;
     INVARIANT(engine->tally->backlog >= 0);
 }
 
+static void meter_cores(const Engine *engine, Replica *replica, int64_t change)
+{
+    const ServiceSpec *service = replica->service->spec;
+    int64_t more = cores_in_use(&service->cores, replica->computing + change) -
+                   cores_in_use(&service->cores, replica->computing);
+    if (more && replica->state == REPLICA_READY) {
+        meter_add(&replica->service->tally->census.busy, engine->now_ns, more);
+    }
+    if (more && service->scales && !service->scales_on) {
+        meter_add(&replica->usage, engine->now_ns, more);
+    }
+}
+
 void account_computing(Engine *engine, const Task *task, int64_t change)
 {
     Replica *replica = task->replica;
-    int64_t cores = replica ? replica->service->spec->cores : engine->scenario->cores;
+    const Cores *cores = replica ? &replica->service->spec->cores : &engine->scenario->cores;
     int64_t *computing = replica ? &replica->computing : &engine->computing;
-    if (engine->driver->shares_cores && larger(*computing, *computing + change) > cores) {
+    int64_t others = smaller(*computing, *computing + change);
+    if (engine->driver->shares_cores && cores_are_limited(cores) &&
+        others * BILLION >= cores->size) {
         engine->tally->backlog += change;
+    }
+    if (replica) {
+        meter_cores(engine, replica, change);
     }
     *computing += change;
     INVARIANT(*computing >= 0);
 }
 
-void account_active(Resource *resource, int64_t change)
+static void count_replica(Census *census, const Replica *replica, int64_t now_ns, int64_t sign)
+{
+    census->now.starting += sign * (replica->state == REPLICA_STARTING);
+    census->now.serving += sign * replica_is_serving(replica);
+    census->now.draining += sign * (replica->state == REPLICA_DRAINING);
+    meter_add(&census->existing, now_ns, sign * (replica->state != REPLICA_GONE));
+    if (replica->state == REPLICA_READY) {
+        meter_add(&census->ready, now_ns, sign);
+        meter_add(&census->busy, now_ns,
+                  sign * cores_in_use(&replica->service->spec->cores, replica->computing));
+    }
+}
+
+void account_replica(const Engine *engine, Replica *replica, ReplicaState state, bool unready)
+{
+    ServiceTally *tally = replica->service->tally;
+    tally_use_replica_number(tally, (size_t)replica->index);
+    census_reach(&tally->census, engine->now_ns);
+    count_replica(&tally->census, replica, engine->now_ns, -1);
+    replica->state = state;
+    replica->unready = unready;
+    count_replica(&tally->census, replica, engine->now_ns, 1);
+}
+
+void account_active(const Engine *engine, Resource *resource, int64_t change)
 {
     ResourceTally *tally = resource->tally;
     resource->now.active += change;
     INVARIANT(resource->now.active >= 0);
     tally->now.active += change;
+    meter_usage(engine, resource, change);
     tally->peak.active = larger(tally->peak.active, resource->now.active);
 }
 

@@ -69,7 +69,7 @@ struct Engine {
     const char *place;    /* the step or source that ran last */
     Resource **resources; /* the shared ones, by index */
     Service **services;
-    int64_t background_timers;
+    int64_t background_timers, timer_turns;
     bool is_over;
     Source *sources;
     uint64_t *java_streams;

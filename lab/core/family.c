@@ -129,6 +129,14 @@ void family_note_ended(Engine *engine, const Task *child)
     }
 }
 
+void family_wake_waiter(Engine *engine, const Task *child)
+{
+    const Wait *wait = wait_for(child);
+    if (wait && wait->child_answered) {
+        wait_end(engine, child->parent->thread, WAKE_GRANTED);
+    }
+}
+
 static void select_newest(Stretch *some, const List *children, int64_t count)
 {
     INVARIANT(0 < count && count <= children->length);
@@ -257,6 +265,19 @@ Error family_first_cause(const Task *task)
     }
     INVARIANT(first);
     return (Error)first->cause;
+}
+
+Error family_first_answer_outside(const Task *task, Causes causes)
+{
+    const Family *family = task->family;
+    INVARIANT(family->end_group == family->first_group + 1);
+    LIST_EACH (link, &family->groups[family->first_group].all.children) {
+        const Task *child = child_at(link);
+        if (child->cause && has_answered(child) && !causes_hold(causes, (Error)child->cause)) {
+            return (Error)child->cause;
+        }
+    }
+    return ERROR_NONE;
 }
 
 void family_cancel(Engine *engine, Task *task, bool interrupt)

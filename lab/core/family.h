@@ -63,6 +63,9 @@ void family_settle_waste(Task *child);
 void family_note_outcome(Engine *engine, const Task *child);
 void family_note_ended(Engine *engine, const Task *child);
 
+/* Wakes the parent if it waits for the child's answer. */
+void family_wake_waiter(Engine *engine, const Task *child);
+
 /* Makes these the children that the calls below are about. */
 void family_select(Task *task, const Selection *selection);
 Headcount family_count(const Task *task);
@@ -73,10 +76,14 @@ Task *family_find(Task *task, Finding finding, const Pool *pool);
 /* The cause of the first child that has an outcome other than completed. There must be one. */
 Error family_first_cause(const Task *task);
 
+/* Likewise, of the first that has answered with a cause outside `causes`; or ERROR_NONE. */
+Error family_first_answer_outside(const Task *task, Causes causes);
+
 /* Cancels those with no outcome, in order of submission. */
 void family_cancel(Engine *engine, Task *task, bool interrupt);
 
-/* Tells the ties of those that are `watched` that the task has timed out waiting for them. */
+/* Tells the attachments of those that are `watched` that the task has timed out waiting for them.
+ */
 void family_time_out(Engine *engine, Task *task);
 
 /* Between these two the task waits for the selected children. `left` leaves their work unwanted,

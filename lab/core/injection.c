@@ -63,6 +63,7 @@ static int64_t scale_phase(const Scenario *scenario, const SourceSpec *source, R
         }
         if (injection_in_force(injection, phase->from_ns)) {
             phase->rate = scale_by(phase->rate, injection->amount);
+            phase->slope *= (double)injection->amount / 1e9;
             next_ns = smaller(next_ns, injection->until_ns);
         } else if (phase->from_ns < injection->start_ns) {
             next_ns = smaller(next_ns, injection->start_ns);
@@ -79,7 +80,10 @@ const RatePhase *injection_scale_rates(Engine *engine, const SourceSpec *source,
         arena_allocate(&engine->arena, count + 2 * scenario->injection_count + 1, sizeof *scaled);
     RatePhase *out = scaled;
     for (int64_t at_ns = 0; at_ns != ENDLESS; out++) {
-        *out = (RatePhase){at_ns, phases->rate};
+        bool slopes = phases->slope != 0;
+        *out =
+            (RatePhase){at_ns, slopes ? round_quantity(phase_rate_at(phases, at_ns)) : phases->rate,
+                        phases->slope};
         at_ns = smaller(scale_phase(scenario, source, out), phases[1].from_ns);
         phases += at_ns == phases[1].from_ns;
     }

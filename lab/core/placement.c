@@ -17,6 +17,9 @@ static void init_resource(Engine *engine, Resource *resource, const ResourceSpec
 {
     memset(resource, 0, spec->type->size);
     *resource = (Resource){spec, &engine->tally->resources[spec->index], name, replica};
+    if (replica && spec->service->scales_on == spec) {
+        resource->usage = &replica->usage;
+    }
     if (spec->type->pool) {
         ((Pool *)resource)->type = spec->type->pool;
     }
@@ -39,13 +42,18 @@ static void finish_resource(Engine *engine, Resource *resource)
 static Service *create_service(Engine *engine, const ServiceSpec *spec)
 {
     Service *service = arena_allocate(&engine->arena, 1, spec->type->size);
-    *service = (Service){spec, &engine->tally->services[spec->index],
-                         arena_allocate(&engine->arena, (size_t)spec->replicas, sizeof(Replica))};
-    for (int64_t i = 0; i < spec->replicas; i++) {
-        service->replicas[i] = (Replica){service, i};
-    }
+    *service = (Service){spec, &engine->tally->services[spec->index]};
     spec->type->init(engine, service);
     return service;
+}
+
+Replica *service_take_next_number(Engine *engine, Service *service)
+{
+    Replica *replica = arena_allocate(&engine->arena, 1, service->spec->type->replica_size);
+    *replica = (Replica){service, (int64_t)service->replica_count};
+    service->replicas = arena_reserve(&engine->arena, service->replicas, &service->replica_capacity,
+                                      service->replica_count + 1, sizeof(Replica *));
+    return service->replicas[service->replica_count++] = replica;
 }
 
 void placements_init(Engine *engine)
@@ -72,8 +80,8 @@ void placements_finish(Engine *engine)
         finish_resource(engine, engine->resources[i]);
     }
     for (size_t i = 0; i < engine->scenario->service_count; i++) {
-        for (int64_t j = 0; j < engine->services[i]->spec->replicas; j++) {
-            replica_reset(engine, &engine->services[i]->replicas[j]);
+        for (size_t j = 0; j < engine->services[i]->replica_count; j++) {
+            replica_reset(engine, engine->services[i]->replicas[j]);
         }
     }
 }
@@ -100,6 +108,7 @@ Resource *replica_resource(Engine *engine, Replica *replica, const ResourceSpec 
 
 void replica_reset(Engine *engine, Replica *replica)
 {
+    replica->resets++;
     for (size_t i = 0; replica->resources && i < replica->service->spec->resource_count; i++) {
         finish_resource(engine, replica->resources[i]);
     }
@@ -125,16 +134,20 @@ Task *placement_create_task(Engine *engine, const Kind *kind, Placement placemen
 
 static void move_out(Engine *engine, Attachment *attachment)
 {
-    (void)engine;
     Resident *resident = (Resident *)attachment;
-    Replica *replica = resident->task->replica;
-    list_remove(&replica->residents, &resident->link);
-    replica->live_requests -= resident->task->root->is_request;
+    const Task *task = resident->task;
+    /* Once: at its outcome if it never started, so before anybody else hears of that. */
+    if (task->started == task->ended) {
+        list_remove(&task->replica->residents, &resident->link);
+        task->replica->live_requests -= task->root->is_request;
+        task->replica->service->spec->type->tasks_changed(engine, task->replica, -1);
+    }
 }
 
 void placement_move_in(Engine *engine, Task *task, Placement placement)
 {
-    static const AttachmentType RESIDENT = {sizeof(Resident), .ended = move_out};
+    static const AttachmentType RESIDENT = {sizeof(Resident), .concluded = move_out,
+                                            .ended = move_out};
     if (!placement.replica) {
         return;
     }
@@ -142,6 +155,7 @@ void placement_move_in(Engine *engine, Task *task, Placement placement)
     resident->task = task;
     list_append(&placement.replica->residents, &resident->link);
     placement.replica->live_requests += task->root->is_request;
+    placement.replica->service->spec->type->tasks_changed(engine, placement.replica, 1);
     if (placement.balanced_by) {
         placement.balanced_by->spec->type->sent(engine, placement.balanced_by, task);
     }

@@ -13,6 +13,21 @@ typedef struct {
 void placements_init(Engine *engine);
 void placements_finish(Engine *engine);
 
+/* Makes the record of the lowest number that has never been used. It is gone. */
+Replica *service_take_next_number(Engine *engine, Service *service);
+
+/* How long computing of `ns` takes if it begins now on the replica, which may be NULL. */
+static inline int64_t replica_warm_up(const Engine *engine, const Replica *replica, int64_t ns)
+{
+    if (!replica || engine->now_ns >= replica->warm_from_ns) {
+        return ns;
+    }
+    const ServiceSpec *spec = replica->service->spec;
+    Wide ready_ns = (Wide)(spec->warmup_ns - (replica->warm_from_ns - engine->now_ns));
+    Wide gained = (Wide)(spec->warmup_slow - BILLION) * ready_ns / (Wide)spec->warmup_ns;
+    return scale_by(ns, spec->warmup_slow - (int64_t)gained);
+}
+
 Resource *replica_resource(Engine *engine, Replica *replica, const ResourceSpec *spec);
 
 /* Finishes the replica's resources. Each is made anew when it is next used. */

@@ -19,7 +19,7 @@ Offer pool_offer(Engine *engine, Task *task, Thread *from)
         task_conclude(engine, task, OUTCOME_REJECTED, NULL);
         return OFFER_REJECTED;
     }
-    if (task->replica && task->replica->holds > 0) {
+    if (task->replica && task->replica->state == REPLICA_DOWN) {
         task_fail(task, ERROR_CRASHED);
         task_conclude(engine, task, OUTCOME_FAILED, NULL);
         return OFFER_TAKEN;
@@ -90,7 +90,7 @@ void pool_run(Engine *engine, Task *task, Thread *thread)
     }
     if (!task->below) {
         task->on_worker = true;
-        account_active(pool, 1);
+        account_active(engine, pool, 1);
     }
     if (first_start) {
         samples_add(&pool->tally->wait, engine->now_ns - task->submitted_ns);

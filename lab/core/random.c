@@ -44,6 +44,11 @@ static double natural_exp(double x)
     return sum * power;
 }
 
+double portable_power(double base, double exponent)
+{
+    return natural_exp(exponent * natural_log(base));
+}
+
 /* Marsaglia and Tsang's ziggurat: layers of equal area cover the density, so that 98% of the draws
  * need one multiplication and no logarithm. Layer 0 is the widest and holds the tail. */
 enum {

@@ -23,6 +23,9 @@ double random_exponential(uint64_t bits);
 /* Log-normal with median 1 and the given 99th percentile. */
 double random_lognormal(uint64_t bits, double p99);
 
+/* For a positive base, and a result between 10^-300 and 10^300. */
+double portable_power(double base, double exponent);
+
 /* The nearest quantity to a number that is not negative. */
 static inline int64_t round_quantity(double number)
 {

@@ -62,24 +62,31 @@ static void draw_gap(Source *source, int64_t ordinal)
 
 static void schedule_by_rate(Engine *engine, Source *source)
 {
+    Arrivals *arrivals = &source->arrivals;
     if (source->spec->type == SOURCE_EVEN) {
-        schedule(engine, source->submitters, arrivals_next_even(&source->arrivals));
+        bool ramps = source->spec->rate.form == VALUE_RAMP;
+        schedule(engine, source->submitters,
+                 ramps ? arrivals_next_even_on_ramp(arrivals) : arrivals_next_even(arrivals));
         return;
     }
-    schedule(engine, source->submitters, arrivals_next_poisson(&source->arrivals, source->gap));
+    schedule(engine, source->submitters, arrivals_next_after(arrivals, source->gap));
     draw_gap(source, source->tally->offered + 1);
 }
 
 static const RatePhase *take_rates(Engine *engine, const Source *source)
 {
     const Value *rate = &source->spec->rate;
-    bool phased = rate->form == VALUE_PHASES;
+    bool phased = rate->form == VALUE_PHASES || rate->form == VALUE_RAMP;
     size_t count = phased ? rate->entry_count : 1;
     RatePhase *phases = arena_allocate(&engine->arena, count + 1, sizeof *phases);
     for (size_t i = 0; i < count; i++) {
         phases[i].from_ns = phased ? rate->marks[i] : 0;
         phases[i].rate =
             take(engine, source, phased ? &rate->entries[i] : rate, 0, phases[i].from_ns);
+    }
+    for (size_t i = 0; rate->form == VALUE_RAMP && i + 1 < count; i++) {
+        phases[i].slope = (double)(phases[i + 1].rate - phases[i].rate) /
+                          (double)(phases[i + 1].from_ns - phases[i].from_ns);
     }
     phases[count].from_ns = ENDLESS;
     return injection_scale_rates(engine, source->spec, phases, count);
@@ -176,7 +183,7 @@ static Task *submit(Engine *engine, Submitter *submitter)
     task->is_paced = !source_has_rate(spec);
     account_submitted(engine, task);
     task->ordinal = tally->offered++;
-    task->key = key;
+    task->key = task->subject = key;
     tally->first_ns = task->ordinal == 0 ? engine->now_ns : tally->first_ns;
     tally->last_ns = engine->now_ns;
     placement_move_in(engine, task, placement);

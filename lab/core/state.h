@@ -54,6 +54,7 @@ struct Task {
     Resource *queued_in; /* what counts it as queued */
     Failure failure;
     uint64_t key;
+    uint64_t subject; /* keys the draws that a retry or a second copy meets again */
     int64_t ordinal;
     int64_t submitted_ns, started_ns;
     int64_t since_ns;              /* when it was queued; in the end, when its work exited */
@@ -132,24 +133,43 @@ struct Resource {
     const char *name; /* in the log */
     Replica *replica; /* NULL if it is shared */
     Occupancy now;
+    Meter *usage; /* its replica's, if the service scales on it */
     List waiters; /* threads */
 };
 
+typedef enum {
+    REPLICA_GONE,
+    REPLICA_STARTING,
+    REPLICA_READY,
+    REPLICA_DOWN,
+    REPLICA_DRAINING,
+} ReplicaState;
+
+/* What every replica's record begins with. It belongs to a number, and outlasts `gone`. */
 struct Replica {
     Service *service;
     int64_t index;
+    ReplicaState state;    /* this and `unready` change through account_replica */
+    bool unready;          /* a readiness probe has it out */
     Resource **resources;  /* by slot; each is made when it is first used */
     List residents;        /* its live tasks */
     int64_t live_requests; /* those of them that belong to a request */
-    int64_t holds;         /* how many things keep it down */
-    int64_t crashes, up_since_ns;
+    int64_t resets;        /* how often it has lost its resources */
+    int64_t up_since_ns, warm_from_ns;
     int64_t computing; /* tasks */
+    Meter usage;       /* of what its service scales on */
     void *processor;   /* the driver's */
 };
+
+static inline bool replica_is_serving(const Replica *replica)
+{
+    return replica->state == REPLICA_READY && !replica->unready;
+}
 
 /* What every service's record begins with. */
 struct Service {
     const ServiceSpec *spec;
     ServiceTally *tally;
-    Replica *replicas;
+    Replica **replicas; /* by number: all that have been used */
+    size_t replica_count, replica_capacity;
 };

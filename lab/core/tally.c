@@ -34,10 +34,19 @@ Tally *tally_create(const Scenario *scenario)
     }
     tally->services = arena_allocate(arena, scenario->service_count, sizeof(ServiceTally));
     for (size_t i = 0; i < scenario->service_count; i++) {
-        tally->services[i].replicas =
-            arena_allocate(arena, (size_t)scenario->services[i].replicas, sizeof(ReplicaTally));
+        census_init(&tally->services[i].census, scenario->services[i].replicas);
+        tally_use_replica_number(&tally->services[i], (size_t)scenario->services[i].replicas - 1);
     }
     return tally;
+}
+
+void tally_use_replica_number(ServiceTally *service, size_t number)
+{
+    service->replicas = memory_reserve(service->replicas, &service->replica_capacity, number + 1,
+                                       sizeof(ReplicaTally));
+    while (service->replica_count <= number) {
+        service->replicas[service->replica_count++] = (ReplicaTally){0};
+    }
 }
 
 void tally_destroy(Tally *tally)
@@ -52,9 +61,23 @@ void tally_destroy(Tally *tally)
         free(tally->timelines[i].open_over_time.points);
     }
     free(tally->backlog_over_time.points);
+    for (size_t i = 0; i < tally->scenario->service_count; i++) {
+        free(tally->services[i].replicas);
+        free(tally->services[i].census.history);
+    }
     for (size_t i = 0; i < tally->scenario->resource_count; i++) {
         free(tally->resources[i].wait.values);
     }
     arena_finish(&tally->arena);
     free(tally);
+}
+
+void figure_put_share(json_t *object, const char *key, Wide part, Wide whole)
+{
+    while (whole >> 96) { /* so that the product below fits */
+        part >>= 1;
+        whole >>= 1;
+    }
+    Wide billionths = whole ? (2 * part * BILLION + whole) / (2 * whole) : 0;
+    json_object_set_new(object, key, whole ? json_real((double)billionths / 1e9) : json_null());
 }

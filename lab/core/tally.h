@@ -1,6 +1,7 @@
 /* The figures from which the lab's summary is made. */
 #pragma once
 
+#include "core/census.h"
 #include "core/series.h"
 #include "scenario/policy.h"
 
@@ -91,8 +92,10 @@ typedef struct {
 } ReplicaTally;
 
 typedef struct {
-    int64_t ejections, crashes;
-    ReplicaTally *replicas;
+    int64_t ejections, crashes, unready;
+    ReplicaTally *replicas; /* by number */
+    size_t replica_count, replica_capacity;
+    Census census;
 } ServiceTally;
 
 typedef struct {
@@ -115,12 +118,16 @@ typedef struct {
 } Tally;
 
 Tally *tally_create(const Scenario *scenario);
+void tally_use_replica_number(ServiceTally *service, size_t number);
 void tally_destroy(Tally *tally);
 
 static inline void figure_put(json_t *object, const char *key, int64_t number)
 {
     json_object_set_new(object, key, json_integer(number));
 }
+
+/* To the nearest billionth, and null if `whole` is 0. */
+void figure_put_share(json_t *object, const char *key, Wide part, Wide whole);
 
 static inline void samples_add(Samples *samples, int64_t value)
 {

@@ -131,15 +131,21 @@ void task_mount(Engine *engine, Task *task, Thread *thread)
         account_started(engine, task);
         const Step *first = task->kind->is_failed ? &INJECTED_FAILURE : task->kind->steps;
         task_push(engine, task, task->is_part ? NULL : first, task->key);
+        for (Attachment *attachment = task->attachments; attachment;
+             attachment = attachment->older) {
+            if (attachment->type->started) {
+                attachment->type->started(engine, attachment);
+            }
+        }
     }
 }
 
-void task_unmount(Task *task)
+void task_unmount(const Engine *engine, Task *task)
 {
     INVARIANT(task->thread->task == task);
     if (task->on_worker) {
         task->on_worker = false;
-        account_active(&task->pool->resource, -1);
+        account_active(engine, &task->pool->resource, -1);
     }
     task->thread->task = task->below;
     task->thread = NULL;
@@ -267,7 +273,7 @@ void task_exit(Engine *engine, Task *task)
     engine_log(engine, (Event){&EVENT_WORK_EXITED, .task = task});
     account_exited(engine, task);
     if (task->thread) { /* a crash has taken it */
-        task_unmount(task);
+        task_unmount(engine, task);
     }
     if (task->family) {
         family_drop_from(engine, task, 0);

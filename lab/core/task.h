@@ -5,10 +5,12 @@
 
 /* What a policy keeps with a task. Every call is optional. */
 typedef struct {
-    size_t size; /* of its record, which begins with a Attachment */
+    size_t size; /* of its record, which begins with an Attachment */
     /* The task has submitted a child. Newer attachments hear of it first. */
     void (*forked)(Engine *engine, Attachment *attachment, Task *child);
-    /* The task has its outcome; has ended; or is `watched`, and its waiter has timed out. */
+    /* The task has started; has its outcome; has ended; or is `watched`, and its waiter has timed
+     * out. */
+    void (*started)(Engine *engine, Attachment *attachment);
     void (*concluded)(Engine *engine, Attachment *attachment);
     void (*ended)(Engine *engine, Attachment *attachment);
     void (*overdue)(Engine *engine, Attachment *attachment);
@@ -48,7 +50,7 @@ void roster_call(Engine *engine, Roster *roster, void (*visit)(Engine *engine, T
 
 /* Puts a new or suspended task on top of a thread, and logs `started` or `resumed`. */
 void task_mount(Engine *engine, Task *task, Thread *thread);
-void task_unmount(Task *task);
+void task_unmount(const Engine *engine, Task *task);
 
 /* Logs an outcome and tells whoever waits for it. `by` is the resource of a rejection. A task that
  * has not started ends here, and is freed unless somebody holds a reference. */

@@ -40,6 +40,7 @@ void timer_wake(Engine *engine, Timer *timer)
 void timer_turn(Engine *engine, Timer *timer)
 {
     engine->place = timer->place;
+    engine->timer_turns++;
     timer_stop(engine, timer);
     timer->fire(engine, timer);
 }

@@ -56,12 +56,6 @@ static void put_kind(json_t *object, const KindTally *tally, const Statistics *l
     put_statistics(object, "latency_ns", latency);
 }
 
-static json_t *share(int64_t part, int64_t whole)
-{
-    int64_t billionths = whole ? (2 * part * BILLION + whole) / (2 * whole) : 0;
-    return whole ? json_real((double)billionths / 1e9) : json_null();
-}
-
 static Statistics response_statistics(const Kind *kind, KindTally *tally, const Statistics *latency)
 {
     const Samples *others = &tally->requests.other_responses;
@@ -84,8 +78,8 @@ static void put_request(json_t *object, const RequestTally *tally, Statistics re
     figure_put(object, "good", tally->good);
     figure_put(object, "unanswered", tally->unanswered);
     figure_put(object, "pending", tally->pending);
-    json_object_set_new(object, "error_rate", share(counted - tally->ok, counted));
-    json_object_set_new(object, "good_share", share(tally->good, counted));
+    figure_put_share(object, "error_rate", (Wide)(counted - tally->ok), (Wide)counted);
+    figure_put_share(object, "good_share", (Wide)tally->good, (Wide)counted);
     json_t *causes = add_object(object, "causes");
     for (Error cause = 0; cause < ERROR_COUNT; cause++) {
         if (error_is_cause(cause)) {
@@ -180,14 +174,41 @@ static void put_retries(json_t *retries, const Tally *tally)
     }
 }
 
-static void put_services(json_t *services, const Tally *tally)
+static void put_census(json_t *object, const Cores *cores, Census *census, int64_t end_ns,
+                       bool real_clock)
+{
+    census_reach(census, ENDLESS);
+    Wide replica_ns = meter_read(&census->existing, end_ns);
+    figure_put(object, "replica_ns",
+               replica_ns < (Wide)INT64_MAX ? (int64_t)replica_ns : INT64_MAX);
+    figure_put(object, "peak_replicas", census->peak);
+    figure_put(object, "least_ready", census->least_serving);
+    if (cores_are_limited(cores)) {
+        Wide busy = meter_read(&census->busy, end_ns);
+        Wide ready_ns = meter_read(&census->ready, end_ns);
+        for (; ready_ns >> 64; ready_ns >>= 1) { /* so that the product fits */
+            busy >>= 1;
+        }
+        figure_put_share(object, "busy_share", busy, real_clock ? 0 : ready_ns * (Wide)cores->size);
+    }
+    json_t *history = json_array();
+    for (const CensusEntry *entry = census->history; entry < census->history + census->length;
+         entry++) {
+        json_array_append_new(
+            history, json_pack("[I, I, I, I]", (json_int_t)entry->ns, (json_int_t)entry->starting,
+                               (json_int_t)entry->serving, (json_int_t)entry->draining));
+    }
+    json_object_set_new(object, "history", history);
+}
+
+static void put_services(json_t *services, Tally *tally, const RunIdentity *identity)
 {
     for (size_t i = 0; i < tally->scenario->service_count; i++) {
         const ServiceSpec *spec = &tally->scenario->services[i];
-        const ServiceTally *service = &tally->services[i];
+        ServiceTally *service = &tally->services[i];
         json_t *replicas = json_array();
-        for (const ReplicaTally *one = service->replicas; one < service->replicas + spec->replicas;
-             one++) {
+        for (const ReplicaTally *one = service->replicas;
+             one < service->replicas + service->replica_count; one++) {
             json_array_append_new(replicas,
                                   json_pack("{s:I, s:I}", "offered", (json_int_t)one->offered, "ok",
                                             (json_int_t)one->ok));
@@ -195,6 +216,11 @@ static void put_services(json_t *services, const Tally *tally)
         json_t *object = add_object(services, spec->name);
         figure_put(object, "ejections", service->ejections);
         figure_put(object, "crashes", service->crashes);
+        if (identity->format > 2) {
+            figure_put(object, "unready", service->unready);
+            put_census(object, &spec->cores, &service->census, tally->duration_ns,
+                       identity->real_clock);
+        }
         json_object_set_new(object, "replicas", replicas);
     }
 }
@@ -269,7 +295,7 @@ json_t *summary_create(const RunIdentity *identity, Tally *tally)
     }
     put_retries(add_object(summary, "retries"), tally);
     if (identity->format > 1) {
-        put_services(add_object(summary, "services"), tally);
+        put_services(add_object(summary, "services"), tally, identity);
     }
     json_object_set_new(summary, "sources", list_sources(tally));
     json_t *windows = add_object(summary, "windows");
@@ -298,6 +324,11 @@ json_t *summary_outline(const Scenario *scenario, int format)
         samples_add(&tally->resources[i].wait, 0);
         tally->resources[i].is_outline = true;
     }
+    for (size_t i = 0; i < scenario->service_count; i++) {
+        tally_use_replica_number(&tally->services[i],
+                                 (size_t)scenario->services[i].most_replicas - 1);
+    }
+    tally->duration_ns = 1;
     json_t *outline = summary_create(&(RunIdentity){.case_name = "", .format = format}, tally);
     tally_destroy(tally);
     return outline;

@@ -10,6 +10,7 @@ typedef struct {
 
 typedef struct {
     int64_t done, count;
+    uint64_t outer_subject;
 } Loop;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
 typedef struct {
     size_t count;
     const Branch *branches;
+    bool is_per_request;
 } Choice;
 
 static void read_try(Reader *reader, Node node, Node head, Step *step)
@@ -91,11 +93,14 @@ static Flow step_repeat(Engine *engine, Task *task, Frame *frame)
         frame->phase = 1;
         loop->count = value_take(engine, task, &frame->step->amount);
         loop->done = 0;
+        loop->outer_subject = task->subject;
     }
     if (task_failing(task) || loop->done == loop->count) {
+        task->subject = loop->outer_subject;
         return FLOW_DONE;
     }
     int64_t round = ++loop->done;
+    task->subject = hash_mix(hash_mix(loop->outer_subject, frame->step->key), (uint64_t)round);
     engine_log(engine, (Event){&EVENT_ROUND, task, frame->step, .numbers = {round}});
     return task_push(engine, task, frame->step->body, hash_mix(frame->key, (uint64_t)round));
 }
@@ -107,7 +112,8 @@ static double advise_repeat(Advisor *advisor, const Step *step, const Setting *s
 
 static void read_choose(Reader *reader, Node node, Node head, Step *step)
 {
-    (void)node;
+    bool is_per_request =
+        read_word(reader, node_option(reader, node, "per"), WORDS("attempt", "request"));
     size_t count = read_array(reader, head, 0);
     Branch *branches = arena_allocate(reader->arena, count, sizeof *branches);
     bool reachable = false;
@@ -116,6 +122,10 @@ static void read_choose(Reader *reader, Node node, Node head, Step *step)
         read_keys(reader, branch, WORDS("weight", "do", "about"));
         branches[i].weight =
             read_value(reader, node_key(reader, branch, "weight"), UNIT_NUMBER, BILLION);
+        if (is_per_request && branches[i].weight.form != VALUE_PLAIN) {
+            reader_refuse(reader, node_key(reader, branch, "weight"),
+                          "must be a plain number with \"per\": \"request\"");
+        }
         branches[i].steps = read_steps(reader, node_required(reader, branch, "do"));
         reachable |= branches[i].weight.form != VALUE_PLAIN || branches[i].weight.low > 0;
     }
@@ -123,7 +133,7 @@ static void read_choose(Reader *reader, Node node, Node head, Step *step)
         reader_refuse(reader, head, "give at least one branch with a weight above 0");
     }
     Choice *choice = reader_allocate(reader, sizeof *choice);
-    *choice = (Choice){count, branches};
+    *choice = (Choice){count, branches, is_per_request};
     step->settings = choice;
 }
 
@@ -135,7 +145,7 @@ static Flow step_choose(Engine *engine, Task *task, Frame *frame)
         return FLOW_DONE;
     }
     /* Each branch in turn displaces the choice so far, with its share of the weight so far. */
-    uint64_t key = hash_mix(frame->key, step->key);
+    uint64_t key = hash_mix(choice->is_per_request ? task->subject : frame->key, step->key);
     double total = 0;
     int64_t chosen = -1;
     for (size_t i = 0; i < choice->count; i++) {
@@ -187,7 +197,7 @@ static const StepType REPEAT = {
 
 static const StepType CHOOSE = {
     "Runs one branch, by weight.",
-    KEYS({"choose", "branches"}, ABOUT_KEY),
+    KEYS({"choose", "branches"}, {"per", "'attempt|'request|null"}, ABOUT_KEY),
     read_choose,
     step_choose,
     advise_choose,

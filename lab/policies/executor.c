@@ -394,6 +394,11 @@ static int64_t reachable_threads(const ExecutorSpec *spec)
                : spec->max;
 }
 
+static int64_t scaling_size(const ResourceSpec *resource)
+{
+    return ((const ExecutorSpec *)resource->settings)->max;
+}
+
 static double capacity(const ResourceSpec *resource)
 {
     return advice_amount(reachable_threads(resource->settings));
@@ -469,6 +474,7 @@ static const ResourceType EXECUTOR = {
     .pool = &EXECUTOR_POOL,
     .figures_size = sizeof(Figures),
     .put_figures = put_figures,
+    .scaling_size = scaling_size,
     .capacity = capacity,
     .advise = check_growth,
     .advise_fork = check_join,

@@ -6,20 +6,16 @@
 extern const Policy WORK_POLICY, FAIL_POLICY, CONTROL_POLICY, STAGING_POLICY, FORK_POLICY,
     JOIN_POLICY, BATCHES_POLICY, SPLIT_POLICY, EXECUTOR_POLICY, STEALING_POLICY, SHUTDOWN_POLICY,
     SEMAPHORE_POLICY, GATE_POLICY, BREAKER_POLICY, RATE_LIMITER_POLICY, RETRY_POLICY,
-    DEADLINE_POLICY, HEDGE_POLICY, FLEET_POLICY, BUDGET_POLICY, THROTTLE_POLICY;
+    DEADLINE_POLICY, HEDGE_POLICY, FLEET_POLICY, BUDGET_POLICY, THROTTLE_POLICY, CACHE_POLICY,
+    DELIVER_POLICY;
 
 static const Policy *const POLICIES[] = {
-    &WORK_POLICY,         &FAIL_POLICY,
-    &CONTROL_POLICY,      &STAGING_POLICY,
-    &FORK_POLICY,         &JOIN_POLICY,
-    &BATCHES_POLICY,      &SPLIT_POLICY,
-    &EXECUTOR_POLICY,     &STEALING_POLICY,
-    &SHUTDOWN_POLICY,     &SEMAPHORE_POLICY,
-    &GATE_POLICY,         &BREAKER_POLICY,
-    &RATE_LIMITER_POLICY, &RETRY_POLICY,
-    &DEADLINE_POLICY,     &HEDGE_POLICY,
-    &FLEET_POLICY,        &BUDGET_POLICY,
-    &THROTTLE_POLICY,     NULL,
+    &WORK_POLICY,     &FAIL_POLICY,     &CONTROL_POLICY,      &STAGING_POLICY,
+    &FORK_POLICY,     &JOIN_POLICY,     &BATCHES_POLICY,      &SPLIT_POLICY,
+    &EXECUTOR_POLICY, &STEALING_POLICY, &SHUTDOWN_POLICY,     &SEMAPHORE_POLICY,
+    &GATE_POLICY,     &BREAKER_POLICY,  &RATE_LIMITER_POLICY, &RETRY_POLICY,
+    &DEADLINE_POLICY, &HEDGE_POLICY,    &FLEET_POLICY,        &BUDGET_POLICY,
+    &THROTTLE_POLICY, &CACHE_POLICY,    &DELIVER_POLICY,      NULL,
 };
 
 static void check_resource(const ResourceType *type)
@@ -37,9 +33,9 @@ Language language_get(void)
     for (Language policy = POLICIES; *policy; policy++) {
         const ServiceType *service = (*policy)->service;
         INVARIANT((*policy)->resource || (*policy)->steps[0] || service);
-        INVARIANT(!service ||
-                  (service->keys && service->read && service->advise && service->init &&
-                   service->start && service->pick && service->sent && service->could_move));
+        INVARIANT(!service || (service->keys && service->read && service->advise && service->init &&
+                               service->start && service->pick && service->sent &&
+                               service->tasks_changed && service->could_move));
         if ((*policy)->resource) {
             check_resource((*policy)->resource);
         }

@@ -68,6 +68,7 @@ static Flow step_compute(Engine *engine, Task *task, Frame *frame)
     if (frame->phase++ == 0) {
         work->ns =
             injection_slow(engine, task, smaller(value_take(engine, task, &step->amount), LARGEST));
+        work->ns = replica_warm_up(engine, task->replica, work->ns);
         work->check_ns = larger(value_take(engine, task, &step->timeout), 1);
     } else if (work->stop_ns == work->ns) {
         return FLOW_DONE;
@@ -83,16 +84,14 @@ static Flow step_compute(Engine *engine, Task *task, Frame *frame)
 
 static double advise_sleep(Advisor *advisor, const Step *step, const Setting *setting)
 {
-    (void)advisor;
-    (void)setting;
-    return advice_mean(&step->amount);
+    return advice_work(advisor, &step->amount, setting);
 }
 
 static double advise_compute(Advisor *advisor, const Step *step, const Setting *setting)
 {
-    double ns = advice_mean(&step->amount);
-    if (setting->service && setting->service->cores == ENDLESS &&
-        advisor->scenario->cores != ENDLESS) {
+    double ns = advice_work(advisor, &step->amount, setting);
+    if (setting->service && !cores_are_limited(&setting->service->cores) &&
+        cores_are_limited(&advisor->scenario->cores)) {
         advice_warn(
             advisor,
             "cores: the top-level cores do not limit the tasks of service \"%s\"; set %s.cores",

@@ -48,12 +48,52 @@ double advice_mean(const Value *value)
         }
         return sum / (double)value->entry_count;
     case VALUE_PHASES:
+    case VALUE_RAMP:
         return advice_mean(&value->entries[0]);
     case VALUE_JAVA_INT:
         return (double)(value->low - 1) / 2 * (value->unit == UNIT_NUMBER ? 1e9 : 1);
     default:
         return advice_amount(value->low);
     }
+}
+
+/* What the share `above` of the draws exceed. A cycle or phases count as their mean. */
+static double upper_quantile(const Value *value, double above)
+{
+    size_t mark = 0;
+    switch (value->form) {
+    case VALUE_EXP:
+        return -(double)value->low * log(above);
+    case VALUE_UNIFORM:
+        return (double)value->high - above * (double)(value->high - value->low);
+    case VALUE_LOGNORMAL: /* with Tukey's approximation of the normal quantile */
+        return (double)value->low * pow((double)value->high / (double)value->low,
+                                        (pow(1 - above, 0.14) - pow(above, 0.14)) / 0.4738);
+    case VALUE_PERCENTILES:
+        while (mark + 1 < value->entry_count &&
+               (double)value->marks[mark + 1] <= (1 - above) * 1e9 + 1) {
+            mark++;
+        }
+        return (double)value->entries[mark].low;
+    default:
+        return advice_mean(value);
+    }
+}
+
+double advice_work(Advisor *advisor, const Value *value, const Setting *setting)
+{
+    double ns = advice_mean(value);
+    double chance = fmin(setting->chance, 1);
+    if (chance > 0.01) {
+        advisor->longest_tail_ns =
+            fmax(advisor->longest_tail_ns, upper_quantile(value, 0.01 / chance) - chance * ns);
+    }
+    return ns;
+}
+
+double advice_replicas(const ServiceSpec *service)
+{
+    return service ? (double)service->most_replicas : 1;
 }
 
 double advice_capacity(const ResourceSpec *resource)
@@ -105,6 +145,7 @@ double advice_walk(Advisor *advisor, const Step *step, const Step *steps, Settin
     Enclosing enclosing = {step, setting.enclosing};
     setting.enclosing = &enclosing;
     setting.per_second *= times;
+    setting.chance *= times;
     return times > 0 ? times * walk(advisor, steps, &setting) : 0;
 }
 
@@ -123,8 +164,8 @@ double advice_walk_task(Advisor *advisor, const Kind *kind, Setting setting)
     }
     setting.enclosing = NULL;
     advisor->reached[kind->index] = true;
-    advisor->replicas[kind->index] =
-        larger(advisor->replicas[kind->index], setting.service ? setting.service->replicas : 0);
+    advisor->replicas[kind->index] = larger(advisor->replicas[kind->index],
+                                            setting.service ? setting.service->most_replicas : 0);
     advisor->walking[kind->index] = true;
     double ns = walk(advisor, kind->steps, &setting);
     advisor->walking[kind->index] = false;
@@ -132,11 +173,15 @@ double advice_walk_task(Advisor *advisor, const Kind *kind, Setting setting)
     return ns;
 }
 
+static bool changes_over_time(const Value *rate)
+{
+    return rate->form == VALUE_PHASES || rate->form == VALUE_RAMP;
+}
+
 static bool has_end(const Scenario *scenario, const SourceSpec *source)
 {
     const Value *rate = &source->rate;
-    bool fades =
-        rate->form == VALUE_PHASES && advice_mean(&rate->entries[rate->entry_count - 1]) == 0;
+    bool fades = changes_over_time(rate) && advice_mean(&rate->entries[rate->entry_count - 1]) == 0;
     return fades || scenario->until_ns != ENDLESS || isfinite(advice_mean(&source->until)) ||
            isfinite(advice_mean(&source->count));
 }
@@ -150,7 +195,7 @@ static bool is_running_at(const SourceSpec *source, double ns)
 static double surge_of(const Scenario *scenario, const SourceSpec *source)
 {
     double surge = 1;
-    for (size_t i = 0; source->rate.form == VALUE_PHASES && i < source->rate.entry_count; i++) {
+    for (size_t i = 0; changes_over_time(&source->rate) && i < source->rate.entry_count; i++) {
         surge = fmax(surge, advice_mean(&source->rate.entries[i]) / advice_mean(&source->rate));
     }
     for (size_t i = 0; i < scenario->injection_count; i++) {
@@ -177,22 +222,22 @@ static void walk_source(Advisor *advisor, const SourceSpec *source)
     advice_walk_task(advisor, source->kind, setting);
 }
 
-static double replicas_of(const ServiceSpec *service)
-{
-    return service ? (double)service->replicas : 1;
-}
-
 static void check_demand(Advisor *advisor, const char *path, const ServiceSpec *service,
                          const char *unit, double demand, double each)
 {
-    double replicas = replicas_of(service);
-    if (demand > replicas * each * 1.0001) {
-        advice_warn(advisor, "%s: the offered load needs %s %s on average, and there are %.0f",
-                    path, text_amount(demand).text, unit, replicas * each);
+    double replicas = advice_replicas(service);
+    Strain strain = {path, unit, demand, replicas * each};
+    if (advisor->worst) {
+        if (demand / strain.supply > advisor->worst->demand / advisor->worst->supply) {
+            *advisor->worst = strain;
+        }
+    } else if (strain_is_excessive(strain)) {
+        advice_warn(advisor, "%s: the offered load needs %s %s on average, and there are %.10g",
+                    path, text_amount(demand).text, unit, strain.supply);
     } else if (replicas > 1 && demand > (replicas - 1) * each * 1.0001) {
         advice_warn(
             advisor,
-            "%s: the offered load needs %s %s on average, and with one replica down there are %.0f",
+            "%s: the offered load needs %s %s on average, and with one replica down there are %.10g",
             path, text_amount(demand).text, unit, (replicas - 1) * each);
     }
 }
@@ -209,7 +254,7 @@ static void check_load_at(Advisor *advisor, double ns)
         const ResourceSpec *resource = &scenario->resources[i];
         if (resource->type->advise_demand) {
             resource->type->advise_demand(advisor, resource,
-                                          advisor->demand[i] / replicas_of(resource->service));
+                                          advisor->demand[i] / advice_replicas(resource->service));
         } else {
             check_demand(advisor, resource->path, resource->service,
                          resource->type->pool ? "workers" : "permits", advisor->demand[i],
@@ -220,9 +265,25 @@ static void check_load_at(Advisor *advisor, double ns)
     for (size_t i = 0; i < scenario->service_count; i++) {
         const ServiceSpec *service = &scenario->services[i];
         check_demand(advisor, service->path, service, "cores", advisor->cpu_demand[i],
-                     advice_amount(service->cores));
+                     cores_are_limited(&service->cores) ? (double)service->cores.size / 1e9
+                                                        : INFINITY);
         advisor->cpu_demand[i] = 0;
     }
+}
+
+Strain advice_worst_strain(Advisor *advisor, const ResourceSpec *emptied)
+{
+    Strain worst = {.supply = 1};
+    Advisor quiet = *advisor;
+    quiet.warnings = json_object();
+    quiet.emptied = emptied;
+    quiet.worst = &worst;
+    for (size_t i = 0; i < advisor->scenario->source_count; i++) {
+        check_load_at(&quiet, advice_mean(&advisor->scenario->sources[i].start));
+    }
+    json_decref(quiet.warnings);
+    advisor->fuel = (advisor->fuel + quiet.fuel) / 2; /* leaves some for the walk that warns */
+    return worst;
 }
 
 static double load_ends_ns(const Scenario *scenario)

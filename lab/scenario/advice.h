@@ -6,16 +6,19 @@
 
 struct Advisor {
     const Scenario *scenario;
-    json_t *warnings;          /* used as an ordered set */
-    double *demand;            /* by resource: how many workers or permits the load needs */
-    double *cpu_demand;        /* by service: how many cores */
-    bool *loaded;              /* by resource: whether the load's tasks take it */
-    int64_t *replicas;         /* by kind: of the largest service that it runs in, or 0 */
-    bool *reached;             /* by kind */
-    bool *walking;             /* by kind, so that recursion is walked once */
-    double load_seconds;       /* how long the load lasts */
-    double longest_timeout_ns; /* of the steps walked since somebody reset it */
-    int fuel;                  /* steps left to walk */
+    json_t *warnings;            /* used as an ordered set */
+    double *demand;              /* by resource: how many workers or permits the load needs */
+    double *cpu_demand;          /* by service: how many cores */
+    bool *loaded;                /* by resource: whether the load's tasks take it */
+    int64_t *replicas;           /* by kind: of the largest service that it runs in, or 0 */
+    bool *reached;               /* by kind */
+    bool *walking;               /* by kind, so that recursion is walked once */
+    double load_seconds;         /* how long the load lasts */
+    double longest_timeout_ns;   /* of the steps walked since somebody reset it */
+    double longest_tail_ns;      /* likewise: the most that one step adds to a task's mean at p99 */
+    const ResourceSpec *emptied; /* a cache that the walk takes to be cold, or NULL */
+    struct Strain *worst;        /* if it is given, demand is noted there and not warned of */
+    int fuel;                    /* steps left to walk */
 };
 
 /* A step around the one in hand, in the same task. */
@@ -36,6 +39,7 @@ struct Setting {
     const Step *eager_retry; /* one that retries `open` with no backoff */
     const Step *canceller;   /* what may interrupt the task because nobody wants it any more */
     double attempts;
+    double chance; /* that it runs in the task whose p99 is wanted */
     int depth;
 };
 
@@ -47,6 +51,26 @@ double advice_amount(int64_t quantity);
 /* A phased value counts as its first phase: the others are usually faults and spikes. */
 double advice_mean(const Value *value);
 double advice_capacity(const ResourceSpec *resource);
+
+/* How many instances share the load of a service, which may be NULL. */
+double advice_replicas(const ServiceSpec *service);
+
+/* The mean of a sleep or a compute. It notes the tail too. */
+double advice_work(Advisor *advisor, const Value *value, const Setting *setting);
+
+/* What the load needs of one resource or processor, and what there is. */
+typedef struct Strain {
+    const char *path, *unit;
+    double demand, supply;
+} Strain;
+
+static inline bool strain_is_excessive(Strain strain)
+{
+    return strain.demand > strain.supply * 1.0001;
+}
+
+/* The highest demand for its supply, with `emptied` cold unless it is NULL. It warns of nothing. */
+Strain advice_worst_strain(Advisor *advisor, const ResourceSpec *emptied);
 
 /* Each returns the mean time that it takes when nothing has to queue: `times` rounds of steps that
  * lie inside `step`; and a task of that kind. */

@@ -6,7 +6,8 @@
 
 bool figure_list_varies(const char *key)
 {
-    return strcmp(key, "workers") == 0 || strcmp(key, "offered") == 0 || strcmp(key, "good") == 0;
+    return strcmp(key, "workers") == 0 || strcmp(key, "offered") == 0 || strcmp(key, "good") == 0 ||
+           strcmp(key, "history") == 0;
 }
 
 static json_t *find_item(Reader *reader, Node node, json_t *list, const char *name,
@@ -87,7 +88,8 @@ bool figure_is_duration(const char *path)
 bool figure_is_share(const char *path)
 {
     const char *last = strrchr(path, '.');
-    return last && (strcmp(last, ".error_rate") == 0 || strcmp(last, ".good_share") == 0);
+    return last && (strcmp(last, ".error_rate") == 0 || strcmp(last, ".good_share") == 0 ||
+                    strcmp(last, ".hit_share") == 0 || strcmp(last, ".busy_share") == 0);
 }
 
 /* True for "tasks.a.latency_ns" and "tasks.a.latency_ns.p50", but not for a kind named "a_ns". */

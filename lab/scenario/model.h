@@ -1,6 +1,7 @@
 /* A validated scenario, with its shorthand expanded and its defaults filled in. Immutable. */
 #pragma once
 
+#include "scenario/cores.h"
 #include "scenario/errors.h"
 #include "support/memory.h"
 #include "support/quantity.h"
@@ -23,6 +24,7 @@ typedef enum {
     VALUE_CYCLE,
     VALUE_PHASES,
     VALUE_JAVA_INT,
+    VALUE_RAMP, /* only a source's rate */
 } ValueForm;
 
 typedef struct Value {
@@ -46,13 +48,18 @@ typedef struct {
     const char *name;
     const char *path;
     size_t index;
-    int64_t replicas, cores;
+    int64_t replicas;      /* at time 0 */
+    int64_t most_replicas; /* that it may want */
+    bool scales;
+    const struct ResourceSpec *scales_on; /* or NULL for its cores */
+    int64_t warmup_slow, warmup_ns;       /* both 0 with no `warmup` */
+    Cores cores;
     size_t resource_count;
     const ServiceType *type;
     const void *settings; /* its policy's own */
 } ServiceSpec;
 
-typedef struct {
+typedef struct ResourceSpec {
     const char *name;
     const char *path;
     size_t index;
@@ -116,7 +123,8 @@ typedef enum {
 } SourceType;
 
 enum {
-    MOST_CLIENTS = 1000000
+    MOST_CLIENTS = 1000000,
+    MOST_REPLICAS = 10000,
 };
 
 typedef struct {
@@ -134,17 +142,27 @@ typedef enum {
     INJECT_FAIL,
     INJECT_LOAD,
     INJECT_CRASH,
+    INJECT_FLUSH,
+    INJECT_DEPLOY,
 } Effect;
+
+/* A count of replicas, or a percentage of those wanted. */
+typedef struct {
+    int64_t number;
+    bool is_percentage;
+} Allowance;
 
 typedef struct {
     Effect effect;
-    Step place; /* its path and key alone */
-    int64_t start_ns, until_ns;
-    const Kind *kind;           /* NULL for any */
-    const ServiceSpec *service; /* that crashes */
-    int64_t replica;            /* ENDLESS for all */
-    int64_t amount;             /* the factor or probability, in billionths */
-    const bool *reaches;        /* by kind of request: whether it could touch that */
+    Step place;                   /* its path and key alone */
+    int64_t start_ns, until_ns;   /* a flush and a deploy end as they start */
+    const Kind *kind;             /* NULL for any */
+    const ServiceSpec *service;   /* that crashes or is deployed */
+    const ResourceSpec *resource; /* that is flushed */
+    Allowance surge, unavailable;
+    int64_t replica;     /* ENDLESS for all */
+    int64_t amount;      /* the factor, probability or share, in billionths */
+    const bool *reaches; /* by kind of request: whether it could touch that */
 } Injection;
 
 static inline bool source_has_rate(const SourceSpec *source)
@@ -167,8 +185,8 @@ static inline bool injection_in_force(const Injection *injection, int64_t now_ns
 static inline bool injection_is_fault(const Injection *injection, int64_t first_ns, int64_t last_ns)
 {
     bool is_factor = injection->effect == INJECT_SLOW || injection->effect == INJECT_LOAD;
-    bool is_void = is_factor ? injection->amount == BILLION
-                             : injection->effect == INJECT_FAIL && injection->amount == 0;
+    bool is_share = injection->effect == INJECT_FAIL || injection->effect == INJECT_FLUSH;
+    bool is_void = is_factor ? injection->amount == BILLION : is_share && injection->amount == 0;
     return !is_void &&
            !(injection_in_force(injection, first_ns) && injection_in_force(injection, last_ns));
 }
@@ -185,7 +203,8 @@ typedef struct {
 typedef struct {
     json_t *json;   /* as written, with its case and parameters applied */
     json_t *params; /* what tells its case from the others, for a report; or NULL */
-    int64_t seed, cores, until_ns;
+    int64_t seed, until_ns;
+    Cores cores;
     Limits limits;
     size_t resource_count, kind_count, source_count, window_count, stream_count, injection_count,
         service_count;

@@ -81,8 +81,12 @@ struct ResourceType {
     void (*reclaim)(Engine *engine, Resource *resource, Task *task);
     /* Optional: whether its tasks may run on their submitter's thread. */
     bool (*borrows_threads)(const ResourceSpec *spec);
+    bool can_be_flushed;    /* it then applies those injections itself */
     const PoolType *pool;   /* if tasks run on it */
     const PayerType *payer; /* if it pays for retries */
+
+    /* Optional: what an autoscaler holds its active and queued against. */
+    int64_t (*scaling_size)(const ResourceSpec *spec);
 
     /* Optional: its own part of the tally, and how that enters the summary. */
     size_t figures_size;
@@ -105,16 +109,19 @@ struct ResourceType {
 /* How a service's replicas are chosen and watched. Every call is required. */
 struct ServiceType {
     const Key *keys;
-    const void *(*read)(Reader *reader, Node node, const ServiceSpec *service);
+    const void *(*read)(Reader *reader, Node node, ServiceSpec *service);
     void (*advise)(Advisor *advisor, const ServiceSpec *service);
 
-    size_t size; /* of a run's record, which begins with a Service and starts zeroed */
-    void (*init)(Engine *engine, Service *service);
+    size_t size;         /* of a run's record, which begins with a Service and starts zeroed */
+    size_t replica_size; /* likewise, with a Replica */
+    void (*init)(Engine *engine, Service *service); /* makes the replicas of time 0 */
     /* Sets the timers of all services, once the sources have started. */
     void (*start)(Engine *engine);
     /* Returns the replica for a task with that key, or NULL. `sent` follows its `submitted`. */
     Replica *(*pick)(Engine *engine, Service *service, uint64_t key);
     void (*sent)(Engine *engine, Service *service, Task *task);
+    /* The replica has one live task more, or one less. */
+    void (*tasks_changed)(Engine *engine, Replica *replica, int change);
     /* Whether a background timer could still move a task there. */
     bool (*could_move)(const Service *service);
 };

@@ -95,6 +95,7 @@ static bool reaches(const Scenario *scenario, json_t *links, const Injection *in
                     const Kind *kind)
 {
     const char *victim = injection->service ? injection->service->name : NULL;
+    victim = injection->resource ? injection->resource->name : victim;
     if (injection->kind) {
         victim = injection->kind->name;
         json_t *steps = json_object_get(json_object_get(scenario->json, "tasks"), victim);
@@ -105,7 +106,7 @@ static bool reaches(const Scenario *scenario, json_t *links, const Injection *in
             return false;
         }
     }
-    if (!victim || scenario->cores != ENDLESS) {
+    if (!victim || cores_are_limited(&scenario->cores)) {
         return true;
     }
     json_t *leader = json_string(leader_of(links, victim));

@@ -82,6 +82,10 @@ int64_t read_plain(Reader *reader, Node node, Unit unit, int64_t absent);
 int64_t read_between(Reader *reader, Node node, int64_t least, int64_t most, int64_t absent);
 Value read_value(Reader *reader, Node node, Unit unit, int64_t absent);
 
+/* A value, or a ramp. */
+Value read_source_rate(Reader *reader, Node node);
+Cores read_cores(Reader *reader, Node node);
+
 /* A number from 0 to 1, in billionths. */
 int64_t read_share(Reader *reader, Node node, int64_t absent);
 
@@ -104,6 +108,10 @@ const ResourceSpec *read_resource_name(Reader *reader, Node node, const Resource
 const ResourceSpec *read_resource_like(Reader *reader, Node node,
                                        bool (*fits)(const ResourceType *), const char *needed);
 const ResourceSpec *read_pool_name(Reader *reader, Node node);
+
+/* Likewise, where no task uses it. */
+const ResourceSpec *find_resource_like(Reader *reader, Node node,
+                                       bool (*fits)(const ResourceType *), const char *needed);
 
 /* Where an object's `on` sends a task. Either may be NULL. */
 typedef struct {

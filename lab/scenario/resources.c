@@ -107,13 +107,20 @@ const ResourceSpec *read_resource_name(Reader *reader, Node node, const Resource
     return resource;
 }
 
-const ResourceSpec *read_resource_like(Reader *reader, Node node,
+const ResourceSpec *find_resource_like(Reader *reader, Node node,
                                        bool (*fits)(const ResourceType *), const char *needed)
 {
     const ResourceSpec *resource = find_resource(reader, node);
     if (!fits(resource->type)) {
         refuse_type(reader, node, resource, needed);
     }
+    return resource;
+}
+
+const ResourceSpec *read_resource_like(Reader *reader, Node node,
+                                       bool (*fits)(const ResourceType *), const char *needed)
+{
+    const ResourceSpec *resource = find_resource_like(reader, node, fits, needed);
     note_use(reader, node, resource, false);
     return resource;
 }

@@ -95,7 +95,7 @@ static void read_scenario(Reader *reader, void *context)
         reader_refuse(reader, seed, "expected a whole number");
     }
     scenario->seed = seed.json ? json_integer_value(seed.json) : 1;
-    scenario->cores = read_between(reader, node_key(reader, top, "cores"), 1, ENDLESS, ENDLESS);
+    scenario->cores = read_cores(reader, node_key(reader, top, "cores"));
     scenario->until_ns = read_plain(reader, node_key(reader, top, "until"), UNIT_DURATION, ENDLESS);
     read_limits(reader, node_key(reader, top, "limits"), &scenario->limits);
     read_windows(reader, node_key(reader, top, "windows"));

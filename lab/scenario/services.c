@@ -4,8 +4,7 @@
 #include "support/fatal.h"
 
 enum {
-    MOST_SERVICES = 256,
-    MOST_REPLICAS = 10000,
+    MOST_SERVICES = 256
 };
 
 static const ServiceType *find_type(Language policy)
@@ -33,10 +32,19 @@ void declare_services(Reader *reader, Node node)
         read_members(reader, one, service->type->keys);
         Node replicas = node_option(reader, one, "replicas");
         service->replicas = read_between(reader, replicas, 1, ENDLESS, 1);
-        service->cores =
-            read_between(reader, node_option(reader, one, "cores"), 1, ENDLESS, ENDLESS);
+        Node autoscale = node_option(reader, one, "autoscale");
+        service->scales = autoscale.json != NULL;
+        service->most_replicas = service->replicas;
+        if (service->scales) {
+            read_object(reader, autoscale);
+            Node max = node_required(reader, autoscale, "max");
+            service->most_replicas =
+                larger(service->replicas, read_between(reader, max, 1, ENDLESS, 1));
+            replicas = service->most_replicas > service->replicas ? max : replicas;
+        }
+        service->cores = read_cores(reader, node_option(reader, one, "cores"));
         service->resource_count = json_object_size(json_object_get(one.json, "resources"));
-        total = add_saturating(total, service->replicas);
+        total = add_saturating(total, service->most_replicas);
         if (total > MOST_REPLICAS) {
             reader_refuse(reader, replicas, "more than the limit of 10,000 replicas in all");
         }

@@ -26,7 +26,7 @@ static void read_pace(Reader *reader, Node node, SourceSpec *source)
     }
     check_companion(reader, node, "arrivals", "rate");
     check_companion(reader, node, "think", "clients");
-    source->rate = read_value(reader, rate, UNIT_NUMBER, 0);
+    source->rate = read_source_rate(reader, rate);
     source->clients = read_value(reader, clients, UNIT_COUNT, 1);
     source->pause = read_value(reader, clients.json ? node_key(reader, node, "think") : every,
                                UNIT_DURATION, 0);

@@ -134,9 +134,14 @@ static void read_phases(Reader *reader, Node node, Value *value)
         read_array(reader, phase, 2);
         marks[i] = read_finite(reader, node_item(reader, phase, 0), UNIT_DURATION);
         if (i == 0 ? marks[i] != 0 : marks[i] <= marks[i - 1]) {
-            reader_refuse(reader, phase, "phases must start at \"0s\", and their times must rise");
+            reader_refuse(reader, phase, "%s must start at \"0s\", and their times must rise",
+                          value->form == VALUE_RAMP ? "a ramp's points" : "phases");
         }
-        entries[i] = read_value(reader, node_item(reader, phase, 1), value->unit, 0);
+        Node amount = node_item(reader, phase, 1);
+        if (value->form == VALUE_RAMP) {
+            read_finite(reader, amount, value->unit);
+        }
+        entries[i] = read_value(reader, amount, value->unit, 0);
     }
     value->marks = marks;
 }
@@ -161,6 +166,9 @@ Value read_value(Reader *reader, Node node, Unit unit, int64_t absent)
         value.low = read_plain(reader, node, unit, absent);
         return value;
     }
+    if (json_object_get(node.json, "ramp")) {
+        reader_refuse(reader, node, "only a source's \"rate\" may be a ramp, and only as a whole");
+    }
     read_keys(reader, node, FORMS);
     if (json_object_size(node.json) != 1) {
         reader_refuse(reader, node, "a value has exactly one key, such as \"exp\" or \"uniform\"");
@@ -171,5 +179,16 @@ Value read_value(Reader *reader, Node node, Unit unit, int64_t absent)
             READERS[i](reader, node_key(reader, node, FORMS[i]), &value);
         }
     }
+    return value;
+}
+
+Value read_source_rate(Reader *reader, Node node)
+{
+    if (!json_object_get(node.json, "ramp")) {
+        return read_value(reader, node, UNIT_NUMBER, 0);
+    }
+    Value value = {VALUE_RAMP, UNIT_NUMBER, .place = node.path, .key = hash_text(node.path)};
+    read_keys(reader, node, WORDS("ramp"));
+    read_phases(reader, node_key(reader, node, "ramp"), &value);
     return value;
 }

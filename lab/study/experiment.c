@@ -40,6 +40,19 @@ const char *experiment_case_name(const Experiment *experiment, size_t index)
     return json_string_value(json_array_get(experiment->case_names, index));
 }
 
+static bool suits_the_real_clock(const char *path, const Scenario *scenario)
+{
+    for (size_t i = 0; i < scenario->service_count; i++) {
+        if (scenario->services[i].scales && !scenario->services[i].scales_on) {
+            text_complain(
+                "%s: %s.autoscale: scaling on CPU needs the virtual clock; on the real one, scale on a pool with \"of\"",
+                path, scenario->services[i].path);
+            return false;
+        }
+    }
+    return true;
+}
+
 bool experiment_init(Experiment *experiment, const char *path, const Options *options)
 {
     Problem problem;
@@ -60,6 +73,9 @@ bool experiment_init(Experiment *experiment, const char *path, const Options *op
         if (!experiment->cases[i]) {
             /* What is wrong in the first case is most likely wrong in all of them. */
             text_complain(i ? "%s: %s (in case %s)" : "%s: %s", path, problem.message, name);
+            return false;
+        }
+        if (options->real_clock && !suits_the_real_clock(path, experiment->cases[i])) {
             return false;
         }
     }
@@ -96,7 +112,7 @@ size_t experiment_warn(const Experiment *experiment, bool real_clock)
     for (size_t i = 0; i < experiment->case_count; i++) {
         json_t *warnings = scenario_advise(experiment->cases[i]);
         document_advise(experiment->document, warnings);
-        if (real_clock && experiment->cases[i]->cores != ENDLESS) {
+        if (real_clock && cores_are_limited(&experiment->cases[i]->cores)) {
             json_object_set_new(warnings,
                                 "cores: ignored on the real clock, which uses the machine's own",
                                 json_null());

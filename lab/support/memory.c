@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void *checked(void *block)
 {
@@ -60,6 +61,19 @@ void *arena_keep(Arena *arena, void *block)
 void *arena_allocate(Arena *arena, size_t count, size_t size)
 {
     return arena_keep(arena, memory_allocate(count, size));
+}
+
+void *arena_reserve(Arena *arena, void *items, size_t *capacity, size_t needed, size_t size)
+{
+    if (needed <= *capacity) {
+        return items;
+    }
+    void *grown = arena_allocate(arena, 2 * needed, size);
+    if (*capacity) {
+        memcpy(grown, items, *capacity * size);
+    }
+    *capacity = 2 * needed;
+    return grown;
 }
 
 void arena_finish(Arena *arena)

@@ -27,4 +27,7 @@ typedef struct {
 /* Takes over a heap block and returns it. */
 void *arena_keep(Arena *arena, void *block) __attribute__((returns_nonnull));
 void *arena_allocate(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* As memory_reserve, for `items` that the arena owns. The smaller copies stay until it is freed. */
+void *arena_reserve(Arena *arena, void *items, size_t *capacity, size_t needed, size_t size);
 void arena_finish(Arena *arena);

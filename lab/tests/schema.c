@@ -1,5 +1,6 @@
 /* Prints the JSON Schema that is named, with each definition that a table of the reader holds made
  * from that table. The others, such as those of the values, stay as they are. */
+#include "policies/fleet/fleet.h"
 #include "policies/language.h"
 #include "scenario/reader.h"
 #include "support/fatal.h"
@@ -114,6 +115,7 @@ int main(int argc, char **argv)
                         describe_key(&(Key){"", "null", .members = OBJECTIVE_KEYS}));
     json_object_set_new(definitions, "injection",
                         describe_key(&(Key){"", .members = INJECTION_KEYS}));
+    json_object_set_new(definitions, "probe", describe_key(&(Key){"", .members = PROBE_KEYS}));
     json_dumpf(schema, stdout, JSON_INDENT(1));
     putchar('\n');
     json_decref(schema);

@@ -30,7 +30,7 @@ START_TEST(threads_share_a_core_equally)
      * 40 + 2 x 10, and the first at 60 + 50. */
     Thread first = {0};
     Thread second = {0};
-    Sharing sharing = {.cores = 1};
+    Sharing sharing = {.cores = &(Cores){&(CurvePoint){1, BILLION}, 1, BILLION}};
     sharing_add(&sharing, &first, 0, 100);
     sharing_add(&sharing, &second, 40, 10);
     ck_assert_int_eq(sharing_next_done_ns(&sharing), 60);

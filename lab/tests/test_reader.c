@@ -103,7 +103,7 @@ START_TEST(a_case_overrides_parameters_and_adds_expectations)
         "'cases': {'big': {'set': {'n': 8}, 'expect': {'events': 2}}}, " STEPS(""),
         "big", &problem);
     json_t *expect = json_object_get(scenario->json, "expect");
-    ck_assert_int_eq(scenario->cores, 8);
+    ck_assert_int_eq(scenario->cores.size, 8 * BILLION);
     ck_assert_int_eq(json_integer_value(json_object_get(expect, "events")), 2);
     ck_assert_int_eq(json_object_size(expect), 2);
     scenario_destroy(scenario);

@@ -64,8 +64,9 @@ static Task *submit_child(Engine *engine, Task *task, Frame *frame)
 {
     const Step *step = frame->step;
     const ForkSpec *spec = step->settings;
-    uint64_t key =
-        hash_mix(hash_mix(frame->key, step->key), (uint64_t)STATE(frame, Forking)->done++);
+    Forking *forking = STATE(frame, Forking);
+    uint64_t number = (uint64_t)forking->done++;
+    uint64_t key = hash_mix(hash_mix(frame->key, step->key), number);
     Placement placement = is_balanced(task, step)
                               ? placement_in_service(engine, step->service, step->resource, key)
                               : placement_nearby(engine, task, step);
@@ -76,6 +77,9 @@ static Task *submit_child(Engine *engine, Task *task, Frame *frame)
     child->root = task->root;
     child->root->references++;
     child->key = key;
+    bool fans_out = spec->plan || forking->count != 1;
+    child->subject =
+        fans_out ? hash_mix(hash_mix(task->subject, step->key), number) : task->subject;
     child->ordinal = task->ordinal + task_family(task)->forks++;
     account_submitted(engine, child);
     family_adopt(task, child, spec->group);

@@ -137,7 +137,7 @@ static void suspend(Engine *engine, Task *task)
     Thread *detached = thread_create(engine, ROLE_DETACHED);
     engine_log(engine, (Event){&EVENT_SUSPENDED, task, .resource = &task->pool->resource,
                                .thread = task->thread});
-    task_unmount(task);
+    task_unmount(engine, task);
     task->thread = detached;
     detached->task = task;
 }
@@ -168,7 +168,7 @@ static void resume_through_pool(Engine *engine, Task *task)
 {
     Thread *detached = task->thread;
     task->marked = detached->marked;
-    task_unmount(task);
+    task_unmount(engine, task);
     thread_destroy(engine, detached);
     pool_offer(engine, task, NULL);
 }

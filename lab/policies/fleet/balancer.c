@@ -7,6 +7,7 @@ static const EventType EVENT_EJECTED = {NAME("ejected"), {FIELD("until")}};
 const Key EJECT_KEYS[] = {{"failures", "positiveCount|null"},
                           {"for", "plainDuration|null"},
                           {"errors", "causes|null"},
+                          {"max_share", "share|null"},
                           {NULL}};
 
 typedef struct {
@@ -15,24 +16,18 @@ typedef struct {
     Member *member;
 } Sent;
 
-static bool is_in(const Member *member)
-{
-    return !member->ejected && !member->unready;
-}
-
 /* The first member from the rotation on with the least load, or with any that is `low_enough`. */
 static Member *rotate(Fleet *fleet, int64_t low_enough)
 {
-    int64_t count = fleet->service.spec->replicas;
     Member *best = NULL;
-    for (int64_t i = 0, at = fleet->rotation; i < count && !(best && best->load <= low_enough);
-         i++) {
-        Member *member = &fleet->members[at];
-        best = is_in(member) && (!best || member->load < best->load) ? member : best;
-        at = at + 1 < count ? at + 1 : 0;
+    for (int64_t i = 0, at = fleet->rotation;
+         i < fleet->span && !(best && best->load <= low_enough); i++, at++) {
+        at = at < fleet->span ? at : 0;
+        Member *member = member_at(fleet, at);
+        best = member->is_in && (!best || member->load < best->load) ? member : best;
     }
     INVARIANT(best);
-    fleet->rotation = (best->replica->index + 1) % count;
+    fleet->rotation = best->replica.index + 1;
     return best;
 }
 
@@ -80,36 +75,47 @@ void read_balancer(Reader *reader, Node service, FleetSpec *spec)
             read_positive(reader, node_option(reader, eject, "failures"), UNIT_COUNT, 5);
         spec->eject.for_ns =
             read_plain(reader, node_option(reader, eject, "for"), UNIT_DURATION, 30 * BILLION);
+        spec->eject.max_share =
+            read_share(reader, node_option(reader, eject, "max_share"), BILLION);
         spec->eject.errors =
             read_causes(reader, eject, ~(1U << ERROR_INVALID | 1U << ERROR_INTERRUPTED));
     }
 }
 
-void balancer_update(Member *member, bool ejected, bool unready)
+void balancer_update(Engine *engine, Member *member)
 {
     Fleet *fleet = member->fleet;
-    if (is_in(member)) {
+    bool was_in = member->is_in;
+    member->is_in = !member->ejected && !member->replica.unready && !member->withheld;
+    if (was_in && !member->is_in) {
         Member *last = fleet->in[--fleet->in_count];
         last->in_slot = member->in_slot;
         fleet->in[last->in_slot] = last;
-    }
-    member->ejected = ejected;
-    member->unready = unready;
-    if (is_in(member)) {
+    } else if (member->is_in && !was_in) {
+        fleet->in = arena_reserve(&engine->arena, fleet->in, &fleet->in_capacity,
+                                  fleet->in_count + 1, sizeof(Member *));
         member->in_slot = fleet->in_count++;
         fleet->in[member->in_slot] = member;
     }
 }
 
-static void take_back_ejected(const Engine *engine, Fleet *fleet)
+void balancer_forget(Member *member)
+{
+    if (member->ejected) {
+        list_remove(&member->fleet->ejected, &member->ejected_link);
+        member->ejected = false;
+    }
+}
+
+static void take_back_ejected(Engine *engine, Fleet *fleet)
 {
     LIST_EACH (link, &fleet->ejected) {
         Member *member = OWNER(link, Member, ejected_link);
         if (engine->now_ns < member->ejected_until_ns) {
             return;
         }
-        list_remove(&fleet->ejected, link);
-        balancer_update(member, false, member->unready);
+        balancer_forget(member);
+        balancer_update(engine, member);
     }
 }
 
@@ -118,33 +124,41 @@ Replica *balancer_pick(Engine *engine, Service *service, uint64_t key)
     Fleet *fleet = (Fleet *)service;
     take_back_ejected(engine, fleet);
     fleet->compared = NULL;
-    return fleet->in_count ? fleet->spec->choose(fleet, hash_mix(key, fleet->key))->replica : NULL;
+    return fleet->in_count ? &fleet->spec->choose(fleet, hash_mix(key, fleet->key))->replica : NULL;
 }
 
 static void eject(Engine *engine, Member *member)
 {
     Fleet *fleet = member->fleet;
     member->ejected_until_ns = engine_deadline(engine, fleet->spec->eject.for_ns);
-    engine_log(engine, (Event){&EVENT_EJECTED, .replica = member->replica,
+    engine_log(engine, (Event){&EVENT_EJECTED, .replica = &member->replica,
                                .numbers = {member->ejected_until_ns}});
     fleet->service.tally->ejections++;
     member->streak = 0;
     list_append(&fleet->ejected, &member->ejected_link);
-    balancer_update(member, true, member->unready);
+    member->ejected = true;
+    balancer_update(engine, member);
+}
+
+static bool can_be_spared(const Member *member)
+{
+    const Fleet *fleet = member->fleet;
+    return member->is_in && fleet->in_count > 1 &&
+           fleet->ejected.length <
+               larger(1, scale_by(member_count(fleet), fleet->spec->eject.max_share));
 }
 
 static void judge(Engine *engine, Member *member, Error cause)
 {
     Fleet *fleet = member->fleet;
     take_back_ejected(engine, fleet);
-    if (member->ejected) {
+    if (member->ejected || !member->generation) {
         return;
     }
     if (cause == ERROR_NONE) {
         member->streak = 0;
     } else if (causes_hold(fleet->spec->eject.errors, cause) &&
-               ++member->streak >= fleet->spec->eject.failures && is_in(member) &&
-               fleet->in_count > 1) {
+               ++member->streak >= fleet->spec->eject.failures && can_be_spared(member)) {
         eject(engine, member);
     }
 }
@@ -155,7 +169,7 @@ static void note_outcome(Engine *engine, Attachment *attachment)
     Member *member = sent->member;
     INVARIANT(member->load > 0);
     member->load--;
-    member->fleet->service.tally->replicas[member->replica->index].ok +=
+    member->fleet->service.tally->replicas[member->replica.index].ok +=
         sent->task->outcome == OUTCOME_COMPLETED;
     if (sent->task->watched) {
         judge(engine, member, (Error)sent->task->cause);
@@ -174,11 +188,11 @@ void balancer_sent(Engine *engine, Service *service, Task *task)
     Fleet *fleet = (Fleet *)service;
     Sent *sent = task_attach(engine, task, &SENT);
     sent->task = task;
-    sent->member = &fleet->members[task->replica->index];
+    sent->member = (Member *)task->replica;
     sent->member->load++;
     task->watched = fleet->spec->eject.failures != ENDLESS;
     service->tally->replicas[task->replica->index].offered++;
     if (fleet->compared) {
-        engine_log(engine, (Event){&EVENT_COMPARED, task, .replica = fleet->compared->replica});
+        engine_log(engine, (Event){&EVENT_COMPARED, task, .replica = &fleet->compared->replica});
     }
 }

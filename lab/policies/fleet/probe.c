@@ -1,184 +1,200 @@
 /* Liveness and readiness probes. */
 #include "policies/fleet/fleet.h"
 
-static const EventType EVENT_PROBE = {NAME("submitted"), .words = {FIELD("kind")}};
 static const EventType EVENT_PROBED = {NAME("probed"), .words = {FIELD("result")}};
 static const EventType EVENT_UNREADY = {NAME("unready")};
 static const EventType EVENT_READY = {NAME("ready")};
 
 const Key PROBE_KEYS[] = {
-    {"task", "name", REQUIRED},
-    {"on", "name|null"},
-    {"every", "plainDuration|null"},
-    {"timeout", "plainDuration|null"},
-    {"failures", "positiveCount|null"},
-    {"restart", "plainDuration|null"},
-    {NULL},
+    {"task", "name", REQUIRED},         {"on", "name|null"},
+    {"every", "plainDuration|null"},    {"timeout", "plainDuration|null"},
+    {"failures", "positiveCount|null"}, {"passes", "positiveCount|null"},
+    {"restart", "plainDuration|null"},  {NULL},
 };
 
-typedef struct {
-    Attachment attachment;
-    const Task *task;
-    Member *member;
-} Probing;
-
-void read_probe(Reader *reader, Node node, const ServiceSpec *service, FleetSpec *spec)
+static void read_probe(Reader *reader, Node node, const ServiceSpec *service, ProbeSpec *spec)
 {
     read_members(reader, node, PROBE_KEYS);
     Node on = node_option(reader, node, "on");
     Node restart = node_option(reader, node, "restart");
+    Node passes = node_option(reader, node, "passes");
     Target target = on.json ? read_target(reader, node) : (Target){.service = service};
     if (target.service != service) {
         reader_refuse(reader, on,
                       "a probe runs in its own service, so this must be a pool of \"%s\"",
                       service->name);
     }
-    spec->probe.kind = read_kind_name(reader, node_required(reader, node, "task"));
-    note_submit(reader, on, spec->probe.kind, target);
-    spec->probe.pool = target.pool;
-    spec->probe.every_ns =
+    if (restart.json && passes.json) {
+        reader_refuse(reader, passes,
+                      "applies only to a readiness probe, which has no \"restart\"");
+    }
+    spec->errand = (ErrandSpec){read_kind_name(reader, node_required(reader, node, "task")),
+                                target.pool, place_of(node)};
+    note_submit(reader, on, spec->errand.kind, target);
+    spec->every_ns =
         read_positive(reader, node_option(reader, node, "every"), UNIT_DURATION, 10 * BILLION);
-    spec->probe.timeout_ns =
+    spec->timeout_ns =
         read_positive(reader, node_option(reader, node, "timeout"), UNIT_DURATION, BILLION);
-    spec->probe.failures =
-        read_positive(reader, node_option(reader, node, "failures"), UNIT_COUNT, 3);
-    spec->probe.restarts = restart.json != NULL;
-    spec->probe.restart_ns = read_plain(reader, restart, UNIT_DURATION, 0);
-    spec->probe.place = (Step){.path = node.path, .key = hash_text(node.path)};
-    spec->probe.restart_place = (Step){.path = restart.path};
+    spec->failures = read_positive(reader, node_option(reader, node, "failures"), UNIT_COUNT, 3);
+    spec->passes = read_positive(reader, passes, UNIT_COUNT, 1);
+    spec->restarts = restart.json != NULL;
+    spec->restart = (RestartSpec){read_plain(reader, restart, UNIT_DURATION, 0), place_of(restart)};
 }
 
-void probe_forget(Engine *engine, Member *member)
+void read_probes(Reader *reader, Node node, const ServiceSpec *service, FleetSpec *spec)
 {
-    Task *probe = member->probe;
-    member->probe = NULL;
-    timer_stop(engine, &member->verdict);
-    if (probe) {
-        task_release(engine, probe);
+    spec->lists_probes = json_is_array(node.json);
+    spec->probe_count = spec->lists_probes ? read_array(reader, node, 0) : 1;
+    bool fits = 1 <= spec->probe_count && spec->probe_count <= MOST_PROBES;
+    for (size_t i = 0; fits && i < spec->probe_count; i++) {
+        read_probe(reader, spec->lists_probes ? node_item(reader, node, i) : node, service,
+                   &spec->probes[i]);
+        spec->has_liveness_probe |= spec->probes[i].restarts;
+        fits = i == 0 || spec->probes[i].restarts != spec->probes[0].restarts;
+    }
+    if (!fits) {
+        reader_refuse(
+            reader, node,
+            "give one probe, or two: a liveness probe with \"restart\", and a readiness probe without");
     }
 }
 
-static void log_verdict(Engine *engine, const Member *member, bool passed)
+static void advise_liveness(Advisor *advisor, const ServiceSpec *service, const ErrandSpec *probe)
 {
-    engine_log(engine, (Event){&EVENT_PROBED, .replica = member->replica,
-                               .words = {passed ? "passed" : "failed"}});
+    const Scenario *scenario = advisor->scenario;
+    Advisor probing = *advisor;
+    probing.loaded = memory_allocate(scenario->resource_count, sizeof(bool));
+    advice_walk_task(&probing, probe->kind,
+                     (Setting){probe->pool, service, .threads = 1, .surge = 1, .attempts = 1});
+    advisor->fuel = probing.fuel;
+    for (size_t i = 0; i < scenario->resource_count; i++) {
+        const ResourceSpec *shared = &scenario->resources[i];
+        if (probing.loaded[i] && advisor->loaded[i] && isfinite(advice_capacity(shared))) {
+            advice_warn(
+                advisor,
+                "%s: this liveness probe queues with the traffic on \"%s\", so overload restarts healthy replicas; keep it apart",
+                probe->place.path, shared->name);
+        }
+    }
+    free(probing.loaded);
 }
 
-static void set_unready(Engine *engine, Member *member, bool unready)
+void advise_probes(Advisor *advisor, const ServiceSpec *service)
 {
-    if (member->unready != unready) {
-        engine_log(engine,
-                   (Event){unready ? &EVENT_UNREADY : &EVENT_READY, .replica = member->replica});
-        balancer_update(member, member->ejected, unready);
+    const FleetSpec *spec = service->settings;
+    for (size_t i = 0; i < spec->probe_count; i++) {
+        if (spec->probes[i].restarts) {
+            advise_liveness(advisor, service, &spec->probes[i].errand);
+        }
     }
 }
 
-static void restart(Engine *engine, Timer *timer)
+void probes_forget(Engine *engine, Member *member)
 {
-    Member *member = OWNER(timer, Member, restart);
-    engine_log(engine, (Event){&EVENT_TIMER, .step = &member->fleet->spec->probe.restart_place,
-                               .replica = member->replica});
-    crash_let_go(engine, member);
+    for (Probing *probing = member->probes; probing < member->probes + MOST_PROBES; probing++) {
+        errand_forget(engine, &probing->errand);
+        probing->failures = probing->passes = 0;
+    }
 }
 
-static void count_failure(Engine *engine, Member *member)
+static void log_verdict(Engine *engine, const Probing *probing, bool passed)
 {
-    const FleetSpec *spec = member->fleet->spec;
-    if (++member->failed_probes < spec->probe.failures) {
+    bool names_probe = probing->member->fleet->spec->lists_probes;
+    engine_log(engine,
+               (Event){&EVENT_PROBED, .step = names_probe ? &probing->spec->errand.place : NULL,
+                       .replica = &probing->member->replica,
+                       .words = {passed ? "passed" : "failed"}});
+}
+
+static void count_failure(Engine *engine, Probing *probing)
+{
+    Member *member = probing->member;
+    probing->passes = 0;
+    if (++probing->failures < probing->spec->failures) {
         return;
     }
-    if (!spec->probe.restarts) {
-        set_unready(engine, member, true);
-        return;
+    if (probing->spec->restarts) {
+        member_crash_and_restart(engine, member, &probing->spec->restart);
+    } else if (!member->replica.unready) {
+        engine_log(engine, (Event){&EVENT_UNREADY, .replica = &member->replica});
+        member->fleet->service.tally->unready++;
+        member_change(engine, member, member->replica.state, true);
     }
-    crash_hold(engine, member);
-    member->restart = (Timer){restart, .is_background = true};
-    timer_set(engine, &member->restart, engine_deadline(engine, spec->probe.restart_ns));
+}
+
+static void count_pass(Engine *engine, Probing *probing)
+{
+    Member *member = probing->member;
+    probing->failures = 0;
+    if (probing->spec->restarts) {
+        clearance_note_pass(probing);
+    } else if (++probing->passes >= probing->spec->passes && member->replica.unready) {
+        engine_log(engine, (Event){&EVENT_READY, .replica = &member->replica});
+        member_change(engine, member, member->replica.state, false);
+        fleet_reconcile(engine, member->fleet);
+    }
 }
 
 static void give_verdict(Engine *engine, Timer *timer)
 {
-    Member *member = OWNER(timer, Member, verdict);
-    Task *probe = member->probe;
+    Probing *probing = OWNER(timer, Probing, errand.verdict);
+    Task *probe = probing->errand.task;
     bool passed = probe->outcome == OUTCOME_COMPLETED;
     bool at_work = probe->started && probe->outcome == OUTCOME_NONE;
-    log_verdict(engine, member, passed);
-    member->probe = NULL;
+    log_verdict(engine, probing, passed);
+    probing->errand.task = NULL;
     task_time_out(engine, probe);
     if (at_work && !(probe->pool && probe->pool->type->never_interrupts)) {
         task_signal(engine, probe);
     }
     task_release(engine, probe);
-    if (!passed) {
-        count_failure(engine, member);
-        return;
-    }
-    member->failed_probes = 0;
-    clearance_note_pass(member);
-    set_unready(engine, member, false);
+    (passed ? count_pass : count_failure)(engine, probing);
 }
 
-/* The verdict takes a turn of its own, since it may crash the replica whose thread is running. */
-static void note_outcome(Engine *engine, Attachment *attachment)
+static void probe_member(Engine *engine, Prober *prober, Probing *probing, bool due)
 {
-    const Probing *probing = (Probing *)attachment;
-    if (probing->member->probe == probing->task) {
-        timer_wake(engine, &probing->member->verdict);
+    Member *member = probing->member;
+    const ProbeSpec *spec = probing->spec;
+    if (member->replica.state == REPLICA_DOWN) {
+        if (due && !spec->restarts) {
+            log_verdict(engine, probing, false);
+            count_failure(engine, probing);
+        }
+    } else if (!probing->errand.task && (due || (spec->restarts && replica_is_suspect(member)))) {
+        probing->sent_at_rest = !due;
+        probing->errand.verdict = (Timer){give_verdict};
+        errand_send(engine, member, &probing->errand, &spec->errand, prober->sent++,
+                    spec->timeout_ns);
     }
-}
-
-static void send_probe(Engine *engine, Member *member, bool at_rest)
-{
-    static const AttachmentType PROBING = {sizeof(Probing), .concluded = note_outcome};
-    Fleet *fleet = member->fleet;
-    const FleetSpec *spec = fleet->spec;
-    Placement placement = {(Pool *)resource_seen_from(engine, member->replica, spec->probe.pool),
-                           member->replica};
-    Task *task = placement_create_task(engine, spec->probe.kind, placement);
-    engine_log(engine,
-               (Event){&EVENT_PROBE, task, &spec->probe.place, pool_resource(placement.pool),
-                       .replica = placement.replica, .words = {task->kind->name}});
-    task->ordinal = fleet->probes_sent++;
-    task->key = hash_mix(hash_mix(spec->probe.place.key, (uint64_t)engine->settings.seed),
-                         (uint64_t)task->ordinal);
-    account_submitted(engine, task);
-    placement_move_in(engine, task, placement);
-    Probing *probing = task_attach(engine, task, &PROBING);
-    *probing = (Probing){probing->attachment, task, member};
-    task->references++;
-    member->probe = task;
-    member->probed_at_rest = at_rest;
-    member->verdict = (Timer){give_verdict};
-    timer_set(engine, &member->verdict, engine_deadline(engine, spec->probe.timeout_ns));
-    pool_offer(engine, task, NULL);
 }
 
 static void tick(Engine *engine, Timer *timer)
 {
-    Fleet *fleet = OWNER(timer, Fleet, tick);
-    engine_log(engine, (Event){&EVENT_TIMER, .step = &fleet->spec->probe.place,
-                               .service = &fleet->service});
-    bool due = load_is_due(engine);
-    if (due) {
+    Prober *prober = OWNER(timer, Prober, tick);
+    Fleet *fleet = prober->fleet;
+    ptrdiff_t which = prober - fleet->probers;
+    const ProbeSpec *spec = &fleet->spec->probes[which];
+    engine_log(engine,
+               (Event){&EVENT_TIMER, .step = &spec->errand.place, .service = &fleet->service});
+    bool due = load_is_due(engine, fleet);
+    if (due && spec->restarts) {
         clearances_end(fleet);
     }
-    for (Member *member = fleet->members; member < fleet->members + fleet->service.spec->replicas;
-         member++) {
-        bool up = member->replica->holds == 0;
-        if (up && !member->probe && (due || replica_is_suspect(member))) {
-            send_probe(engine, member, !due);
-        } else if (!up && due && !fleet->spec->probe.restarts) {
-            log_verdict(engine, member, false);
-            count_failure(engine, member);
+    for (int64_t i = 0; i < fleet->span; i++) {
+        Member *member = member_at(fleet, i);
+        member->probes[which].member = member;
+        member->probes[which].spec = spec;
+        if (!member->withheld) {
+            probe_member(engine, prober, &member->probes[which], due);
         }
     }
-    timer_set(engine, timer, engine_deadline(engine, fleet->spec->probe.every_ns));
+    timer_set(engine, timer, engine_deadline(engine, spec->every_ns));
 }
 
 void probes_start(Engine *engine, Fleet *fleet)
 {
-    if (fleet->spec->probe.kind) {
-        fleet->tick = (Timer){tick, .is_background = true};
-        timer_set(engine, &fleet->tick, fleet->spec->probe.every_ns);
+    for (size_t i = 0; i < fleet->spec->probe_count; i++) {
+        fleet->probers[i] = (Prober){{tick, .is_background = true}, fleet};
+        timer_set(engine, &fleet->probers[i].tick, fleet->spec->probes[i].every_ns);
     }
 }

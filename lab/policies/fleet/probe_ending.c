@@ -36,11 +36,15 @@ static void note_due(void *record, void *context)
     }
 }
 
-bool load_is_due(Engine *engine)
+bool load_is_due(Engine *engine, Fleet *fleet)
 {
-    DueSearch search = {engine->driver};
-    slab_visit(&engine->threads, note_due, &search);
-    return search.found;
+    if (fleet->judged_in_turn != engine->timer_turns) {
+        DueSearch search = {engine->driver};
+        slab_visit(&engine->threads, note_due, &search);
+        fleet->judged_in_turn = engine->timer_turns;
+        fleet->load_was_due = search.found;
+    }
+    return fleet->load_was_due;
 }
 
 void clearances_end(Fleet *fleet)
@@ -48,23 +52,25 @@ void clearances_end(Fleet *fleet)
     fleet->clearance_round++;
 }
 
-void clearance_note_pass(Member *member)
+void clearance_note_pass(const Probing *probing)
 {
-    member->cleared_in_round = member->probed_at_rest ? member->fleet->clearance_round : 0;
+    Member *member = probing->member;
+    member->cleared_in_round = probing->sent_at_rest ? member->fleet->clearance_round : 0;
 }
 
 bool replica_is_suspect(const Member *member)
 {
-    return member->fleet->spec->probe.restarts && member->replica->live_requests > 0 &&
+    return member->fleet->spec->has_liveness_probe && !member->withheld &&
+           member->replica.live_requests > 0 &&
            member->cleared_in_round != member->fleet->clearance_round;
 }
 
 bool fleet_keeps_run_alive(const Service *service)
 {
     const Fleet *fleet = (const Fleet *)service;
-    for (const Member *member = fleet->members; member < fleet->members + service->spec->replicas;
-         member++) {
-        if (member->replica->residents.first &&
+    for (int64_t i = 0; i < fleet->span; i++) {
+        const Member *member = member_at(fleet, i);
+        if (member->replica.residents.first &&
             (replica_is_suspect(member) || crash_is_ahead(member))) {
             return true;
         }

@@ -48,7 +48,7 @@ typedef struct {
     Semaphore *semaphore;
     Figures *figures;
     const Replica *replica; /* where they were taken */
-    int64_t crashes;        /* of that replica, before then */
+    int64_t resets;         /* of that replica, before then */
     int64_t count;
 } RawPermits;
 
@@ -118,7 +118,7 @@ static int64_t logged(int64_t count)
 static bool is_of(const RawPermits *raw, const Semaphore *semaphore)
 {
     const Replica *home = semaphore->resource.replica;
-    return raw->semaphore == semaphore && (!home || raw->crashes == home->crashes);
+    return raw->semaphore == semaphore && (!home || raw->resets == home->resets);
 }
 
 /* Those that the task's request took on the task's replica, or NULL. */
@@ -137,17 +137,17 @@ static RawPermits *raw_permits(Engine *engine, Task *task, Semaphore *semaphore)
     if (!raw) {
         raw = task_attach(engine, task->root, &RAW_PERMITS);
         *raw = (RawPermits){raw->attachment, semaphore, semaphore->figures, task->replica,
-                            task->replica ? task->replica->crashes : 0};
+                            task->replica ? task->replica->resets : 0};
     }
     return raw;
 }
 
 /* `held` is how many of the permits that move have an owner. */
-static void move_permits(Semaphore *semaphore, int64_t count, int64_t held)
+static void move_permits(const Engine *engine, Semaphore *semaphore, int64_t count, int64_t held)
 {
     semaphore->taken += count;
     int64_t unowned = larger(semaphore->taken, 0) - semaphore->resource.now.active;
-    account_active(&semaphore->resource, semaphore->spec->owned ? held : unowned);
+    account_active(engine, &semaphore->resource, semaphore->spec->owned ? held : unowned);
 }
 
 static void grant(Engine *engine, Task *task, Semaphore *semaphore)
@@ -158,7 +158,7 @@ static void grant(Engine *engine, Task *task, Semaphore *semaphore)
     engine_log(engine, (Event){&EVENT_ACQUIRED, task, task->frame->step, resource,
                                .numbers = {logged(asking->count)}});
     account_served(engine, task, resource);
-    move_permits(semaphore, asking->count, asking->count);
+    move_permits(engine, semaphore, asking->count, asking->count);
     semaphore->figures->acquired++;
     semaphore->figures->over_capacity += resource->now.active > semaphore->spec->capacity;
     task->frame->phase = GRANTED;
@@ -219,7 +219,7 @@ static void give_back(Engine *engine, Task *task, const Step *step, Semaphore *s
                                .numbers = {logged(count)}});
     semaphore->figures->released++;
     semaphore->figures->over_released |= held < count;
-    move_permits(semaphore, -count, -held);
+    move_permits(engine, semaphore, -count, -held);
 }
 
 static int64_t take_count(Engine *engine, const Task *task)
@@ -454,6 +454,11 @@ static const char *hinted_fault(const ResourceSpec *resource, const ResourceTall
     return figures->over_capacity > 0 ? "over_capacity" : NULL;
 }
 
+static int64_t scaling_size(const ResourceSpec *resource)
+{
+    return ((const SemaphoreSpec *)resource->settings)->permits;
+}
+
 static double capacity(const ResourceSpec *resource)
 {
     const SemaphoreSpec *spec = resource->settings;
@@ -494,12 +499,12 @@ static void check_fleet(Advisor *advisor, const Step *step, const Setting *setti
 {
     const SemaphoreSpec *spec = step->resource->settings;
     const ResourceSpec *pool = step->resource->service ? NULL : own_pool(setting);
-    double asked = pool ? (double)pool->service->replicas * advice_capacity(pool) : 0;
-    if (pool && pool->service->replicas > 1 && isfinite(asked) &&
+    double asked = pool ? (double)pool->service->most_replicas * advice_capacity(pool) : 0;
+    if (pool && pool->service->most_replicas > 1 && isfinite(asked) &&
         asked > advice_amount(spec->capacity)) {
         advice_warn(advisor,
                     "%s: %s replicas x %.0f of \"%s\" can ask for %.0f at once, and it bears %s",
-                    step->resource->path, text_count(pool->service->replicas).text,
+                    step->resource->path, text_count(pool->service->most_replicas).text,
                     advice_capacity(pool), pool->name, asked, text_count(spec->capacity).text);
     }
 }
@@ -538,6 +543,7 @@ static const ResourceType SEMAPHORE = {
     .figures_size = sizeof(Figures),
     .put_figures = put_figures,
     .hinted_fault = hinted_fault,
+    .scaling_size = scaling_size,
     .capacity = capacity,
 };
 

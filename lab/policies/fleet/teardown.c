@@ -1,20 +1,5 @@
-/* A replica going down, and coming back. */
+/* What becomes of the tasks, threads and resources of a replica that crashes or goes. */
 #include "policies/fleet/fleet.h"
-
-static const EventType EVENT_CRASHED = {NAME("crashed")};
-static const EventType EVENT_RESTARTED = {NAME("restarted")};
-
-typedef struct Crash {
-    Timer timer;
-    const Injection *injection;
-    const struct Crash *next;
-} Crash;
-
-static bool strikes(const Injection *injection, const Replica *replica)
-{
-    return injection->service == replica->service->spec &&
-           (injection->replica == ENDLESS || injection->replica == replica->index);
-}
 
 /* Takes a task out of every wait and queue, so that nothing is granted to it any more. */
 static void freeze_task(Engine *engine, Task *task)
@@ -71,7 +56,7 @@ static void clear_resources(Engine *engine, Replica *replica)
                 clear_pool(engine, (Pool *)resource);
             }
             INVARIANT(resource->now.queued == 0);
-            account_active(resource, -resource->now.active);
+            account_active(engine, resource, -resource->now.active);
         }
     }
     replica_reset(engine, replica);
@@ -109,20 +94,8 @@ static void end_task(Engine *engine, Task *task)
     }
 }
 
-void crash_hold(Engine *engine, Member *member)
+void replica_tear_down(Engine *engine, Replica *replica)
 {
-    Replica *replica = member->replica;
-    if (replica->holds++ > 0) {
-        return;
-    }
-    engine_log(engine, (Event){&EVENT_CRASHED, .replica = replica});
-    replica->service->tally->crashes++;
-    replica->crashes++;
-    for (size_t i = 0; i < engine->scenario->service_count; i++) {
-        clearances_end((Fleet *)engine->services[i]);
-    }
-    member->failed_probes = 0;
-    probe_forget(engine, member);
     Roster *roster = &engine->roster;
     replica_list_tasks(engine, replica);
     for (size_t i = 0; i < roster->count; i++) {
@@ -134,63 +107,4 @@ void crash_hold(Engine *engine, Member *member)
     clear_resources(engine, replica);
     roster_call(engine, roster, end_task);
     INVARIANT(!replica->residents.first);
-}
-
-void crash_let_go(Engine *engine, Member *member)
-{
-    INVARIANT(member->replica->holds > 0);
-    if (--member->replica->holds == 0) {
-        engine_log(engine, (Event){&EVENT_RESTARTED, .replica = member->replica});
-        member->replica->up_since_ns = engine->now_ns;
-    }
-}
-
-static void act_on_replicas(Engine *engine, const Injection *injection,
-                            void (*act)(Engine *, Member *))
-{
-    Fleet *fleet = (Fleet *)engine->services[injection->service->index];
-    engine_log(engine, (Event){&EVENT_TIMER, .step = &injection->place});
-    for (Member *member = fleet->members; member < fleet->members + injection->service->replicas;
-         member++) {
-        if (strikes(injection, member->replica)) {
-            act(engine, member);
-        }
-    }
-}
-
-static void end_crash(Engine *engine, Timer *timer)
-{
-    act_on_replicas(engine, OWNER(timer, Crash, timer)->injection, crash_let_go);
-}
-
-static void begin_crash(Engine *engine, Timer *timer)
-{
-    const Injection *injection = OWNER(timer, Crash, timer)->injection;
-    act_on_replicas(engine, injection, crash_hold);
-    timer->fire = end_crash;
-    timer_set(engine, timer, injection->until_ns);
-}
-
-void crashes_start(Engine *engine)
-{
-    for (size_t i = 0; i < engine->scenario->injection_count; i++) {
-        const Injection *injection = &engine->scenario->injections[i];
-        if (injection->effect == INJECT_CRASH) {
-            Fleet *fleet = (Fleet *)engine->services[injection->service->index];
-            Crash *crash = arena_allocate(&engine->arena, 1, sizeof *crash);
-            *crash = (Crash){{begin_crash, .is_background = true}, injection, fleet->crashes};
-            fleet->crashes = crash;
-            timer_set(engine, &crash->timer, injection->start_ns);
-        }
-    }
-}
-
-bool crash_is_ahead(const Member *member)
-{
-    const Crash *crash = member->fleet->crashes;
-    while (crash &&
-           !(crash->timer.fire == begin_crash && strikes(crash->injection, member->replica))) {
-        crash = crash->next;
-    }
-    return crash != NULL;
 }

@@ -1,0 +1,87 @@
+/* The injections that act on a service: crashes and deploys. */
+#include "policies/fleet/fleet.h"
+
+typedef struct Crash {
+    Timer timer;
+    const Injection *injection;
+    int64_t first_spared; /* the serial of the first member to be added after it began */
+    const struct Crash *next;
+} Crash;
+
+typedef struct {
+    Timer timer;
+    const Injection *injection;
+} Deploy;
+
+static bool strikes(const Injection *injection, const Member *member)
+{
+    return member->replica.state != REPLICA_GONE &&
+           (injection->replica == ENDLESS || injection->replica == member->replica.index);
+}
+
+static Fleet *open_turn(Engine *engine, const Injection *injection)
+{
+    engine_log(engine, (Event){&EVENT_TIMER, .step = &injection->place});
+    return (Fleet *)engine->services[injection->service->index];
+}
+
+static void end_crash(Engine *engine, Timer *timer)
+{
+    const Crash *crash = OWNER(timer, Crash, timer);
+    Fleet *fleet = open_turn(engine, crash->injection);
+    for (int64_t i = 0; i < fleet->span; i++) {
+        Member *member = member_at(fleet, i);
+        if (strikes(crash->injection, member) && member->serial < crash->first_spared) {
+            member_let_go(engine, member);
+        }
+    }
+    fleet_reconcile(engine, fleet);
+}
+
+static void begin_crash(Engine *engine, Timer *timer)
+{
+    Crash *crash = OWNER(timer, Crash, timer);
+    Fleet *fleet = open_turn(engine, crash->injection);
+    crash->first_spared = fleet->added;
+    for (int64_t i = 0; i < fleet->span; i++) {
+        if (strikes(crash->injection, member_at(fleet, i))) {
+            member_hold_down(engine, member_at(fleet, i));
+        }
+    }
+    timer->fire = end_crash;
+    timer_set(engine, timer, crash->injection->until_ns);
+}
+
+static void begin_deploy(Engine *engine, Timer *timer)
+{
+    const Injection *injection = OWNER(timer, Deploy, timer)->injection;
+    fleet_deploy(engine, open_turn(engine, injection), injection);
+}
+
+void fleet_injections_start(Engine *engine)
+{
+    for (size_t i = 0; i < engine->scenario->injection_count; i++) {
+        const Injection *injection = &engine->scenario->injections[i];
+        if (injection->effect == INJECT_CRASH) {
+            Fleet *fleet = (Fleet *)engine->services[injection->service->index];
+            Crash *crash = arena_allocate(&engine->arena, 1, sizeof *crash);
+            *crash =
+                (Crash){{begin_crash, .is_background = true}, injection, .next = fleet->crashes};
+            fleet->crashes = crash;
+            timer_set(engine, &crash->timer, injection->start_ns);
+        } else if (injection->effect == INJECT_DEPLOY) {
+            Deploy *deploy = arena_allocate(&engine->arena, 1, sizeof *deploy);
+            *deploy = (Deploy){{begin_deploy, .is_background = true}, injection};
+            timer_set(engine, &deploy->timer, injection->start_ns);
+        }
+    }
+}
+
+bool crash_is_ahead(const Member *member)
+{
+    const Crash *crash = member->fleet->crashes;
+    while (crash && !(crash->timer.fire == begin_crash && strikes(crash->injection, member))) {
+        crash = crash->next;
+    }
+    return crash != NULL;
+}
