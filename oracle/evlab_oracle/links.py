@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from .cores import read_cores
 from .injections import Injection
 from .scenario import Scenario
-from .units import FOREVER
-from .values import count
 
 _WORK = ("sleep", "compute", "split")
 
@@ -23,7 +22,7 @@ def _strings_in(written: Any) -> Iterator[str]:
 class Links:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        self._shares_cores = scenario.keys.plain("cores", count, "unlimited") < FOREVER
+        self._shares_cores = read_cores(scenario.keys).limited
         services = scenario.keys.written.get("services") or {}
         names = {*scenario.tasks, *scenario.resources, *services}
         mentions = [*scenario.tasks.items(), *services.items()]

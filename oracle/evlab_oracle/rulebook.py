@@ -13,6 +13,7 @@ from .accounts import (
     services,
     summary,
     tasks,
+    usage,
 )
 from .accounts.fold import Accounts
 from .accounts.hooks import Hooks
@@ -72,6 +73,7 @@ class Rulebook:
         first += [summary.HOOKS, pools.HOOKS, tasks.HOOKS, requests.HOOKS, permits.HOOKS]
         if self.format.exact:
             return [
+                usage.HOOKS,
                 *first,
                 families.HOOKS,
                 retries.HOOKS,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from .cores import UNLIMITED, read_cores
 from .formats import SCENARIO_FORMATS
 from .injections import Injection
 from .keys import Keys
@@ -22,6 +23,8 @@ from .values import (
 
 _EFFECTS = {"slow": number, "fail": probability, "load": number}
 _MOST_INJECTIONS = 256
+# The setting that an autoscaler takes as the size of each type of resource.
+_SIZES = {"executor": "max_threads", "semaphore": "permits"}
 
 
 # For each type of resource, what reads its keys.
@@ -89,12 +92,15 @@ class Scenario:
         self.objectives = {kind: _read_objective(asked.nested(kind)) for kind in asked.written}
         self.injections = _read_injections(keys.since(2))
         self.until = keys.plain("until", duration, "forever")
-        self.cores = keys.plain("cores", count, "unlimited")
+        self.cores = read_cores(keys)
         self.limits = _read_limits(keys.nested("limits"))
         if exact:
             self._check_complete(keys)
         if header.get("clock") != "virtual":
-            self.cores = FOREVER
+            self.cores = UNLIMITED
+            for service in self.services.values():
+                if service.scales_by_cores:
+                    raise BadScenario(f"services.{service.name}.autoscale", "here it needs an `of`")
 
     def _read_services(self, services: Keys, readers: Readers) -> None:
         for name in sorted(services.written):
@@ -107,12 +113,24 @@ class Scenario:
                     service=name
                 )
             keys.finish()
+            self._fill_in_request(self.services[name])
         self.resources = dict(sorted(self.resources.items()))
         if taken := self.services.keys() & self.resources.keys():
             raise BadScenario(f"services.{min(taken)}", "that name is taken")
-        replicas = sum(each.replicas for each in self.services.values())
+        replicas = sum(each.most_wanted for each in self.services.values())
         if len(self.services) > MOST_SERVICES or replicas > MOST_REPLICAS:
             raise BadScenario("services", "there are too many services or replicas")
+
+    def _fill_in_request(self, service: ServiceSettings) -> None:
+        if (autoscale := service.autoscale) is None or autoscale.of is None:
+            return
+        declared, size = self.resources.get(autoscale.of), 0
+        if declared and declared.service == service.name and declared.type in _SIZES:
+            size = getattr(declared.settings, _SIZES[declared.type])
+        if not 1 <= size <= BILLION:
+            cause = "one of its executors or semaphores is due, of a size from 1 to 10^9"
+            raise BadScenario(f"{autoscale.place}.of", cause)
+        service.autoscale = autoscale._replace(request=size * BILLION)
 
     def _check_complete(self, keys: Keys) -> None:
         if keys.plain("format", count) not in SCENARIO_FORMATS:
@@ -121,8 +139,6 @@ class Scenario:
             raise BadScenario("scenario", '"tasks" and "load" are required')
         if type(keys.get("seed", 1)) not in (int, float):
             raise BadScenario("seed", "an integer is due")
-        if self.cores == 0:
-            raise BadScenario("cores", "at least 1 is due")
         for name in (*self.resources, *self.services, *self.tasks, *self.windows):
             if not form.NAME.fullmatch(name):
                 raise BadScenario("scenario", f"{quote(name)} is not a name")
@@ -133,11 +149,38 @@ class Scenario:
         for entry in self.injections:
             if entry.kind is not None and entry.kind not in self.kinds:
                 raise BadScenario(entry.place, f"there is no kind {quote(entry.kind)}")
-            if entry.service is not None:
-                service = self.services.get(entry.service)
-                if service is None or (entry.replica or 0) >= service.replicas:
-                    raise BadScenario(entry.place, "there is no such service or replica")
+        self._check_injected_replicas()
         keys.finish()
+
+    def _check_injected_replicas(self) -> None:
+        numbers_change = any(map(self.replaces_replicas, self.services))
+        for entry in self.injections:
+            name = entry.target if entry.effect == "deploy" else entry.service
+            if name is not None and name not in self.services:
+                raise BadScenario(entry.place, f"there is no service {quote(name)}")
+            if numbers_change or name:
+                numbers = MOST_REPLICAS if numbers_change else self.services[name or ""].replicas
+                if (entry.replica or 0) >= numbers:
+                    raise BadScenario(entry.place, "there is no such replica")
+
+    def deploys_of(self, service: str) -> list[Injection]:
+        return [e for e in self.injections if e.effect == "deploy" and e.target == service]
+
+    def replaces_replicas(self, service: str) -> bool:
+        return bool(self.services[service].autoscale or self.deploys_of(service))
+
+    def features_of(self, service: ServiceSettings) -> list[str]:
+        """What it counts as for `only_with`."""
+        withholds = service.startup or self.replaces_replicas(service.name)
+        crashes = withholds or service.liveness or service.memory or self.crashes_of(service.name)
+        has = {
+            "crashes": crashes,
+            "withholding": withholds,
+            "memory": service.memory,
+            "autoscale": service.autoscale,
+            "scaling by a resource": service.autoscale and service.autoscale.of,
+        }
+        return [feature for feature, present in has.items() if present]
 
     def crashes_of(self, service: str) -> list[Injection]:
         return [each for each in self.injections if each.service == service]

@@ -41,6 +41,11 @@ def format_duration(nanoseconds: int) -> str:
     return f"{nanoseconds} ns"
 
 
+def share(part: int, whole: int) -> float | None:
+    """To the nearest billionth, as a figure has it."""
+    return (2 * part * BILLION + whole) // (2 * whole) / BILLION if whole else None
+
+
 def counted(count: int, noun: str) -> str:
     """Such as "1 task" or "1,100 tasks"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

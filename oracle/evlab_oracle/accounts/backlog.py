@@ -2,33 +2,19 @@
 
 from bisect import bisect_right
 from collections import Counter
-from dataclasses import dataclass
 
 from ..formats import ANY_OUTCOME
 from ..injections import Injection
 from ..links import Links
 from ..result import Json
-from ..units import FOREVER
 from .fold import Accounts
 from .hooks import Hooks
+from .processors import Processor, ReplicaProcessor
 from .retries import Retries
 from .series import FEWEST_POINTS, Series, later_half
 from .state import Replica, Task
 
 HOOKS = Hooks()
-
-
-@dataclass(eq=False)
-class Processor:
-    """The limited cores of a replica, or of the top level."""
-
-    cores: int
-    computing: int = 0
-
-    def leave(self, since: int, seq: int, now: int) -> None:
-        self.computing -= 1
-
-    stay = leave
 
 
 class Backlog:
@@ -112,12 +98,16 @@ def _links(accounts: Accounts) -> Links:
 def compute(accounts: Accounts, task: Task, event: Json) -> None:
     processors, replica = accounts.part(Backlog).processors, task.replica
     if (processor := processors.get(replica)) is None:
-        scenario = accounts.scenario
-        cores = scenario.services[replica.service].cores if replica else scenario.cores
-        processor = processors[replica] = Processor(cores)
-    if processor.cores < FOREVER:
+        processor = processors[replica] = _processor_of(accounts, replica)
+    if processor.counts:
         accounts.count_work(task, "compute", processor)
-        processor.computing += 1
+        processor.enter(accounts.now)
+
+
+def _processor_of(accounts: Accounts, replica: Replica | None) -> Processor:
+    if replica is None:
+        return Processor(accounts.scenario.cores)
+    return ReplicaProcessor(accounts.scenario.services[replica.service], replica)
 
 
 @HOOKS.on("overflow", observed=False, only_with="block")

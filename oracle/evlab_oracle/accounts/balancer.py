@@ -1,7 +1,7 @@
 """Which replicas of a service are in, and their loads. A set of replicas is a bit mask."""
 
 from collections.abc import Iterator
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 
 from ..services import ServiceSettings
 
@@ -15,13 +15,14 @@ def members(mask: int) -> Iterator[int]:
 
 class Balancer:
     def __init__(self, settings: ServiceSettings) -> None:
-        self.all = (1 << settings.replicas) - 1
+        # Those that are not withheld.
+        self.admitted = (1 << settings.replicas) - 1
         # The other ways to balance never ask for a load.
         self._weighs = settings.balance in ("least_requests", "two_choices")
         self.unready = self._ejected = self._rotation = 0
         self._returns: list[tuple[int, int]] = []
         self._loads: dict[int, int] = {}
-        self._by_load = {0: self.all}
+        self._by_load = {0: self.admitted}
 
     def ejected(self, now: int) -> int:
         while self._returns and self._returns[0][0] <= now:
@@ -30,7 +31,7 @@ class Balancer:
 
     def inside(self, now: int) -> int:
         out = (self._ejected and self.ejected(now)) | self.unready
-        return self.all ^ out if out else self.all
+        return self.admitted & ~out if out else self.admitted
 
     def may_eject(self, replica: int, now: int) -> bool:
         inside = self.inside(now)
@@ -39,6 +40,23 @@ class Balancer:
     def eject(self, replica: int, until: int) -> None:
         self._ejected |= 1 << replica
         heappush(self._returns, (until, replica))
+
+    def admit(self, replica: int) -> None:
+        self.admitted |= 1 << replica
+        if not self.load(replica):
+            self._by_load[0] = self._by_load.get(0, 0) | 1 << replica
+
+    def withhold(self, replica: int) -> None:
+        self.admitted &= ~(1 << replica)
+
+    def forget(self, replica: int) -> None:
+        """It is removed. The next one of its number is neither ejected nor unready."""
+        self.withhold(replica)
+        self.unready &= ~(1 << replica)
+        if self._ejected >> replica & 1:
+            self._ejected ^= 1 << replica
+            self._returns = [each for each in self._returns if each[1] != replica]
+            heapify(self._returns)
 
     def load(self, replica: int) -> int:
         return self._loads.get(replica, 0)

@@ -11,7 +11,6 @@ from ..result import Json, LineOf
 from ..rules import Broken, form, quote
 from ..scenario import Scenario
 from ..services import ServiceSettings
-from ..units import FOREVER
 from .hooks import ANY_OF_A_TASK, CLOSE, WITH_A_RESOURCE, WORK, Action, Entry, Hooks, Objection
 from .state import Both, Cases, Replica, Resource, Source, Tally, Task, WaitCounter
 
@@ -94,10 +93,11 @@ class Accounts:
         used.update(*(each.features() for each in (self.resources | self.totals).values()))
         used.update(each.effect for each in scenario.injections)
         used.update(*scenario.steps.values(), ["services"] if scenario.services else [])
-        if any(s.tests_liveness or scenario.crashes_of(n) for n, s in scenario.services.items()):
-            used.add("crashes")
-        limits = (scenario.cores, *(each.cores for each in scenario.services.values()))
-        if header.get("clock") == "virtual" and min(limits) < FOREVER:
+        used.update(*map(scenario.features_of, scenario.services.values()))
+        metered = (
+            each.cores.limited or each.scales_by_cores for each in scenario.services.values()
+        )
+        if header.get("clock") == "virtual" and (scenario.cores.limited or any(metered)):
             used.add("cores")
         self._entries = [
             entry

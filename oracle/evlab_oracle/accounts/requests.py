@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..formats import ANY_OUTCOME, CAUSES
 from ..result import Json, Outage, Served
 from ..scenario import Objective
-from ..units import BILLION, FOREVER, LARGEST_INTEGER
+from ..units import FOREVER, LARGEST_INTEGER, share
 from .backlog import Backlog
 from .fold import Accounts
 from .hooks import CLOSE, Hooks
@@ -212,10 +212,6 @@ def count_unanswered(accounts: Accounts, nobody: Task, end: Json) -> None:
             ledger.period(task).add_bad(task, accounts.now, UNANSWERED, hangs)
 
 
-def _share(part: int, whole: int) -> float | None:
-    return (2 * part * BILLION + whole) // (2 * whole) / BILLION if whole else None
-
-
 def _add_up(periods: list[Period]) -> Json:
     reasons: Counter[str] = Counter()
     responses = array("q", chain.from_iterable(period.good_ns for period in periods))
@@ -230,8 +226,8 @@ def _add_up(periods: list[Period]) -> Json:
         "good": good,
         "unanswered": reasons[UNANSWERED],
         "pending": pending,
-        "error_rate": _share(judged - ok, judged),
-        "good_share": _share(good, judged),
+        "error_rate": share(judged - ok, judged),
+        "good_share": share(good, judged),
         "causes": {cause: reasons[cause] for cause in CAUSES},
         "response_ns": distribution(responses, p999=999),
     }

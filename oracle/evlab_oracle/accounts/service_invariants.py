@@ -5,6 +5,7 @@ from functools import partial
 
 from ..result import Json
 from ..rules import describe
+from ..services import Probing
 from ..units import FOREVER
 from .fold import Accounts
 from .hooks import ANY_OF_A_TASK, CLOSE, WITH_A_RESOURCE, Hooks, Objection
@@ -77,7 +78,7 @@ def the_lesser_of_two(accounts: Accounts, task: Task, event: Json) -> None:
 @invariant("policy.ejection", "ejected")
 def earned_ejection(accounts: Accounts, nobody: Task, event: Json) -> None:
     """A replica is ejected exactly after `failures` bad tasks in a row, for `for`, and never as
-    the last one in."""
+    the last one in or beyond `max_share`."""
     # That they came in a row is for conformance to check.
     replica = accounts.replica(event)
     fleet, index = fleet_of(accounts, replica), replica.index
@@ -86,47 +87,54 @@ def earned_ejection(accounts: Accounts, nobody: Task, event: Json) -> None:
         raise Objection(f"{describe(event)}, but too few of its tasks have ended badly")
     if not fleet.balancer.may_eject(index, accounts.now):
         raise Objection(f"{describe(event)}, but it is out already, or the last one in")
+    if not fleet.roster.may_eject_another(accounts.now):
+        raise Objection(f"{describe(event)}, but `max_share` of the replicas are ejected already")
     if event.get("until", FOREVER) != fleet.settings.back_at(accounts.now):
         raise Objection(f"{describe(event)}, which is not `for` from now")
 
 
-def _has_failed_its_probes(accounts: Accounts, replica: Replica) -> bool:
-    fleet = fleet_of(accounts, replica)
-    probe = fleet.settings.probe
-    return probe is not None and fleet.failed_probes[replica.index] >= max(1, probe.failures)
+def _has_failed(accounts: Accounts, replica: Replica, probe: Probing | None) -> bool:
+    streaks = fleet_of(accounts, replica).streaks
+    return probe is not None and -streaks[probe][replica.index] >= max(1, probe.failures)
 
 
 @invariant("policy.probe", "unready", "ready")
 def earned_readiness(accounts: Accounts, nobody: Task, event: Json) -> None:
     """Each replica is probed in its turn. It is unready exactly from `failures` failed readiness
-    probes in a row until one passes."""
+    probes in a row until `passes` pass in a row."""
     replica = accounts.replica(event)
     fleet = fleet_of(accounts, replica)
-    unready = fleet.balancer.unready >> replica.index & 1
+    probe, unready = fleet.settings.readiness, fleet.balancer.unready >> replica.index & 1
     if event["ev"] == "ready":
-        earned = unready and not replica.down and not fleet.failed_probes[replica.index]
+        has_passed = probe is not None and fleet.streaks[probe][replica.index] >= probe.passes
+        earned = unready and replica.state == "ready" and has_passed
     else:
-        earned = not unready and _has_failed_its_probes(accounts, replica)
-    if not earned or fleet.settings.tests_liveness:
+        earned = not unready and _has_failed(accounts, replica, probe)
+    if not earned:
         raise Objection(f"{describe(event)}, which its probes do not bear out")
 
 
 @invariant("lifecycle.crash", "crashed", "restarted")
 def crash_ends_all(accounts: Accounts, nobody: Task, event: Json) -> None:
-    """A replica crashes only by injection or a liveness probe. All its tasks then end at once,
-    with `crashed` if they had no outcome, and none runs there until it is back."""
+    """A replica crashes only by injection, a liveness probe, a failed start-up, its memory or the
+    end of its drain. All its tasks then end at once, with `crashed` if they had no outcome, and
+    none runs there until it is back."""
     replica = accounts.replica(event)
-    if replica.down == (event["ev"] == "crashed"):
-        raise Objection(f"{describe(event)}, but that changes nothing", replica.seq)
+    if replica.state == "gone" or replica.down == (event["ev"] == "crashed"):
+        raise Objection(f"{describe(event)}, but it is {replica.state}", replica.seq)
     if replica.down:
         _check_empty(replica)
+        if not fleet_of(accounts, replica).roster.is_member(replica.index):
+            raise Objection(f"{describe(event)}, but it has been removed", replica.seq)
     elif not _is_due_to_crash(accounts, replica):
         raise Objection(f"{describe(event)}, but nothing calls for that")
 
 
 def _is_due_to_crash(accounts: Accounts, replica: Replica) -> bool:
-    tests_liveness = accounts.scenario.services[replica.service].tests_liveness
-    if tests_liveness and _has_failed_its_probes(accounts, replica):
+    fleet = fleet_of(accounts, replica)
+    if fleet.doomed == (replica.index, accounts.seq):
+        return True
+    if _has_failed(accounts, replica, fleet.settings.liveness):
         return True
     entries = accounts.scenario.crashes_of(replica.service)
     return any(each.start <= accounts.now and each.covers(replica.index) for each in entries)
@@ -139,7 +147,7 @@ def _check_empty(replica: Replica) -> None:
 
 @where_crashes_can_be(ANY_OF_A_TASK, part_of=crash_ends_all)
 def nothing_runs_while_down(accounts: Accounts, task: Task, event: Json) -> None:
-    if (replica := task.replica) and replica.down:
+    if (replica := task.replica) and replica.state == "down":
         allowed = _OF_A_DYING_TASK if task.seq < replica.seq else _OF_A_LATECOMER
         at_once = accounts.now == max(replica.since, task.submitted_at)
         if not at_once or event["ev"] not in allowed or event.get("error", "crashed") != "crashed":

@@ -1,18 +1,23 @@
-"""Enters where tasks run, what takes a replica out of its balancer, and what a crash ends."""
+"""Enters where tasks run, each change of a replica's state, and what a crash ends."""
 
 from collections import Counter
 from functools import partial
 
 from ..formats import OUTCOMES
+from ..injections import Injection
 from ..result import Json
-from ..services import ServiceSettings
-from ..units import FOREVER
-from .balancer import Balancer
+from ..rules import describe, form
+from ..services import Probing, ServiceSettings
+from ..units import FOREVER, share
+from .backlog import Backlog
+from .census import Census
 from .families import leave_children
 from .fold import Accounts
-from .hooks import CLOSE, Hooks
+from .hooks import CLOSE, Hooks, Objection
 from .permits import note_leaks_of
 from .pools import dequeue
+from .processors import ReplicaProcessor
+from .roster import Roster
 from .state import Replica, Semaphore, Task
 
 HOOKS = Hooks()
@@ -24,26 +29,39 @@ class Fleet:
 
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings = settings
-        self.balancer = Balancer(settings)
-        self.crashes = 0
+        self.roster = Roster(settings)
+        self.balancer = self.roster.balancer
+        self.census = Census(self.roster)
+        self.crashes = self.failed_startups = 0
+        # The replica that the event before has doomed, and the `seq` at which it may crash.
+        self.doomed = (-1, -1)
         # All by replica.
         self.offered: Counter[int] = Counter()
         self.ok: Counter[int] = Counter()
         # A child that completes may have counted against its replica, by its caller's timeout.
         self.blameless: Counter[int] = Counter()
         self.ejections: Counter[int] = Counter()
-        self.failed_probes: Counter[int] = Counter()
+        # Of each probe: the passes in a row, or below 0 the failures.
+        self.streaks: dict[Probing, Counter[int]] = {each: Counter() for each in settings.probes}
         # The tasks that the balancer sent, until their outcome.
         self.sent: set[Task] = set()
         self.unready = 0
 
     def pause_ns(self) -> int:
         """For how long a replica stays out once it was taken out, if one ever was."""
-        eject, probe = self.settings.eject, self.settings.probe
-        pauses = [eject.for_ns if eject and self.ejections else 0]
-        if probe and (self.unready or self.crashes):
-            pauses.append(probe.restart_ns or probe.every_ns)
+        eject, memory, startup = self.settings.eject, self.settings.memory, self.settings.startup
+        pauses = [
+            eject.for_ns if eject and self.ejections else 0,
+            memory.restart_ns if memory and self.crashes else 0,
+            startup.again_after_ns if startup and self.failed_startups else 0,
+        ]
+        if self.unready or self.crashes:
+            pauses += (each.restart_ns or each.every_ns * each.passes for each in self.streaks)
         return max(pauses)
+
+    def end_streaks(self, replica: Replica) -> None:
+        for streaks in self.streaks.values():
+            streaks[replica.index] = 0
 
 
 def fleets(accounts: Accounts) -> dict[str, Fleet]:
@@ -52,6 +70,25 @@ def fleets(accounts: Accounts) -> dict[str, Fleet]:
 
 def fleet_of(accounts: Accounts, replica: Replica) -> Fleet:
     return accounts.part(fleets)[replica.service]
+
+
+def fleet_named(accounts: Accounts, event: Json) -> Fleet:
+    return accounts.part(fleets)[accounts.service(event).name]
+
+
+def cores_used(accounts: Accounts, replica: Replica) -> int:
+    """The integral up to now of its cores in use while it was ready, in billionths."""
+    processor = accounts.part(Backlog).processors.get(replica)
+    return processor.used_until(accounts.now) if isinstance(processor, ReplicaProcessor) else 0
+
+
+def _before_a_change(accounts: Accounts, event: Json) -> tuple[Fleet, Replica]:
+    """Counts the time that the event's replica has spent as it is."""
+    replica = accounts.replica(event)
+    fleet = fleet_of(accounts, replica)
+    fleet.census.advance(accounts.now)
+    cores_used(accounts, replica)
+    return fleet, replica
 
 
 def is_balanced(accounts: Accounts, event: Json) -> bool:
@@ -72,6 +109,8 @@ def place(accounts: Accounts, task: Task, event: Json) -> None:
             fleet.balancer.send(replica.index)
             fleet.offered[replica.index] += 1
             fleet.sent.add(task)
+        elif replica.state == "starting" and "parent" not in event:
+            replica.startup = task
 
 
 @on(*OUTCOMES)
@@ -101,25 +140,99 @@ def eject(accounts: Accounts, nobody: Task, event: Json) -> None:
 @HOOKS.on("probed")
 def count_probe(accounts: Accounts, nobody: Task, event: Json) -> None:
     replica = accounts.replica(event)
-    streaks = fleet_of(accounts, replica).failed_probes
-    streaks[replica.index] = streaks[replica.index] + 1 if event["result"] == "failed" else 0
+    every = fleet_of(accounts, replica).streaks
+    streaks = next((every[each] for each in every if each.named_as == event.get("step")), None)
+    if streaks is None:
+        raise Objection(f"{describe(event)}, but there is no such probe", rule=form.FIELDS)
+    streak = streaks[replica.index]
+    passed = event["result"] == "passed"
+    streaks[replica.index] = max(streak, 0) + 1 if passed else min(streak, 0) - 1
 
 
 @HOOKS.on("unready", "ready")
 def change_readiness(accounts: Accounts, nobody: Task, event: Json) -> None:
-    replica = accounts.replica(event)
-    fleet = fleet_of(accounts, replica)
+    fleet, replica = _before_a_change(accounts, event)
     fleet.balancer.unready ^= 1 << replica.index
-    fleet.unready += event["ev"] == "unready"
+    if event["ev"] == "unready":
+        fleet.unready += 1
+    else:
+        replica.serving_since = accounts.now
+
+
+@HOOKS.on("added", "restarted")
+def start(accounts: Accounts, nobody: Task, event: Json) -> None:
+    if event["ev"] == "added":
+        key = event["service"], event["replica"]
+        accounts.replicas.setdefault(key, Replica(*key, state="gone"))
+    fleet, replica = _before_a_change(accounts, event)
+    (fleet.roster.add if event["ev"] == "added" else fleet.roster.start)(replica, accounts.now)
+    replica.since, replica.seq, replica.serving_since = accounts.now, accounts.seq, accounts.now
+    replica.startup = None
+    accounts.drop_resources(replica)
+
+
+@HOOKS.on("started_up")
+def end_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
+    fleet, replica = _before_a_change(accounts, event)
+    replica.startup = None
+    if event["result"] == "passed":
+        fleet.roster.turn_ready(replica, accounts.now)
+        replica.serving_since = accounts.now
+    else:
+        fleet.failed_startups += 1
+        fleet.doomed = replica.index, accounts.seq + 1
+
+
+@HOOKS.on("scaled")
+def scale(accounts: Accounts, nobody: Task, event: Json) -> None:
+    fleet_named(accounts, event).roster.wanted = event["value"]
+
+
+def _deploys(accounts: Accounts) -> dict[str, Injection]:
+    return {each.place: each for each in accounts.scenario.injections if each.effect == "deploy"}
+
+
+@HOOKS.on("timer", observed=False, only_with="deploy")
+def deploy(accounts: Accounts, nobody: Task, event: Json) -> None:
+    if entry := accounts.part(_deploys).get(event.get("step", "")):
+        accounts.part(fleets)[entry.target or ""].roster.deploy(entry.pace)
+
+
+@HOOKS.on("timer", observed=False, only_with="crashes")
+def doom(accounts: Accounts, nobody: Task, event: Json) -> None:
+    if "replica" in event:
+        fleet = fleet_named(accounts, event)
+        step, memory = event.get("step"), fleet.settings.memory
+        if step == fleet.settings.drain_place or (memory and step == memory.place):
+            fleet.doomed = event["replica"], accounts.seq + 1
+
+
+@HOOKS.on("removed")
+def remove(accounts: Accounts, nobody: Task, event: Json) -> None:
+    fleet, replica = _before_a_change(accounts, event)
+    fleet.roster.remove(replica)
+    fleet.end_streaks(replica)
+    replica.removed_at = accounts.now
+
+
+@HOOKS.on("gone")
+def end(accounts: Accounts, nobody: Task, event: Json) -> None:
+    fleet, replica = _before_a_change(accounts, event)
+    fleet.roster.end(replica)
+    _clear(accounts, replica)
 
 
 @HOOKS.on("crashed")
 def crash(accounts: Accounts, nobody: Task, event: Json) -> None:
-    replica = accounts.replica(event)
-    replica.down, replica.since, replica.seq = True, accounts.now, accounts.seq
-    fleet = fleet_of(accounts, replica)
+    fleet, replica = _before_a_change(accounts, event)
+    fleet.roster.crash(replica)
+    replica.since, replica.seq = accounts.now, accounts.seq
     fleet.crashes += 1
-    fleet.failed_probes[replica.index] = 0
+    fleet.end_streaks(replica)
+    _clear(accounts, replica)
+
+
+def _clear(accounts: Accounts, replica: Replica) -> None:
     for task in list(replica.tasks):
         _stop(accounts, replica, task)
     note_leaks_of(accounts, replica.resources.values(), certain=True)
@@ -147,13 +260,6 @@ def _add_to_totals(accounts: Accounts, replica: Replica) -> None:
         accounts.totals[name].absorb(resource, accounts.figures_of(name))
 
 
-@HOOKS.on("restarted")
-def restart(accounts: Accounts, nobody: Task, event: Json) -> None:
-    replica = accounts.replica(event)
-    replica.down, replica.since, replica.seq = False, accounts.now, accounts.seq
-    accounts.drop_resources(replica)
-
-
 @on(CLOSE)
 def count_to_the_end(accounts: Accounts, nobody: Task, end: Json) -> None:
     for replica in accounts.replicas.values():
@@ -162,14 +268,28 @@ def count_to_the_end(accounts: Accounts, nobody: Task, end: Json) -> None:
 
 @HOOKS.section("services")
 def figures(accounts: Accounts, periods: range) -> Json:
-    return {
-        name: {
-            "ejections": fleet.ejections.total(),
-            "crashes": fleet.crashes,
-            "replicas": [
-                {"offered": fleet.offered[index], "ok": fleet.ok[index]}
-                for index in range(fleet.settings.replicas)
-            ],
-        }
-        for name, fleet in accounts.part(fleets).items()
+    return {name: _figures_of(accounts, fleet) for name, fleet in accounts.part(fleets).items()}
+
+
+def _figures_of(accounts: Accounts, fleet: Fleet) -> Json:
+    figures: Json = {
+        "ejections": fleet.ejections.total(),
+        "crashes": fleet.crashes,
+        "replicas": [
+            {"offered": fleet.offered[index], "ok": fleet.ok[index]}
+            for index in range(fleet.roster.numbers)
+        ],
     }
+    if accounts.format.number > 2:
+        figures |= {"unready": fleet.unready, **fleet.census.figures(accounts.now)}
+        if fleet.settings.cores.limited:
+            figures["busy_share"] = _busy_share(accounts, fleet)
+    return figures
+
+
+def _busy_share(accounts: Accounts, fleet: Fleet) -> float | None:
+    if accounts.header["clock"] != "virtual":
+        return None
+    own = (each for each in accounts.replicas.values() if each.service == fleet.settings.name)
+    used = sum(cores_used(accounts, each) for each in own)
+    return share(used, fleet.settings.cores.size * fleet.census.ready_ns)

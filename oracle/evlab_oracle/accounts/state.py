@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from ..formats import ANY_OUTCOME
 from ..units import FOREVER, LARGEST_INTEGER, SECOND
+from .roster import State
 
 OLD_QUEUE_NS = 5 * SECOND
 
@@ -140,13 +141,23 @@ class Request:
 class Replica:
     service: str
     index: int
-    down: bool = False
-    # The time and `seq` of its last crash or restart.
+    # Only the service's roster changes these. One of time 0 has never turned ready.
+    state: State = "ready"
+    ready_at: int | None = None
+    # The time and `seq` of its last crash, restart or addition.
     since: int = 0
     seq: int = -1
+    serving_since: int = 0
+    removed_at: int = 0
+    # The task of its start-up, while that counts.
+    startup: Task | None = None
     # The tasks that are live or queued there; the resources used since then, by their plain name.
     tasks: dict[Task, None] = field(default_factory=dict)
     resources: dict[str, Resource] = field(default_factory=dict)
+
+    @property
+    def down(self) -> bool:
+        return self.state == "down"
 
     @property
     def words(self) -> str:

@@ -28,9 +28,9 @@ def _first_stays(run: LoadedRun) -> Iterator[Stay]:
             _check_own_thread(run, f"load[{source.index}]", source.pool)
         yield source.kind, source.service
     for service in run.services.values():
-        if probe := service.settings.probe:
-            _check_own_thread(run, probe.place, service.probe_pool)
-            yield service.probe_kind(run.kinds), service
+        for place, (kind, pool) in service.own_tasks.items():
+            _check_own_thread(run, place, pool)
+            yield kind, service
 
 
 def _all_of(steps: list[AnyStep]) -> Iterator[AnyStep]:

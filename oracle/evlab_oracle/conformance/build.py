@@ -10,10 +10,10 @@ from ..values import BadScenario
 from . import forks, shutdown, steps
 from .boundaries import check_boundaries
 from .pool import Pool
+from .replicas import ManagedService
 from .run import Run
-from .services import Service
 from .sources import LoadedRun, RateSource, Source
-from .state import AnyStep, Resource
+from .state import AnyService, AnyStep, Resource
 
 # Gets the run, and the resource's name and settings.
 Follower = Callable[[Run, str, Any], Resource]
@@ -83,17 +83,23 @@ def _make_resources(run: LoadedRun, followers: Mapping[str, Follower]) -> None:
     def make(plain_name: str, name: str) -> Resource:
         return followers[declared[plain_name].type](run, name, declared[plain_name].settings)
 
-    run.services = {name: Service(run, each, make) for name, each in run.scenario.services.items()}
+    services = run.scenario.services.items()
+    run.services = {name: ManagedService(run, each, make) for name, each in services}
     for name, each in declared.items():
         run.resources[name] = make(name, name)
         run.resources[name].service = run.services.get(each.service or "")
     for service in run.services.values():
-        if probe := service.settings.probe:
-            pool = service.probe_pool = run.all(Pool).get(probe.pool or "")
-            if probe.kind not in run.kinds or (
-                probe.pool and not (pool and pool.service is service)
-            ):
-                raise BadScenario(probe.place, "a kind, and one of the service's pools, are due")
+        for probe in service.settings.probes:
+            _add_own_task(run, service, probe.place, probe.kind, probe.pool)
+        if startup := service.settings.startup:
+            _add_own_task(run, service, startup.place, startup.kind, None)
+
+
+def _add_own_task(run: Run, service: AnyService, place: str, kind: str, on: str | None) -> None:
+    pool = run.all(Pool).get(on or "")
+    if kind not in run.kinds or (on and not (pool and pool.service is service)):
+        raise BadScenario(place, "a kind is due, and any pool must be one of the service's")
+    service.own_tasks[place] = run.kinds[kind], pool
 
 
 def _check_loads(run: LoadedRun) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from heapq import heapify, heappop, heappush
 
+from ..cores import CoreSupply
 from ..rules import lifecycle, policy, time
-from ..units import FOREVER, LARGEST_VALUE
+from ..units import BILLION, FOREVER, LARGEST_VALUE
 from .agenda import READY, RealAgenda
 from .log import Departure
 from .state import TURN_ENDS, AnyStep, Flow, Task
@@ -42,13 +43,13 @@ class Stretch:
 
 
 class Cores:
-    def __init__(self, run: Turns, count: int) -> None:
+    def __init__(self, run: Turns, supply: CoreSupply) -> None:
         self.run = run
         self.log = run.log
-        self.count = count
+        self._in_use = supply.in_use
         # Of the stretches that ran to their end.
         self.computed_ns = 0
-        self.shared = self.count < FOREVER
+        self.shared = supply.limited
         self.stretches: dict[Task, Stretch] = {}
         # What a task that had computed since time 0 would have got by `_served_at`.
         self._service = 0
@@ -173,8 +174,9 @@ class Cores:
 
     def _serve(self, now: int) -> int:
         if self.shared and now != self._served_at:
-            service, sharers = (now - self._served_at) * _NANOSECOND, len(self.stretches)
-            self._service += service * self.count // sharers if sharers > self.count else service
+            if sharers := len(self.stretches):
+                in_all = (now - self._served_at) * self._in_use(sharers) * _NANOSECOND
+                self._service += in_all // (sharers * BILLION)
             self._served_at = now
             if self._limits and self._limits[0][0] < self._service:
                 self._check_limits()

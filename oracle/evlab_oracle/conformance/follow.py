@@ -8,9 +8,9 @@ from ..rules import closure, form, lifecycle
 from ..units import END_OF_TIME
 from . import ending
 from .agenda import ARRIVAL
+from .background import start_background
 from .explain import Explainer, explain
 from .log import NO_EVENT, Departure
-from .probes import start_background
 from .run import Run
 from .sources import LoadedRun, Submitter
 from .state import Thread

@@ -231,6 +231,8 @@ class Run(Turns):
     def exit(self, task: Task) -> None:
         self.log.expect(lifecycle.OUTCOME, {"ev": "work_exited", "task": task.id})
         task.exited_at = self.log.now
+        if task.replica is not None:
+            task.replica.remove(task)
         self.unmount(task.thread)
         if task.pool is None:
             self.threads_alive -= 1
@@ -263,6 +265,9 @@ class Run(Turns):
         task.outcome = outcome
         if outcome != "completed":
             task.cause = cause or ("interrupted" if outcome == "cancelled" else "rejected")
+        # First, as the wake of a replica that has drained comes before any other.
+        if task.replica is not None and task.started_at == FOREVER:
+            task.replica.remove(task)
         if task.balancer is not None:
             task.balancer.answered(task)
         for watch in task.watches:
@@ -278,8 +283,6 @@ class Run(Turns):
         task.parent = None
         for watch in task.watches:
             watch.child_ended()
-        if task.replica is not None:
-            task.replica.remove(task)
         if task.scope is not None:
             task.scope.remove(task)
         if task.request is not None:

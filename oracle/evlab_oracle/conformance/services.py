@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from ..accounts.balancer import Balancer
 from ..accounts.service_invariants import crash_ends_all, earned_ejection, fair_choice
 from ..injections import Injection
 from ..result import Json
@@ -22,11 +21,12 @@ class Service(AnyService):
     ) -> None:
         super().__init__(settings)
         self.run, self.log, self._make = run, run.log, make
-        self.balancer = Balancer(settings)
+        self.balancer = self.roster.balancer
         self.crashes_ahead: list[Injection] = run.scenario.crashes_of(settings.name)
-        # As masks: the replicas that are down, and those with a probe outstanding.
-        self.down = self.probed = 0
-        self.suspects = Suspects(settings)
+        self.deploys_ahead = len(run.scenario.deploys_of(settings.name))
+        # How many start-up tasks it has had.
+        self.startups = 0
+        self.suspects = Suspects(settings, self.roster)
         self._unjudged: set[Task] = set()
         self._last_rank = 0
 
@@ -39,7 +39,7 @@ class Service(AnyService):
     def send(self, due: Json, kind: Kind, pool: AnyPool | None, ordinal: int) -> Task:
         inside = self.balancer.inside(self.log.now)
         if inside:
-            replica = self.replica(self.log.within("replica", 0, self.settings.replicas - 1))
+            replica = self.replica(self.log.within("replica", 0, self.roster.numbers - 1))
             task = self.run.submit(due, kind, pool and replica.own(pool), ordinal, replica)
             self._follow_chance(task, replica.index, inside)
             self.balancer.send(replica.index)
@@ -57,7 +57,7 @@ class Service(AnyService):
         if balance == "random":
             self._count_pick(_rank(chosen, inside), size)
             return
-        other = self.log.within("replica", 0, self.settings.replicas - 1)
+        other = self.log.within("replica", 0, self.roster.numbers - 1)
         due = {"ev": "compared", "task": task.id, **self.replica(other).fields}
         self.log.expect(fair_choice, due)
         low, high = sorted((_rank(chosen, inside), _rank(other, inside)))
@@ -95,7 +95,7 @@ class Service(AnyService):
             self.log.expect(fair_choice, {"ev": "rejected", "task": task.id})
             self.run.decide(task, "rejected")
             return TURNED_AWAY
-        if not task.replica.held_down:
+        if task.replica.state != "down":
             return None
         self.fail(task)
         return TAKEN
@@ -124,8 +124,12 @@ class Service(AnyService):
             replica.bad_tasks = 0
         elif cause in eject.errors:
             replica.bad_tasks += 1
-            if replica.bad_tasks >= eject.failures and self.balancer.may_eject(replica.index, now):
+            if replica.bad_tasks >= eject.failures and self._may_eject(replica):
                 self._eject(replica)
+
+    def _may_eject(self, replica: Replica) -> bool:
+        now = self.log.now
+        return self.balancer.may_eject(replica.index, now) and self.roster.may_eject_another(now)
 
     def _eject(self, replica: Replica) -> None:
         due: Json = {"ev": "ejected", **replica.fields}
@@ -133,6 +137,12 @@ class Service(AnyService):
             due["until"] = until
         self.log.expect(earned_ejection, due)
         self.balancer.eject(replica.index, until)
+        replica.bad_tasks = 0
+
+    def forget_conduct(self, replica: Replica) -> None:
+        """It is removed, and nothing that it has done or does counts for the next of its number."""
+        self._unjudged.difference_update(replica.live)
+        self.suspects.forget(replica)
         replica.bad_tasks = 0
 
     def keeps_the_run_alive(self, in_doubt: bool) -> bool:
@@ -146,7 +156,16 @@ class Service(AnyService):
         return any(entry.covers(replica.index) for entry in self.crashes_ahead)
 
     def may_crash(self, replica: Replica) -> bool:
-        return self.settings.tests_liveness or self._awaits_crash(replica)
+        settings = self.settings
+        if settings.liveness or settings.memory or self._awaits_crash(replica):
+            return True
+        if replica.state == "starting":
+            return True
+        may_drain = replica.state == "draining" or self.may_change_members()
+        return may_drain and settings.drain_ns < FOREVER
+
+    def may_change_members(self) -> bool:
+        return bool(self.settings.autoscale or self.deploys_ahead or self.roster.old)
 
 
 def _rank(replica: int, among: int) -> int:

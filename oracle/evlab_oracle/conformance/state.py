@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 from ..accounts.nest import Nest
+from ..accounts.roster import Roster, State
 from ..result import Json
 from ..scenario import Scenario
 from ..services import ServiceSettings
@@ -161,33 +162,52 @@ class Kind:
         self.failed_by = scenario.injected("fail", name)
 
 
+class Pending(Protocol):
+    def cancel(self) -> None: ...
+
+
 class Replica:
     __slots__ = (
         "bad_tasks",
         "copies",
         "failed_probes",
         "fields",
-        "held_down",
+        "held_by",
         "index",
         "live",
-        "probe",
+        "pending",
+        "readiness_passes",
+        "ready_at",
         "requests",
         "service",
+        "state",
         "up_since",
     )
 
     def __init__(self, service: AnyService, index: int) -> None:
         self.service, self.index = service, index
+        # Only the service's roster changes these.
+        self.state: State = "ready" if index < service.settings.replicas else "gone"
+        self.ready_at: int | None = None
         self.fields: Json = {"service": service.settings.name, "replica": index}
         self.copies: dict[Resource, Any] = {}
         # Its live tasks, and how many of them belong to a request.
         self.live: dict[Task, None] = {}
-        self.requests = 0
-        # How many injections and restarts hold it down.
-        self.held_down = self.up_since = 0
-        self.bad_tasks = self.failed_probes = 0
-        # The turn that judges its outstanding probe.
-        self.probe: Timer | None = None
+        self.requests = self.up_since = 0
+        # The injections and the restart that hold it down.
+        self.held_by: set[Hashable] = set()
+        # Its streaks; those of failed probes by the probe's place.
+        self.bad_tasks = self.readiness_passes = 0
+        self.failed_probes: dict[str, int] = {}
+        # Its outstanding probes, its start-up and its timers, each by its place.
+        self.pending: dict[str, Pending] = {}
+
+    def cancel_pending(self, but: str | None = None) -> None:
+        for place in [each for each in self.pending if each != but]:
+            self.pending.pop(place).cancel()
+
+    def end_probe_streaks(self) -> None:
+        self.failed_probes, self.readiness_passes = {}, 0
 
     def own(self, resource: Copied) -> Copied:
         try:
@@ -200,18 +220,25 @@ class Replica:
         task.replica = self
         self.live[task] = self.service.occupied[self] = None
         self.requests += not task.of_a_probe
+        if len(self.live) > self.service.most_live:
+            self.service.overfilled(self)
 
     def remove(self, task: Task) -> None:
         del self.live[task]
         self.requests -= not task.of_a_probe
         if not self.live:
             del self.service.occupied[self]
+            if self.state == "draining":
+                self.service.drained(self)
 
 
 class AnyService:
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings = settings
-        self.probe_pool: AnyPool | None = None
+        self.roster = Roster(settings)
+        self.most_live = settings.memory.tasks if settings.memory else FOREVER
+        # The kind and pool of its probes and its start-up, by their place.
+        self.own_tasks: dict[str, tuple[Kind, AnyPool | None]] = {}
         # Those that anything has come to; those with a live task.
         self.replicas: dict[int, Replica] = {}
         self.occupied: dict[Replica, None] = {}
@@ -219,8 +246,13 @@ class AnyService:
     def replica(self, index: int) -> Replica:
         return self.replicas.get(index) or self.replicas.setdefault(index, Replica(self, index))
 
-    def probe_kind(self, kinds: Mapping[str, Kind]) -> Kind:
-        return kinds[self.settings.probe.kind if self.settings.probe else ""]
+    def overfilled(self, replica: Replica) -> None:
+        """A submit has left more live tasks there than its memory holds."""
+        raise NotImplementedError
+
+    def drained(self, replica: Replica) -> None:
+        """The last live task of a draining replica has ended."""
+        raise NotImplementedError
 
     def copy(self, resource: Resource, replica: Replica) -> Resource:
         raise NotImplementedError
@@ -248,6 +280,9 @@ class AnyService:
         raise NotImplementedError
 
     def may_crash(self, replica: Replica) -> bool:
+        raise NotImplementedError
+
+    def may_change_members(self) -> bool:
         raise NotImplementedError
 
 
@@ -382,7 +417,7 @@ class Task:
         self.submitter: AnySubmitter | None = None
         self.request: Request | None = None
         self.replica: Replica | None = None
-        # The service whose balancer it came to; whether it is a probe or descends from one.
+        # The service whose balancer it came to; whether it is a probe or a start-up, or below one.
         self.balancer: AnyService | None = None
         self.of_a_probe = False
         # What a crash of its replica would give back to shared resources, innermost last.

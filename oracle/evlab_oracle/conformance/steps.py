@@ -103,7 +103,12 @@ class Compute(Step):
     def follow(self, task: Task) -> Flow:
         length = self.run.take(self.length, task)
         check = max(1, self.run.take(self.check_every, task))
-        return self.run.cores_of(task).compute(task, self, self.run.slowed(task, length), check)
+        length = self.run.slowed(task, length)
+        if (replica := task.replica) is not None and replica.ready_at is not None:
+            warmup = replica.service.settings.warmup
+            if warmup and replica.state != "starting":
+                length = multiplied(length, [warmup.factor(self.log.now - replica.ready_at)])
+        return self.run.cores_of(task).compute(task, self, length, check)
 
 
 class Fail(Step):

@@ -57,13 +57,13 @@ class Timer:
         self._timers.ever_set += 1
 
     def set_in_background(self, time: int) -> None:
-        """Such a timer is never cancelled."""
         self.set(time)
         self._timers.background.add(self)
 
     def cancel(self) -> None:
         self._timers.agenda.cancel(self)
         self._timers.by_opening.pop(self._key, None)
+        self._timers.background.discard(self)
 
     def take_turn(self) -> None:
         del self._timers.by_opening[self._key]

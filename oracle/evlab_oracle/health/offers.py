@@ -15,7 +15,7 @@ def most_offers(
     run: LoadedRun, pool: AnyPool, by_kind: dict[Kind, int], live: Iterable[Task]
 ) -> int:
     """Up to its first overflow. Until then the tasks that it is offered do not start."""
-    if any(by_kind[s.probe_kind(run.kinds)] for s in run.services.values() if s.settings.probe):
+    if any(by_kind[kind] for s in run.services.values() for kind, _ in s.own_tasks.values()):
         return FOREVER
     offers = sum(_of_source(source, pool, by_kind) for source in run.sources)
     for task in live:

@@ -50,8 +50,12 @@ class Reach:
         for source in run.sources:
             task_to_come = TaskToCome(source.kind, source.pool, source.service)
             self.tasks_to_come.setdefault(task_to_come, []).append(source)
-        probing = (each for each in run.services.values() if each.settings.probe)
-        self.probes = {TaskToCome(s.probe_kind(run.kinds), s.probe_pool, s): None for s in probing}
+        # With them, the start-ups.
+        self.probes = {
+            TaskToCome(kind, pool, service): None
+            for service in run.services.values()
+            for kind, pool in service.own_tasks.values()
+        }
         for probe in self.probes:
             self.tasks_to_come.setdefault(probe, [])
         self._kinds_that: dict[Action, dict[Kind, None]] = {}

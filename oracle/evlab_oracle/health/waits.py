@@ -100,7 +100,7 @@ class Outsiders:
     service: AnyService
 
 
-# Stands for the timer of any probe, which always moves.
+# Stands for the timer of any probe or start-up, which always moves.
 _PROBING = "probing"
 
 
@@ -243,8 +243,8 @@ class WaitGraph:
     def canceller(self, task: Task, how: Effect) -> Iterator[Node]:
         if how == CANCELS:
             yield from _doomers(task)
-        if isinstance(task.submitter, Probe) and task.replica and task.replica.probe:
-            yield task.replica.probe
+        if isinstance(task.submitter, Probe):
+            yield task.submitter.timer
         parent = task.parent
         if parent is None or parent.family is None or not self.reach.can(parent, how):
             return
@@ -284,8 +284,8 @@ class WaitGraph:
         yield from self._able_to(action, replica)
         if anyone.verb == "offer" and replica is not None:
             yield Outsiders(action, replica.service)
-            probe_pool = replica.service.probe_pool
-            yield from [_PROBING] * (probe_pool is not None and probe_pool.name == action[1])
+            pools = (pool for _, pool in replica.service.own_tasks.values())
+            yield from (_PROBING for pool in pools if pool and pool.name == action[1])
 
     def _replica_with(self, resource: str) -> Replica | None:
         name, _, index = resource.partition("@")
@@ -358,7 +358,7 @@ def _of_vacancy(pool: AwaitedPool) -> Waits | None:
     if pool.service is None:
         return pool.vacancy()
     replicas = pool.service.replicas.values()
-    if len(replicas) < pool.service.settings.replicas:
+    if len(replicas) < pool.service.roster.numbers or pool.service.may_change_members():
         return None
     return Waits(Vacancy(replica.own(pool)) for replica in replicas)
 

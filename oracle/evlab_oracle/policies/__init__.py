@@ -7,7 +7,9 @@ from . import (
     gate,
     hedge,
     rate_limiter,
+    replicas,
     retry,
+    scaling,
     semaphore,
     services,
     stealing,
@@ -23,5 +25,7 @@ POLICIES = (
     hedge.POLICY,
     breaker.POLICY,
     rate_limiter.POLICY,
+    replicas.POLICY,
+    scaling.POLICY,
     services.POLICY,
 )

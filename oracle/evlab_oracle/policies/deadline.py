@@ -102,7 +102,7 @@ class Bounds(dict[account.Task, Bound]):
             return 0
         scenario, replica = accounts.scenario, accounts.task(wait["task"]).replica
         cores = scenario.services[replica.service].cores if replica else scenario.cores
-        return int(wait.get("check", FOREVER)) if cores == FOREVER else FOREVER
+        return FOREVER if cores.limited else int(wait.get("check", FOREVER))
 
 
 HOOKS = Hooks()

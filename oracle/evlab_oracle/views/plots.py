@@ -5,11 +5,12 @@ from itertools import groupby
 
 from ..accounts import state as account
 from ..accounts.fold import Accounts
+from ..accounts.services import fleets
 from ..result import Json
 
 _MOST_POINTS = 3000
 _BREAKER_STATES = {"closed": 0, "half_open": 1, "open": 2}
-_REPLICA_TURNS = {"crashed": 1, "restarted": -1, "unready": 1, "ready": -1}
+_CHANGES = ("added", "started_up", "crashed", "restarted", "unready", "ready", "removed", "gone")
 
 Point = tuple[int, int]
 
@@ -136,11 +137,29 @@ class Plotter:
         )
         if name == "ejected":
             self._ejections.setdefault(key, []).append((now, event.get("until", 2**63)))
-        elif name in _REPLICA_TURNS:
-            what = "not ready" if "ready" in name else "down"
-            self.line(key[0], f"replicas {what}").add(now, _REPLICA_TURNS[name])
-        if name == "crashed":
+        elif name in _CHANGES:
+            self._count_replicas(key[0])
+        if name == "removed" and (spans := self._ejections.get(key)):
+            spans[-1] = spans[-1][0], min(spans[-1][1], now)
+        if name in ("crashed", "gone"):
             self._forget_crashed()
+
+    def _count_replicas(self, service: str) -> None:
+        fleet = self.accounts.part(fleets)[service]
+        roster = fleet.roster
+        groups = {
+            "replicas down": roster.in_state["down"],
+            "replicas not ready": roster.balancer.unready,
+            "replicas starting": roster.in_state["starting"],
+            "replicas draining": roster.in_state["draining"],
+        }
+        if self.accounts.scenario.replaces_replicas(service):
+            groups["replicas serving"] = roster.serving
+            self.lines.setdefault((service, "replicas serving"), Line(fleet.settings.replicas))
+        for what, group in groups.items():
+            line = self.lines.get((service, what))
+            if change := group.bit_count() - (line.value if line else 0):
+                self.line(service, what).add(self.accounts.now, change)
 
     def _forget_crashed(self) -> None:
         now, living = self.accounts.now, self.accounts.resources

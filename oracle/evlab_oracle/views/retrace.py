@@ -79,7 +79,7 @@ class Retracer:
             self._submitted(record, event)
         elif event["ev"] == "worker_started":
             self.workers[event["thread"]] = event["res"]
-        elif event["ev"] == "crashed":
+        elif event["ev"] in ("crashed", "gone"):
             self._crashed(event)
         elif "task" in event:
             self.handlers.get(event["ev"], self._goes_on)(self.tasks[record.id], event)
@@ -103,7 +103,7 @@ class Retracer:
         return History(result, self.accounts.header, summary, *parts)
 
     def _plot(self, name: str, at: int | None = None) -> None:
-        """A replica's resource appears at its first use, and holds nothing after a crash."""
+        """A replica's resource appears at its first use, and is empty once that is down or gone."""
         figures, now = self.accounts.resources.get(name), self.now if at is None else at
         if figures is not None and name not in self.resources:
             self._add_resource(figures)
