@@ -65,6 +65,9 @@ def known_parent(accounts: Accounts, task: Task, event: Json) -> None:
 @on(WORK, observed=False, part_of=known_task)
 def only_while_at_work(accounts: Accounts, task: Task, event: Json) -> None:
     if task.thread is None and "task" in event and not task.at_work:
+        if event["ev"] == "released" and task.replica and task.replica.down:
+            # A crash gives a request's permits back through any of its tasks, even a queued one.
+            return
         raise Objection(f"{describe(event)}, but the task is not at work")
 
 
