@@ -16,6 +16,8 @@ class CoreSupply:
         self.size = size
         self.limited = size < FOREVER
         self.whole_cores = -(-size // BILLION) if self.limited else FOREVER
+        # Up to so many tasks surely have a core each.
+        self.enough_for = 0 if curve else size // BILLION
         self._curve = [(0, 0), *curve] if curve else []
 
     def in_use(self, tasks: int) -> int:

@@ -106,9 +106,8 @@ class Roster:
 
     def remove(self, replica: Enrolled) -> None:
         self._move(replica, "draining")
-        del (self._old_in_order if self.old >> replica.index & 1 else self._new_in_order)[
-            replica.index
-        ]
+        self._old_in_order.pop(replica.index, None)
+        self._new_in_order.pop(replica.index, None)
         self.members &= ~(1 << replica.index)
         self.old &= self.members
         self.balancer.forget(replica.index)

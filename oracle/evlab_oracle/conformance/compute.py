@@ -46,7 +46,7 @@ class Cores:
     def __init__(self, run: Turns, supply: CoreSupply) -> None:
         self.run = run
         self.log = run.log
-        self._in_use = supply.in_use
+        self._in_use, self._enough_for = supply.in_use, supply.enough_for
         # Of the stretches that ran to their end.
         self.computed_ns = 0
         self.shared = supply.limited
@@ -174,9 +174,10 @@ class Cores:
 
     def _serve(self, now: int) -> int:
         if self.shared and now != self._served_at:
-            if sharers := len(self.stretches):
-                in_all = (now - self._served_at) * self._in_use(sharers) * _NANOSECOND
-                self._service += in_all // (sharers * BILLION)
+            service, sharers = (now - self._served_at) * _NANOSECOND, len(self.stretches)
+            if sharers > self._enough_for:
+                service = service * self._in_use(sharers) // (sharers * BILLION)
+            self._service += service
             self._served_at = now
             if self._limits and self._limits[0][0] < self._service:
                 self._check_limits()

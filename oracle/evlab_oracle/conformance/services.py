@@ -160,6 +160,7 @@ class Service(AnyService):
         if settings.liveness or settings.memory or self._awaits_crash(replica):
             return True
         if replica.state == "starting":
+            # Its start-up may fail.
             return True
         may_drain = replica.state == "draining" or self.may_change_members()
         return may_drain and settings.drain_ns < FOREVER
