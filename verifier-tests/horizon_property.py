@@ -59,7 +59,7 @@ class Waits:
         elif name in ("work_exited", "suspended"):
             # One that crashes while it is suspended is on no thread.
             next((stack for stack in self.stacks.values() if task in stack), [task]).remove(task)
-        elif name == "crashed":
+        elif name in ("crashed", "gone"):
             self.forget_replica(f"_{event['service']}@{event['replica']}")
         elif name == "join":
             self.joined[task] = event["children"]

@@ -21,6 +21,8 @@ class Services:
         self.names = make.pick(["s"], ["s"], ["s", "t"])
         self.shared = make.pick(20, 50, 80)
         self.resources = content["resources"]
+        # The chance of each key of a replica's life. Many services have none.
+        self.life = make.pick(0, 30, 60)
 
     def named(self, name, service):
         return name if service is None else f"{name}_{service}"
@@ -52,11 +54,32 @@ class Services:
 
     def ejection(self):
         make = self.make
-        errors = make.optional(errors=lambda: make.rng.sample(CAUSES, 4))
-        return {"failures": make.pick(1, 1, 2), "for": make.pick("forever", self.span()), **errors}
+        return {
+            "failures": make.pick(1, 1, 2),
+            "for": make.pick("forever", self.span()),
+            **make.optional(
+                errors=lambda: make.rng.sample(CAUSES, 4), max_share=lambda: make.pick(0, 0.5, 0.7)
+            ),
+        }
 
     def span(self):
         return f"{self.make.pick(1, 2, 3, 7, 20)}{self.make.unit}"
+
+    def pause(self):
+        return "forever" if self.make.chance(10) else self.make.time()
+
+    def own_task(self, service):
+        return self.make.pick("ping", "ping", self.named(self.make.pick("c", "d"), service))
+
+    def probes(self, service):
+        make = self.make
+        readiness = self.probe(service) | make.optional(
+            self.life, passes=lambda: make.pick(1, 2, 3)
+        )
+        liveness = self.probe(service) | {"restart": self.pause()}
+        if make.chance(self.life):
+            return make.rng.sample([readiness, liveness], make.pick(1, 2, 2))
+        return liveness if make.chance(60) else readiness
 
     def probe(self, service):
         make = self.make
@@ -66,32 +89,72 @@ class Services:
             if each["type"] in POOLS and each.get("on_full") != "caller_runs"
         ]
         return {
-            "task": make.pick("ping", "ping", self.named(make.pick("c", "d"), service)),
+            "task": self.own_task(service),
             "every": self.span(),
             "timeout": self.span(),
             "failures": make.pick(1, 1, 2),
-            **make.optional(60, on=lambda: make.pick(*pools), restart=make.time),
+            **make.optional(60, on=lambda: make.pick(*pools)),
+        }
+
+    def autoscale(self, service):
+        make, least = self.make, self.make.pick(1, 1, 2, 3)
+        sized = [
+            self.named(name, service)
+            for name, each in self.resources.items()
+            if each["type"] == "executor"
+            or (each["type"] == "semaphore" and each["permits"] in (1, 2, 3))
+        ]
+        # The real clock has no cores to measure.
+        by_resource = make.unit == "us" or make.flag()
+        return {
+            "min": least,
+            "max": least + make.pick(0, 1, 3, 6),
+            "target": make.pick(0.05, 0.3, 0.55, 0.7, 1.5),
+            "every": self.span(),
+            **({"of": make.pick(*sized)} if by_resource else {"request": make.pick(0.1, 0.5, 1)}),
+            **make.optional(80, down_after=self.pause),
         }
 
     def service(self, name):
         make = self.make
         balances = ["round_robin", "random", "least_requests", "two_choices"]
-        return {
+        service = {
             "replicas": make.pick(1, 2, 2, 3),
             "resources": {self.named(key, name): each for key, each in self.resources.items()},
             **make.optional(
                 50,
                 balance=lambda: make.pick(*balances),
-                cores=lambda: make.pick(1, 2),
+                cores=lambda: cores(make),
                 eject=self.ejection,
-                probe=lambda: self.probe(name),
+                probe=lambda: self.probes(name),
+            ),
+            **make.optional(
+                self.life,
+                startup=lambda: {"task": self.own_task(name), "again_after": self.span()},
+                warmup=lambda: {"slow": make.pick(1, 1.5, 4), "for": self.span()},
+                drain=self.pause,
+                memory=lambda: {"tasks": make.pick(1, 2, 4, 8), "restart": self.pause()},
+                autoscale=lambda: self.autoscale(name),
             ),
         }
+        if "cores" in service and make.flag():
+            service.get("autoscale", {}).pop("request", None)
+        return service
 
-    def crash(self):
+    def deploy(self):
+        make = self.make
+
+        def amount():
+            return make.pick(0, 1, 2, "0%", "34%", "100%")
+
+        pace = make.optional(70, surge=amount, unavailable=amount)
+        return {"deploy": make.pick(*self.names), "start": make.time(), **pace}
+
+    def crash(self, highest):
         make, start = self.make, self.make.pick(0, 1, 2, 3, 5, 10, 30)
         until = make.optional(80, until=lambda: f"{start + make.pick(1, 4, 20)}{make.unit}")
-        where = {"crash": make.pick(*self.names), **make.optional(50, replica=lambda: 0)}
+        replica = make.optional(50, replica=lambda: make.rng.randint(0, highest))
+        where = {"crash": make.pick(*self.names), **replica}
         return {"start": f"{start}{make.unit}", **until, **where}
 
     def injections(self):
@@ -102,7 +165,11 @@ class Services:
             entry |= make.optional(50, replica=lambda: 0)
         if any("rate" in source for source in self.content["load"]):
             entries += [{"load": 2, "until": self.span()}] * make.chance(10)
-        return entries + [self.crash() for _ in range(make.pick(0, 1, 2, 3))]
+        timed = [self.deploy() for _ in range(2) if make.chance(self.life)]
+        scales = any("autoscale" in each for each in self.content["services"].values())
+        highest = 3 if timed or scales else 0
+        timed += [self.crash(highest) for _ in range(make.pick(0, 1, 2, 3))]
+        return entries + make.rng.sample(timed, len(timed))
 
     def add(self):
         content = self.content
@@ -118,7 +185,14 @@ class Services:
         return content
 
 
+def cores(make):
+    curves = [[[2, 1.5], [5, 0.4]], [[1, 0.7], [4, 3]], [[3, 1]]]
+    return make.pick(1, 2, 1, 2, 0.5, 1.3, {"curve": make.pick(*curves)})
+
+
 def with_services(make, content, percent=30):
+    if "cores" in content:
+        content["cores"] = cores(make)
     return Services(make, content).add() if make.chance(percent) else content
 
 
