@@ -16,7 +16,16 @@ def test_counts_add_up_over_replicas_and_a_peak_is_the_highest_in_one():
     assert (web["peak_active"], web["peak_queued"], web["wait_ns"]["mean"]) == (1, 2, 5 * MS)
     assert summary["snapshots"]["end"]["web"] == {"active": 2, "queued": 1}
     replicas = [{"offered": 3, "ok": 1}, {"offered": 2, "ok": 1}]
-    assert summary["services"]["s"] == {"ejections": 0, "crashes": 0, "replicas": replicas}
+    assert summary["services"]["s"] == {
+        "ejections": 0,
+        "crashes": 0,
+        "replicas": replicas,
+        "replica_ns": 20 * MS,
+        "peak_replicas": 2,
+        "least_ready": 2,
+        "unready": 0,
+        "history": [[0, 0, 2, 0]],
+    }
 
 
 @pytest.mark.parametrize("original", [holding, acquiring])
