@@ -58,9 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     capture = "evlab-out/pool-rejection/abort"
-    explain = command("explain", "tell the story of a task or a moment", f"{capture} --task 5")
+    explain = command("explain", "tell why a run went wrong, or the story of a task or a moment", f"{capture} --task 5")
     explain.add_argument("capture", metavar="CAPTURE")
-    subject = explain.add_mutually_exclusive_group(required=True)
+    subject = explain.add_mutually_exclusive_group()
     subject.add_argument("--task", type=int, metavar="N", help="the task's id")
     subject.add_argument("--at", metavar="TIME", help="a moment, such as 60ms")
 

@@ -53,6 +53,14 @@ class CycleNode:
 
 
 @dataclass
+class Link:
+    """One cause in a chain."""
+
+    message: str
+    lines: list[int]
+
+
+@dataclass
 class Finding:
     name: str
     message: str
@@ -63,6 +71,13 @@ class Finding:
     # For `deadlock` and `stranded`: every task that can never move. For `stalled`: those in doubt.
     tasks: list[int] = field(default_factory=list)
     declared: bool = False
+    # From what users saw to the first cause.
+    because: list[Link] = field(default_factory=list)
+    # Whether another finding's chain tells this too.
+    is_folded: bool = False
+    # The kind of request, the retry or the resource that it is about, and until when.
+    subject: str = ""
+    until_ns: int | None = None
 
     @property
     def severity(self) -> Literal["fault", "warning"]:
@@ -185,6 +200,8 @@ class Result:
                     "lines": finding.lines,
                     "groups": [vars(group) for group in finding.groups],
                     "cycle": [vars(node) for node in finding.cycle],
+                    "folded": finding.is_folded,
+                    "because": [vars(link) for link in finding.because],
                 }
                 for finding in self.findings
             ],

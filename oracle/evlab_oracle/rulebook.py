@@ -25,6 +25,7 @@ from .policies import POLICIES
 from .result import Json, LineOf
 from .rules import Rule, claim, closure, form, lifecycle, policy, time
 from .scenario import Scenario
+from .why import profile, replicas, trail
 
 _FAMILIES = ("form", "lifecycle", "capacity", "policy", "time", "closure", "claim")
 
@@ -70,7 +71,8 @@ class Rulebook:
         """In the order in which they enter an event. The last may forget its task."""
         of_policies = [each.hooks for each in self.policies]
         first = [invariants.HOOKS, causes.HOOKS, *[families.REFUSALS] * self.format.exact]
-        first += [summary.HOOKS, pools.HOOKS, tasks.HOOKS, requests.HOOKS, permits.HOOKS]
+        first += [profile.HOOKS, summary.HOOKS, pools.HOOKS, tasks.HOOKS, trail.HOOKS]
+        first += [requests.HOOKS, permits.HOOKS]
         if self.format.exact:
             return [
                 usage.HOOKS,
@@ -81,6 +83,7 @@ class Rulebook:
                 backlog.HOOKS,
                 aftermath.HOOKS,
                 services.HOOKS,
+                replicas.HOOKS,
                 families.ENDINGS,
             ]
         last = [backlog.HOOKS, services.HOOKS, observed.HOOKS, uncovered.HOOKS]

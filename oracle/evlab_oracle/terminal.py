@@ -107,8 +107,7 @@ def _lines(result: Result, list_skipped: bool) -> Iterator[tuple[str, str]]:
         return
     yield from _request_lines(result.requests)
     yield f"  {_overview(result, result.summary)}", _FAINT
-    for finding in result.findings:
-        yield from _finding_lines(finding)
+    yield from finding_lines(result.findings)
     if result.verdict == "valid":
         for expectation in result.expectations:
             if expectation.undecided:
@@ -239,6 +238,23 @@ def _overview(result: Result, summary: Json) -> str:
     if stated and result.exit_code == EXIT_VALID:
         text += f"; {counted(len(stated), 'expectation')} held"
     return text
+
+
+def finding_lines(findings: list[Finding]) -> Iterator[tuple[str, str]]:
+    """Each with its colour."""
+    told: set[tuple[str, ...]] = set()
+    for finding in findings:
+        if finding.is_folded:
+            continue
+        yield from _finding_lines(finding)
+        if (messages := tuple(link.message for link in finding.because)) in told:
+            yield "    for the same reasons", ""
+        elif messages:
+            told.add(messages)
+            for link in finding.because:
+                yield f"    because {link.message}{_cite(link.lines, '  ')}", ""
+    if folded := dict.fromkeys(each.name for each in findings if each.is_folded):
+        yield f"  part of the same story, and in --json: {', '.join(folded)}", _FAINT
 
 
 def _finding_lines(finding: Finding) -> Iterator[tuple[str, str]]:

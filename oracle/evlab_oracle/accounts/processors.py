@@ -2,6 +2,7 @@
 
 from ..cores import CoreSupply
 from ..services import ServiceSettings
+from ..units import BILLION
 from .state import Replica
 
 
@@ -13,6 +14,13 @@ class Processor:
         # Unlimited ones matter only to an autoscaler.
         self.counts = supply.limited
         self.computing = 0
+        self._supply = supply
+
+    def supply(self, tasks: int) -> str:
+        """The cores that so many tasks get, in words."""
+        cores, best = self._supply.in_use(tasks) / BILLION, self._supply.size / BILLION
+        words = f"{cores:.3g} core{'' if cores == 1 else 's'}"
+        return words if cores > 0.9 * best else f"what had shrunk to {words}, from {best:.3g}"
 
     def enter(self, now: int) -> None:
         self.computing += 1

@@ -9,10 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from ..formats import ANY_OUTCOME
-from ..units import FOREVER, LARGEST_INTEGER, SECOND
+from ..result import Json
+from ..stops import Stop
+from ..units import FOREVER, LARGEST_INTEGER, SECOND, counted
 from .roster import State
 
 OLD_QUEUE_NS = 5 * SECOND
+
+# A wait or a piece of work: the event that shows it, since when, a `seq`, whose it is, and where.
+Stay = tuple[Json, int, int, str, "Replica | None"]
 
 
 class Tally:
@@ -103,6 +108,13 @@ class Task:
     group: Group | None = None
     joined_seq: int = -1
     left_at: int = FOREVER
+    # For the chain of causes: what it does now; what has cost it most, and how much; what lay
+    # behind its last error of each cause; and its newest child.
+    doing: Stay | None = None
+    cost: tuple[Stay, int] | Stop | None = None
+    cost_ns: int = 0
+    faults: dict[str, Stop] | None = None
+    newest: Task | None = None
 
     @property
     def at_work(self) -> bool:
@@ -194,6 +206,16 @@ class Family:
     decided_seq: int = FOREVER
 
 
+class Use(NamedTuple):
+    """Tasks that use a resource, as in: "record" `verb` 99% of `what`."""
+
+    tasks: Sequence[Task]
+    verb: str
+    what: str
+    # If those only stand at the head of its line: whom they wait for in turn.
+    behind: Use | None = None
+
+
 class Resource:
     """A policy's account of one resource. Its figures are attributes, which the format names."""
 
@@ -235,6 +257,34 @@ class Resource:
     def pause_ns(self) -> int:
         """For how long it refuses once it is set off, if it ever was."""
         return 0
+
+    @property
+    def plain_name(self) -> str:
+        return self.name.partition("@")[0]
+
+    def waiting_stop(self, seq: int) -> Stop:
+        """Its link in a chain of causes, for a task in its line."""
+        return self._crowd_stop(f'they waited for "{self.plain_name}"', seq)
+
+    def refusal_stop(self, seq: int) -> Stop:
+        """Likewise, for one that it refuses."""
+        return self._crowd_stop(f'"{self.plain_name}" had no room for them', seq)
+
+    def _crowd_stop(self, words: str, seq: int) -> Stop:
+        where = (self.replica.service, self.replica.index) if self.replica else None
+        return Stop(words, words, seq, None, where, self.plain_name)
+
+    def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
+        """Who keeps its line waiting. `holders` are the tasks that have permits of it."""
+        return Use(waiters, "made", f'the calls to "{self.plain_name}"')
+
+    def passes_on(self) -> tuple[int, int] | None:
+        """If it lets only some of its callers run its steps: how many asked, and how many did."""
+        return None
+
+    def surge_stop(self, before: float, now: float, since: int, seq: int) -> Stop | None:
+        """Its link, when the share that it passes on has risen so from that time on."""
+        return None
 
     def further_figures(self) -> dict[str, Any]:
         """Those that only some resources of its type have."""
@@ -297,6 +347,18 @@ class Pool(Resource):
         """The key in `busy` of a task that comes onto a thread, or None if its caller runs it."""
         raise NotImplementedError
 
+    def waiting_stop(self, seq: int) -> Stop:
+        return self._crowd_stop(f'they queued for "{self.plain_name}"', seq)
+
+    def refusal_stop(self, seq: int) -> Stop:
+        if self.shut:
+            return Stop(("shut", self.name), f'"{self.plain_name}" had been shut down', seq)
+        return super().refusal_stop(seq)
+
+    def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
+        outermost = [next(iter(tasks)) for tasks in self.busy.values()]
+        return Use(outermost, "held", f"its {counted(len(outermost), 'worker')}")
+
     def has_room_for(self, task: Task) -> bool:
         return self.unstarted < self.queue_bound or len(self.busy) < self.max_threads
 
@@ -335,6 +397,14 @@ class Semaphore(Resource):
 
     def count_with(self, total: Self) -> None:
         self.limits = total.limits
+
+    def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
+        if self.free > 0 and len(waiters) > 1:
+            head = min(waiters, key=lambda task: task.wait[3] if task.wait else FOREVER)
+            taken = Use(holders, "held", f"the {counted(self.active, 'permit')} in use")
+            what = f"the time at the head of its line, with {counted(self.free, 'permit')} free"
+            return Use([head], "stood for", what, taken)
+        return Use(holders, "held", f"its {counted(self.limit, 'permit')}")
 
 
 class Cases:

@@ -5,6 +5,7 @@ from ..accounts.retries import Retries, Retry
 from ..accounts.state import OLD_QUEUE_NS, Cases
 from ..result import Finding, Group, LineOf
 from ..units import FOREVER, SECOND, counted, format_duration
+from ..why.findings import add_causes
 from .outages import warn_of_outages, warn_of_overload
 
 # A retry amplifies its load once it makes this many attempts for every two requests.
@@ -51,6 +52,7 @@ def collect(accounts: Accounts, stalls: list[Finding]) -> list[Finding]:
         findings += warn_of_outages(accounts)
     if "overload" in accounts.format.warnings:
         findings += warn_of_overload(accounts)
+    add_causes(accounts, findings)
     order = (*accounts.format.faults, "outage", "metastable", "overload", *accounts.format.warnings)
     return sorted(findings, key=lambda finding: order.index(finding.name))
 
@@ -88,6 +90,7 @@ def _amplification(accounts: Accounts, groups: list[Group]) -> list[Finding]:
             for group in own:
                 group.doing = "tried again"
             findings.append(make_finding("amplification", message, own))
+            findings[-1].subject = name
     return findings
 
 
@@ -98,6 +101,7 @@ def _queue_age(accounts: Accounts) -> list[Finding]:
         old_in = {name: usage.first_old} if usage.first_old[0] < FOREVER else usage.old_in
         if usage.warns_of_age and old_in:
             findings.append(_grew_old(accounts, old_in, usage.oldest_queued_ns))
+            findings[-1].subject = name
         elif usage.warns_of_age and accounts.status == "stuck" and accounts.occupancy(name)[1]:
             findings.append(_stay_queued(accounts, name))
     return findings

@@ -24,7 +24,7 @@ def warn_of_outages(accounts: Accounts) -> list[Finding]:
             groups = _by_reason(accounts, kind, bad_requests(accounts, kind))
             judged = each.figures["offered"] - each.figures["pending"]
             message = f'too few of "{kind}" were good over the run: {_toll(groups, judged)}'
-            findings.append(Finding("outage", message, _lines(groups), groups))
+            findings.append(Finding("outage", message, _lines(groups), groups, subject=kind))
     return findings
 
 
@@ -41,7 +41,8 @@ def warn_of_overload(accounts: Accounts) -> list[Finding]:
         f"{format_duration(until_ns)}; the largest part is {backlog.details[until_ns][1]}"
     )
     lines = [accounts.line(backlog.details[each][0]) for each in (from_ns, until_ns)]
-    return [Finding("overload", message, lines, time_ns=from_ns)]
+    retry = backlog.details[until_ns][1].partition('in the backoff of "')[2].removesuffix('"')
+    return [Finding("overload", message, lines, time_ns=from_ns, until_ns=until_ns, subject=retry)]
 
 
 def _outage_and_aftermath(accounts: Accounts, kind: str, run: Served) -> list[Finding]:
@@ -74,7 +75,9 @@ def _outage(accounts: Accounts, kind: str, run: Served) -> Finding:
     )
     if len(run.outages) > 1:
         message += f"; it is the longest of {len(run.outages):,}"
-    return Finding("outage", message, _lines(groups), groups, time_ns=worst.from_ns)
+    finding = Finding("outage", message, _lines(groups), groups, time_ns=worst.from_ns)
+    finding.subject, finding.until_ns = kind, worst.until_ns
+    return finding
 
 
 def _during(accounts: Accounts, outage: Outage) -> Iterable[Bad]:

@@ -15,8 +15,10 @@ from ..formats import Vocabulary
 from ..keys import Keys
 from ..result import Json
 from ..rules import Rule, describe
+from ..stops import Stop, commonest
 from ..units import BILLION, FOREVER, SECOND, format_duration
 from ..values import BadScenario, count, duration, number
+from ..why.blame import costliest_stop, last_fault
 from .table import Policy, ResourceType
 
 CIRCUIT = Rule(
@@ -24,6 +26,8 @@ CIRCUIT = Rule(
     "A breaker records how each guarded call ended, and turns exactly when its window or its "
     "waits say.",
 )
+
+_BAD_CALLS_KEPT = 50
 
 
 class BreakerSettings:
@@ -94,6 +98,14 @@ class BreakerAccount(account.Resource):
     def begin(self, now: int) -> None:
         self.period = StatePeriod(self.settings, "closed", now)
         self.turned_seq = -1
+        # What lay behind its last bad calls, and behind most of them when it last opened.
+        self.bad_calls: deque[Stop] = deque(maxlen=_BAD_CALLS_KEPT)
+        self.opened_by: Stop | None = None
+
+    def refusal_stop(self, seq: int) -> Stop:
+        words = f'the breaker "{self.plain_name}" was open, after calls had failed or been slow'
+        where = (self.replica.service, self.replica.index) if self.replica else None
+        return Stop(("breaker", self.plain_name), words, seq, self.opened_by, where)
 
     def pause_ns(self) -> int:
         return int(self.settings.open_for_ns) if self.opened else 0
@@ -168,11 +180,25 @@ def return_probe(accounts: Accounts, task: account.Task, event: Json) -> None:
     accounts.named(event, BreakerAccount).period.probes -= event["result"] == "ignored"
 
 
+@HOOKS.on("recorded")
+def note_bad_call(accounts: Accounts, task: account.Task, event: Json) -> None:
+    breaker = accounts.named(event, BreakerAccount)
+    if event["result"] == "failed" and (fault := last_fault(task)):
+        breaker.bad_calls.append(fault)
+    elif accounts.now - task.started_at > breaker.settings.slow_after_ns:
+        stop, ns = costliest_stop(accounts, task)
+        if 2 * ns > breaker.settings.slow_after_ns:
+            breaker.bad_calls.append(stop)
+
+
 @HOOKS.on("turned")
 def turn(accounts: Accounts, task: account.Task, event: Json) -> None:
     breaker = accounts.named(event, BreakerAccount)
     breaker.turn(event["state"], event["at"])
     breaker.turned_seq = accounts.seq
+    if event["state"] == "open" and breaker.bad_calls:
+        breaker.opened_by = commonest(breaker.bad_calls)
+        breaker.bad_calls.clear()
 
 
 @HOOKS.on(CLOSE, only_with="breaker")

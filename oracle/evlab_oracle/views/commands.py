@@ -113,6 +113,8 @@ def _suffix(output: str, *known: str) -> str:
 
 
 def explain(path: str, task: int | None, at: str | None) -> int:
+    if task is None and at is None:
+        return _explain_findings(path)
     try:
         time = 0 if at in (None, "0") else parse_duration(at or "")
     except ValueError as error:
@@ -130,6 +132,17 @@ def explain(path: str, task: int | None, at: str | None) -> int:
     for line in lines:
         print(safe(line))
     return _exit_code(history.result)
+
+
+def _explain_findings(path: str) -> int:
+    result = _load_one(path).result
+    explained = [each for each in result.findings if each.because or each.severity == "fault"]
+    for line, _ in finding_lines([replace(each, is_folded=False) for each in explained]):
+        print(safe(line.removeprefix("  ")))
+    if not explained:
+        print(f"The log shows no outage, overload, amplification or fault; it is {headline(result)}.")
+        print("--task N tells the story of one task, and --at TIME that of one moment.")
+    return _exit_code(result)
 
 
 def trace(path: str, output: str) -> int:

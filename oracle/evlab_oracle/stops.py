@@ -1,0 +1,92 @@
+"""What held a task up or made it fail, and what lay behind that."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from .injections import Injection
+from .units import BILLION, FOREVER, format_duration
+
+# Crashes can lead to crashes without end.
+_DEEPEST = 8
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Stop:
+    """One link of a chain, as one task met it. Those that compare equal are counted together."""
+
+    key: Hashable
+    words: str = field(compare=False)
+    seq: int = field(compare=False)
+    via: Stop | None = None
+    # Its service and number.
+    replica: tuple[str, int] | None = None
+    # The resource or processor whose users are to be asked next.
+    crowd: str | None = field(default=None, compare=False)
+    # How many times slower it made the work that it lies behind.
+    factor: float = field(default=1.0, compare=False)
+    # A piece of work's length.
+    ns: int = field(default=0, compare=False)
+    # A chain that is too long does without it.
+    is_minor: bool = field(default=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.via and len(self.via.chain()) >= _DEEPEST:
+            self.via = self.via.end
+
+    def chain(self) -> list[Stop]:
+        return [self, *self.via.chain()] if self.via else [self]
+
+    @property
+    def end(self) -> Stop:
+        return self.via.end if self.via else self
+
+    @property
+    def end_key(self) -> Hashable:
+        """The same for all that lead to one first cause, or to one resource."""
+        end = self.end
+        return ("crowd", end.crowd) if end.crowd else end.key
+
+    def anywhere(self) -> Stop:
+        """Without its replicas, for one that stands for several."""
+        return replace(self, replica=None, via=self.via and self.via.anywhere())
+
+    def told_as(self, words: str) -> Stop:
+        return replace(self, words=words)
+
+
+def commonest(stops: Iterable[Stop] | Mapping[Stop, int]) -> Stop:
+    """The commonest of those that have the commonest end."""
+    counts, ends = Counter(stops), Counter[Hashable]()
+    for stop, count in counts.items():
+        ends[stop.end_key] += count
+    return max(counts, key=lambda stop: (ends[stop.end_key], counts[stop]))
+
+
+def times(factor: float) -> str:
+    return f"{factor:,.0f} times" if factor >= 10 else f"{factor:.2g} times"
+
+
+def injected(injection: Injection, seq: int) -> Stop:
+    amount, start = injection.amount / BILLION, format_duration(injection.start)
+    of_kind = f' of "{injection.kind}"' if injection.kind else ""
+    replicas = "every replica" if injection.replica is None else f"replica {injection.replica}"
+    did = {
+        "slow": f"made that {times(amount)} slower",
+        "fail": f'failed {100 * amount:.3g}% of "{injection.kind}"',
+        "load": f"multiplied the load{of_kind} by {amount:.3g}",
+        "crash": f'crashed {replicas} of "{injection.service}"',
+        "flush": f'flushed "{injection.target}"',
+        "deploy": f'began a deploy of "{injection.target}"',
+    }[injection.effect]
+    if injection.replica is not None and injection.effect != "crash":
+        did += f" on replica {injection.replica}"
+    if injection.until == injection.start:
+        when = f"at {start}"
+    elif injection.until == FOREVER:
+        when = f"from {start} on" if injection.start else "throughout"
+    else:
+        when = f"from {start} to {format_duration(injection.until)}"
+    return Stop(injection.place, f"{injection.place} {did}, {when}", seq, factor=amount)

@@ -1,0 +1,214 @@
+"""Follows stops to their first cause, and tells the way there in a few links."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from ..accounts.fold import Accounts
+from ..accounts.services import fleets
+from ..result import Link
+from ..stops import Stop
+from ..units import format_duration
+from .crowding import Episode, Suspect
+from .profile import User
+
+MOST_LINKS = 6
+# One replica is named if it has this share, and so many times that of the next.
+_SHARE_OF_ONE_REPLICA, _TIMES_THE_NEXT = 0.6, 2.5
+_TIMES_ITS_SHARE = 1.5
+_MOST_CROWDS = 6
+_MOST_SUSPECTS = 4
+# A loop is named if it adds half as much again to the demand.
+_LEAST_ODDS_OF_A_LOOP = 0.5
+
+Key = TypeVar("Key")
+Weights = Mapping[Stop, float]
+
+
+@dataclass
+class Part:
+    words: str
+    seq: int
+    is_minor: bool = False
+
+
+@dataclass
+class Chain:
+    parts: list[Part] = field(default_factory=list)
+    # The key of its last stop; and the resource that it comes back to, if it is a loop.
+    end: Hashable = None
+    returns_to: str | None = None
+    # The keys of all its stops.
+    keys: set[Hashable] = field(default_factory=set)
+
+    def after(self, key: Hashable, *parts: Part) -> "Chain":
+        return replace(self, parts=[*parts, *self.parts], keys={key, *self.keys})
+
+    def links(self, accounts: Accounts) -> list[Link]:
+        parts = list(self.parts)
+        while len(parts) > MOST_LINKS and (minor := [p for p in parts[:-1] if p.is_minor]):
+            parts.remove(minor[-1])
+        links = [Link(each.words, [accounts.line(each.seq)]) for each in parts]
+        while len(links) > MOST_LINKS:
+            at = min(range(len(links) - 2), key=lambda i: len(links[i].message + links[i + 1].message))
+            one, other = links[at : at + 2]
+            links[at : at + 2] = [Link(f"{one.message}, as {other.message}", one.lines + other.lines)]
+        return links
+
+
+def percent(share: float) -> str:
+    return f"{min(100 * share, 99) if share < 0.9995 else 100:.0f}%"
+
+
+def _ranked(weights: Mapping[Key, float]) -> list[Key]:
+    return sorted(weights, key=lambda key: -weights[key])
+
+
+def _sums(pairs: Sequence[tuple[Key, float]]) -> dict[Key, float]:
+    sums: dict[Key, float] = defaultdict(float)
+    for key, weight in pairs:
+        sums[key] += weight
+    return sums
+
+
+class Tracer:
+    """For one span of time, whose start is when the harm began."""
+
+    def __init__(self, accounts: Accounts, from_ns: int, until_ns: int) -> None:
+        self._accounts, self._from_ns, self._until_ns = accounts, from_ns, until_ns
+
+    def trace(self, weights: Weights, path: tuple[str, ...] = (), at_ns: int | None = None) -> Chain:
+        """`path` holds the resources that led here."""
+        ends = _sums([(stop.end_key, weight) for stop, weight in weights.items()])
+        groups = ({s: w for s, w in weights.items() if s.end_key == end} for end in _ranked(ends)[:3])
+        at_ns = self._from_ns if at_ns is None else at_ns
+        total, chains = sum(weights.values()), []
+        for group in groups:
+            chains.append((sum(group.values()) / total, self._follow(group, path, at_ns)))
+            if 2 * chains[0][0] > 1:
+                break
+        return _agree(chains)
+
+    def _follow(self, weights: Weights, path: tuple[str, ...], at_ns: int) -> Chain:
+        """They all have the same end."""
+        key = _ranked(_sums([(stop.key, weight) for stop, weight in weights.items()]))[0]
+        alike = {stop: weight for stop, weight in weights.items() if stop.key == key}
+        stop = _ranked(alike)[0]
+        replica = self._one_replica(alike)
+        words = stop.words
+        if replica:
+            words += self._where(words, *replica)
+        if stop.ns:
+            ns = sum(each.ns * weight for each, weight in alike.items()) / sum(alike.values())
+            words += f" for about {format_duration(int(float(f'{ns:.2g}')))} each"
+        part = Part(words, stop.seq, stop.is_minor)
+        if vias := _sums([(each.via, weight) for each, weight in alike.items() if each.via]):
+            return self._follow(vias, path, at_ns).after(key, part)
+        if stop.crowd:
+            index = replica[1] if replica else None
+            return self._ask_crowd(stop.crowd, index, path, at_ns).after(key, part)
+        if stop.ns:
+            part.words += ": the work simply takes that long"
+        return Chain([part], key, keys={key})
+
+    def _where(self, words: str, service: str, index: int) -> str:
+        offered = self._accounts.part(fleets)[service].offered
+        where = f", on replica {index}" + ("" if f'"{service}"' in words else f' of "{service}"')
+        is_favoured = offered[index] * len(offered) > _TIMES_ITS_SHARE * offered.total() > 100
+        share = percent(offered[index] / max(1, offered.total()))
+        return where + f", to which the balancer sent {share} of all tasks" * is_favoured
+
+    def _one_replica(self, weights: Weights) -> tuple[str, int] | None:
+        shares = _sums([(stop.replica, weight) for stop, weight in weights.items()])
+        first, *others = _ranked(shares)
+        if first is None or self._accounts.scenario.services[first[0]].most_wanted == 1:
+            return None
+        stands_out = not others or shares[first] >= _TIMES_THE_NEXT * shares[others[0]]
+        return first if stands_out and shares[first] >= _SHARE_OF_ONE_REPLICA * sum(shares.values()) else None
+
+    def _ask_crowd(self, name: str, replica: int | None, path: tuple[str, ...], at_ns: int) -> Chain:
+        episode = Episode(self._accounts, name, replica, False, at_ns)
+        if path and path[-1] == name and episode.frames and episode.worst()[0].behind:
+            episode, name = Episode(self._accounts, name, replica, True, at_ns), f"{name} (its head)"
+        if name in path:
+            return Chain(end=("crowd", name), returns_to=name)
+        if len(path) >= _MOST_CROWDS or not episode.frames or not (users := episode.users()):
+            return Chain(end=("crowd", name))
+        path = (*path, name)
+        at_ns = min(at_ns, episode.frames[-1].until)
+        suspects = episode.suspects()[:_MOST_SUSPECTS]
+        traced = [(each, self.trace(each.stops, path, at_ns)) for each in suspects]
+        loops = [c for each, c in traced if c.returns_to == name and each.odds > _LEAST_ODDS_OF_A_LOOP]
+        causes = [(each, chain) for each, chain in traced if not chain.returns_to]
+        outer = [(each, chain) for each, chain in traced if chain.returns_to not in (None, name)]
+        lead = _user_part(episode, users, (causes or outer or traced or [(None, None)])[0][0])
+        if causes:
+            total = sum(each.weight for each, _ in causes)
+            rest = _agree([(each.weight / total, chain) for each, chain in causes])
+        elif outer:
+            return outer[0][1].after(None, lead)
+        else:
+            rest = self._steady(episode, users, path, at_ns)
+        parts = [lead]
+        if slow_start := episode.slow_start_words(self._until_ns):
+            parts.append(Part(slow_start, lead.seq))
+        if loop := next(iter(loops), None) or self._later_loop(episode, path):
+            told = ", as ".join(each.words for each in loop.parts)
+            parts.append(Part(f"a loop fed that: {told}", loop.parts[0].seq))
+            if rest.parts:
+                rest.parts[0].words = f"it began when {rest.parts[0].words}"
+                rest.parts[0].is_minor = False
+            rest.keys |= loop.keys
+        rest.keys |= {("user", each.kind) for each in users}
+        return rest.after(("crowd", episode.name), *parts)
+
+    def _steady(self, episode: Episode, users: Mapping[User, float], path: tuple[str, ...], at_ns: int) -> Chain:
+        leading = _ranked(_sums([((u.kind, u.stop.key), share) for u, share in users.items()]))[0]
+        user = next(each for each in _ranked(users) if (each.kind, each.stop.key) == leading)
+        stop = episode.steady_stop(user)
+        if stop is user.stop and stop.end.crowd in path:
+            return Chain(end=("crowd", episode.name))
+        if stop is user.stop and stop.ns:
+            stop = replace(stop, via=None)
+        return self._follow({stop: 1}, path, at_ns)
+
+    def _later_loop(self, episode: Episode, path: tuple[str, ...]) -> Chain | None:
+        """One that feeds the line in the second half of the span."""
+        episode.move_to((self._from_ns + self._until_ns) // 2, self._until_ns)
+        users = episode.users() if episode.frames else {}
+        for stop, share, _ in sorted(episode.surges(users), key=lambda each: -each[1]):
+            if share > _LEAST_ODDS_OF_A_LOOP * (1 - share):
+                chain = self._follow({stop: 1}, path, episode.frames[0].since)
+                if chain.returns_to == path[-1]:
+                    return chain
+        return None
+
+
+def _user_part(episode: Episode, users: Mapping[User, float], suspect: Suspect | None) -> Part:
+    shares = _sums([(user.kind, share) for user, share in users.items()])
+    kind = _ranked(suspect.kinds if suspect and suspect.kinds else shares)[0]
+    crowd, seq = episode.worst()
+    roots = _sums([(user.root, share) for user, share in users.items() if user.kind == kind])
+    root = next(iter(_ranked(roots)), kind)
+    is_for_one = root != kind and 2 * roots[root] > shares[kind]
+    name = f'"{kind}"' + (f', {"mostly " * (roots[root] < 0.95 * shares[kind])}for "{root}",' if is_for_one else "")
+    return Part(f'{name} {crowd.verb} {percent(shares.get(kind, 0))} of {crowd.what}', seq)
+
+
+def _agree(chains: Sequence[tuple[float, Chain]]) -> Chain:
+    """The chain to the end that has over half, or else the top two in one link."""
+    shares = _sums([(chain.end, share) for share, chain in chains])
+    first = {chain.end: chain for _, chain in reversed(chains)}
+    ends = _ranked(shares)
+    if 2 * shares[ends[0]] > 1 or len(ends) == 1:
+        return first[ends[0]]
+    told = []
+    for end in ends[:2]:
+        if parts := first[end].parts:
+            ending = f", in the end as {parts[-1].words}" if len(parts) > 1 else ""
+            told.append(Part(f"{percent(shares[end])} is that {parts[0].words}{ending}", parts[-1].seq))
+    if len(told) < 2:
+        return first[ends[0]]
+    words = f"no one cause has over half: {told[0].words}; and {told[1].words}"
+    return Chain([Part(words, told[0].seq)], tuple(ends[:2]))

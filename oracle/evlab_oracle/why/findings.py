@@ -1,0 +1,93 @@
+"""Gives findings their chains, and marks those that a chain already tells."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+
+from ..accounts.fold import Accounts
+from ..result import Finding
+from ..stops import Stop
+from .chain import Chain, Tracer, percent
+from .profile import Profile
+
+
+def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
+    tracers = {"outage": _of_outage, "overload": _of_overload, "amplification": _of_further_attempts}
+    told: set[Hashable] = set()
+    ends: set[Hashable] = set()
+    for finding in sorted(findings, key=lambda each: each.name == "amplification"):
+        if (trace := tracers.get(finding.name)) and (chain := trace(accounts, finding)):
+            finding.because = chain.links(accounts)
+            if finding.name != "amplification":
+                told |= chain.keys
+                ends.add(chain.end)
+            else:
+                told |= {("retry", finding.subject)} if chain.end in ends else set()
+    has_timeouts = any(isinstance(key, tuple) and key[0] in ("timeout", "late") for key in told)
+    for finding in findings:
+        is_waste = has_timeouts or any(("user", each.kind) in told for each in finding.groups)
+        finding.is_folded = {
+            "queue_age": ("crowd", finding.subject) in told,
+            "amplification": ("retry", finding.subject) in told,
+            "wasted_work": is_waste,
+            "orphan": is_waste,
+        }.get(finding.name, False)
+
+
+def _span(accounts: Accounts, finding: Finding) -> tuple[int, int]:
+    return finding.time_ns or 0, finding.until_ns or accounts.now + 1
+
+
+def _of_outage(accounts: Accounts, finding: Finding) -> Chain | None:
+    profile, (from_ns, until_ns) = accounts.part(Profile), _span(accounts, finding)
+    slot_ns, by_slot = profile.slot_ns(finding.subject), profile.bad[finding.subject]
+    slots = [slot for slot in by_slot if from_ns <= slot * slot_ns < until_ns]
+    # Clients that hang send nothing during the outage itself.
+    slots = slots or sorted(slot for slot in by_slot if slot * slot_ns < until_ns)[-1:]
+    if not slots:
+        return None
+    weights: dict[Stop, float] = defaultdict(float)
+    cost_ns, response_ns = Counter[Hashable](), Counter[Hashable]()
+    for slot in sorted(slots):
+        for stop, toll in by_slot[slot].items():
+            weights[stop] += toll.count
+            cost_ns[stop.words] += toll.cost_ns
+            response_ns[stop.words] += toll.response_ns
+    chain = Tracer(accounts, max(from_ns, min(slots) * slot_ns), until_ns).trace(weights)
+    first = chain.parts[0]
+    for words, ns in cost_ns.most_common():
+        if ns and first.words.startswith(str(words)) and first.words.startswith("they"):
+            first.words += f": {percent(min(1, ns / response_ns[words]))} of their time"
+            break
+    return chain
+
+
+def _of_overload(accounts: Accounts, finding: Finding) -> Chain | None:
+    from_ns, until_ns = _span(accounts, finding)
+    frames = [each for each in accounts.part(Profile).frames if from_ns <= each.since < until_ns]
+    weights: dict[Stop, float] = defaultdict(float)
+    for frame in frames:
+        for name, crowds in frame.crowds.items():
+            is_resource = name in accounts.scenario.resources
+            words = f'they waited for "{name}"' if is_resource else "they were short of a core"
+            service = accounts.scenario.resources[name].service if is_resource else name
+            for each in crowds:
+                where = None if each.replica is None or not service else (service, each.replica)
+                weights[Stop((words, name), words, frame.seq, None, where, name)] += each.waiting
+    if not weights or finding.subject:
+        return _of_further_attempts(accounts, finding)
+    return Tracer(accounts, from_ns, until_ns).trace(weights)
+
+
+def _of_further_attempts(accounts: Accounts, finding: Finding) -> Chain | None:
+    frames = [e for e in accounts.part(Profile).frames if finding.subject in e.further]
+    weights: Counter[Stop] = Counter()
+    for frame in frames:
+        weights.update(frame.further[finding.subject])
+    if not weights:
+        return None
+    # From when a tenth of them had been made, since a few come at any time.
+    made, from_ns = 0, frames[0].since
+    for frame in frames:
+        if 10 * made <= weights.total():
+            made, from_ns = made + frame.further[finding.subject].total(), frame.since
+    return Tracer(accounts, from_ns, frames[-1].until).trace(dict(weights))

@@ -1,0 +1,52 @@
+"""Why each replica went down, or out of its balancer."""
+
+from itertools import islice
+
+from ..accounts.fold import Accounts
+from ..accounts.services import fleets
+from ..accounts.state import Replica, Task
+from ..stops import Stop, commonest
+from ..units import counted
+
+_MOST_ASKED = 5
+
+
+class Outs:
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts = accounts
+        # The last probe and start-up of each replica, by their place.
+        self.errands: dict[tuple[Replica, str], Task] = {}
+        # What opened this turn, which is why a replica crashes or is removed in it.
+        self.opener: Stop | None = None
+        self.deploys: dict[str, Stop] = {}
+        self.last_failure: dict[Replica, Stop] = {}
+        self.why_down: dict[Replica, Stop] = {}
+        self.why_new: dict[Replica, Stop] = {}
+        # By service: those that were taken out, the latest last.
+        self._why_out: dict[str, dict[int, Stop]] = {}
+
+    def take_out(self, replica: Replica, stop: Stop) -> None:
+        outs = self._why_out.setdefault(replica.service, {})
+        outs.pop(replica.index, None)
+        outs[replica.index] = stop
+
+    def why_short(self, service: str) -> Stop | None:
+        """Why most of the last replicas to leave the balancer, and stay out, left it."""
+        inside = self._accounts.part(fleets)[service].balancer.inside(self._accounts.now)
+        outs = reversed(self._why_out.get(service, {}).items())
+        stops = list(islice((stop for index, stop in outs if not inside >> index & 1), _MOST_ASKED))
+        return commonest(each.anywhere() for each in stops) if len(stops) > 1 else next(iter(stops), None)
+
+    def no_replica_stop(self, service: str, seq: int) -> Stop:
+        fleet = self._accounts.part(fleets)[service]
+        states, unready = fleet.roster.in_state, fleet.balancer.unready
+        counts = {
+            "unready": unready,
+            "ejected": fleet.balancer.ejected(self._accounts.now) & ~unready,
+            "starting": states["starting"] & ~unready,
+            "down": states["down"] & ~unready & ~fleet.balancer.admitted,
+        }
+        out = ", ".join(f"{mask.bit_count():,} {state}" for state, mask in counts.items() if mask)
+        members = counted(fleet.roster.members.bit_count(), "replica")
+        words = f'the balancer of "{service}" had none of its {members} to pick'
+        return Stop(("balancer", service), words + f" ({out})" * bool(out), seq, self.why_short(service))

@@ -1,0 +1,120 @@
+"""Enters why replicas fail their probes, leave the balancer, crash and are replaced."""
+
+from functools import partial
+
+from ..accounts.fold import Accounts
+from ..accounts.hooks import Hooks
+from ..accounts.services import fleet_named
+from ..accounts.state import Replica, Task
+from ..result import Json
+from ..stops import Stop, commonest, injected
+from ..units import counted, format_duration
+from .blame import costliest_stop, current_stop, last_fault
+from .fleet import Outs
+
+HOOKS = Hooks()
+on = partial(HOOKS.on, observed=False, only_with="services")
+
+_MOST_TASKS_SAMPLED = 40
+
+
+def _stop(accounts: Accounts, replica: Replica, words: str, via: Stop | None) -> Stop:
+    return Stop((words, replica.service), words, accounts.seq, via, (replica.service, replica.index))
+
+
+@on("submitted")
+def note_errand(accounts: Accounts, task: Task, event: Json) -> None:
+    if "parent" not in event and "step" in event and "replica" in event:
+        accounts.part(Outs).errands[accounts.replica(event), event["step"]] = task
+
+
+def _why_errand_failed(accounts: Accounts, replica: Replica, place: str) -> Stop | None:
+    outs = accounts.part(Outs)
+    if replica.down or (task := outs.errands.get((replica, place))) is None:
+        return outs.why_down.get(replica)
+    return last_fault(task) if task.outcome else costliest_stop(accounts, task)[0]
+
+
+@on("probed")
+def fail_probe(accounts: Accounts, nobody: Task, event: Json) -> None:
+    probes = accounts.service(event).probes
+    probe = next((each for each in probes if each.named_as == event.get("step")), None)
+    if probe and event["result"] == "failed":
+        replica = accounts.replica(event)
+        if probe.restart_ns is None:
+            words = f'the readiness probe "{probe.kind}" failed'
+        else:
+            words = f'the liveness probe "{probe.kind}" failed'
+        via = _why_errand_failed(accounts, replica, probe.place)
+        accounts.part(Outs).opener = _stop(accounts, replica, words, via)
+
+
+@on("started_up")
+def fail_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
+    if (startup := accounts.service(event).startup) and event["result"] == "failed":
+        replica = accounts.replica(event)
+        via = _why_errand_failed(accounts, replica, startup.place)
+        words = f'the start-up task "{startup.kind}" failed'
+        accounts.part(Outs).opener = _stop(accounts, replica, words, via)
+
+
+@on("timer")
+def open_turn(accounts: Accounts, nobody: Task, event: Json) -> None:
+    outs, step = accounts.part(Outs), event.get("step")
+    if "service" not in event:
+        for each in accounts.scenario.injections:
+            if each.place == step:
+                outs.opener = injected(each, accounts.seq)
+                if each.target:
+                    outs.deploys[each.target] = outs.opener
+    elif "replica" in event:
+        service, replica = accounts.service(event), accounts.replica(event)
+        if step == service.drain_place:
+            words = f"a drain of {format_duration(service.drain_ns)} ran out with work unfinished"
+            outs.opener = _stop(accounts, replica, words, outs.why_new.get(replica))
+        elif service.memory and step == service.memory.place:
+            tasks = [each for each in replica.tasks if not each.ended]
+            sample = tasks[:: 1 + len(tasks) // _MOST_TASKS_SAMPLED]
+            via = commonest(current_stop(accounts, each) for each in sample) if sample else None
+            words = f"memory ran out, at over {counted(service.memory.tasks, 'task')}"
+            outs.opener = _stop(accounts, replica, words, via)
+
+
+@on("unready")
+def take_out(accounts: Accounts, nobody: Task, event: Json) -> None:
+    if opener := accounts.part(Outs).opener:
+        accounts.part(Outs).take_out(accounts.replica(event), opener)
+
+
+@on("ejected")
+def eject(accounts: Accounts, nobody: Task, event: Json) -> None:
+    outs, replica = accounts.part(Outs), accounts.replica(event)
+    via = outs.last_failure.get(replica)
+    if via is None and (oldest := next(iter(replica.tasks), None)):
+        via = costliest_stop(accounts, oldest)[0]
+    outs.take_out(replica, _stop(accounts, replica, "calls had failed, which led to an ejection", via))
+
+
+@on("crashed")
+def crash(accounts: Accounts, nobody: Task, event: Json) -> None:
+    outs, replica = accounts.part(Outs), accounts.replica(event)
+    stop = _stop(accounts, replica, "there was a crash", outs.opener)
+    outs.why_down[replica] = outs.why_new[replica] = stop
+    if accounts.service(event).startup:
+        outs.take_out(replica, stop.told_as("a start-up had to follow a crash"))
+
+
+@on("added", "removed")
+def replace(accounts: Accounts, nobody: Task, event: Json) -> None:
+    outs, service = accounts.part(Outs), accounts.service(event).name
+    words = f'the autoscaler of "{service}" had changed its number of replicas'
+    why = outs.deploys.get(service) or Stop(("scaled", service), words, accounts.seq)
+    replica = accounts.replica(event)
+    outs.why_new[replica] = why
+    outs.take_out(replica, why)
+
+
+@on("scaled")
+def scale(accounts: Accounts, nobody: Task, event: Json) -> None:
+    if not fleet_named(accounts, event).roster.old:
+        accounts.part(Outs).deploys.pop(event["service"], None)

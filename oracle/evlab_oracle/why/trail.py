@@ -1,0 +1,190 @@
+"""Enters, for each task, what costs it most and what lies behind its errors."""
+
+from ..accounts.fold import Accounts
+from ..accounts.hooks import CLOSE, Hooks
+from ..accounts.state import Pool, Stay, Task
+from ..formats import OUTCOMES
+from ..result import Json
+from ..stops import Stop, injected
+from ..units import FOREVER
+from .blame import (
+    AT_WORK,
+    costliest_stop,
+    last_fault,
+    note_fault,
+    retry_stop,
+    waits_for_a_child,
+    why_late,
+)
+from .fleet import Outs
+from .profile import Profile
+
+HOOKS = Hooks()
+
+_MOST_OPEN_REQUESTS_SAMPLED = 2000
+
+
+def _charge(task: Task, cost: tuple[Stay, int] | Stop, ns: int) -> None:
+    """Only the costliest is kept. Stays in a row at one step add up."""
+    known = task.cost
+    if type(known) is tuple and type(cost) is tuple:
+        one, other = known[0][0], cost[0][0]
+        if one.get("step") == other.get("step") and one.get("res") == other.get("res"):
+            ns += task.cost_ns
+            cost = known if known[1] > cost[1] else cost
+    if ns > task.cost_ns:
+        task.cost, task.cost_ns = cost, ns
+
+
+def _end_stay(task: Task, stay: Stay, now: int) -> None:
+    if (ns := now - stay[1]) and not waits_for_a_child(stay[0]):
+        _charge(task, (stay, ns), ns)
+
+
+@HOOKS.on("sleep", "compute", "waiting", "backoff")
+def begin_stay(accounts: Accounts, task: Task, event: Json) -> None:
+    if (stay := task.doing) and stay[0]["ev"] != "backoff":
+        _end_stay(task, stay, accounts.now)
+    task.doing = event, accounts.now, accounts.seq, task.tally.kind, task.replica
+
+
+@HOOKS.on("started")
+def leave_queue(accounts: Accounts, task: Task, event: Json) -> None:
+    if (ns := accounts.now - task.submitted_at) and task.pool:
+        named = event if "res" in event else {"ev": "started", "res": task.pool.name}
+        task.cost = (named, task.submitted_at, task.seq, task.tally.kind, task.replica), ns
+        task.cost_ns = ns
+
+
+@HOOKS.on("started", "acquired", "waiter_returned", "timed_out", exact=False)
+def begin_unlogged_work(accounts: Accounts, task: Task, event: Json) -> None:
+    if event["ev"] == "timed_out":
+        time_out(accounts, task, event)
+    begin_stay(accounts, task, AT_WORK)
+
+
+@HOOKS.on("submitted")
+def note_child(accounts: Accounts, task: Task, event: Json) -> None:
+    if task.parent:
+        task.parent.newest = task
+    if "service" in event and "replica" not in event and event["service"] in accounts.scenario.services:
+        stop = accounts.part(Outs).no_replica_stop(event["service"], accounts.seq)
+        note_fault(task, "rejected", stop)
+
+
+@HOOKS.on("chose", observed=False)
+def fail(accounts: Accounts, task: Task, event: Json) -> None:
+    if not event["value"]:
+        return
+    place = event["step"]
+    if "fail" in (step := accounts.step(event)):
+        words = f'"{task.tally.kind}" failed in {place}, as its `fail` step says'
+        note_fault(task, step.get("error") or "fault", Stop(("fail", place), words, accounts.seq))
+    elif not step:
+        for each in accounts.scenario.injections:
+            if each.place == place:
+                where = (task.replica.service, task.replica.index) if task.replica else None
+                words, via = f'"{task.tally.kind}" failed', injected(each, accounts.seq)
+                stop = Stop(("failed", each.kind), words, accounts.seq, via, where, is_minor=True)
+                note_fault(task, "fault", stop)
+
+
+@HOOKS.on("refused")
+def refuse(accounts: Accounts, task: Task, event: Json) -> None:
+    if resource := accounts.find(event["res"]):
+        accounts.part(Profile).note_refusal(resource, task)
+        note_fault(task, resource.refusal_cause, resource.refusal_stop(accounts.seq))
+
+
+@HOOKS.on("timed_out", observed=False)
+def time_out(accounts: Accounts, task: Task, event: Json) -> None:
+    """Only the wait that has run out counts, and not what the task did before it."""
+    paid = task.cost, task.cost_ns
+    waited_ns = accounts.now - task.doing[1] if task.doing else 0
+    task.cost, task.cost_ns = None, 0
+    stop = why_late(accounts, task, event.get("step"))
+    task.cost, task.cost_ns = paid
+    note_fault(task, "timeout", stop)
+    _charge(task, stop, waited_ns)
+
+
+@HOOKS.on("interrupt_observed", observed=False)
+def miss_deadline(accounts: Accounts, task: Task, event: Json) -> None:
+    if "cause" in event:
+        note_fault(task, "timeout", why_late(accounts, task, event["step"]))
+
+
+@HOOKS.on("attempt")
+def try_again(accounts: Accounts, task: Task, event: Json) -> None:
+    if event["n"] > 1 and (fault := last_fault(task)):
+        accounts.part(Profile).note_further_attempt(event["retry"], fault)
+        stop = retry_stop(event["retry"], fault, accounts.seq)
+        task.cost, task.cost_ns = stop, accounts.now - task.started_at
+        task.doing = None if accounts.exact else task.doing
+
+
+def send_another_copy(accounts: Accounts, task: Task, event: Json) -> None:
+    """For a policy's event that announces a further copy of the task's newest child."""
+    if event["n"] > 1 and (earlier := task.newest):
+        fault = last_fault(earlier) if earlier.outcome else None
+        if fault is None:
+            words, via = f'"{earlier.tally.kind}" had not answered yet', costliest_stop(accounts, earlier)[0]
+            fault = Stop(("late", earlier.tally.kind), words, accounts.seq, via, is_minor=True)
+        accounts.part(Profile).note_further_attempt(event["retry"], fault)
+        _charge(task, fault, accounts.now - earlier.submitted_at)
+
+
+def _why_it_failed(accounts: Accounts, task: Task, event: Json) -> Stop:
+    cause, kind, seq = task.cause or "fault", task.tally.kind, accounts.seq
+    if task.replica and task.replica.down and event.get("error") == "crashed":
+        if stop := accounts.part(Outs).why_down.get(task.replica):
+            return stop
+    if task.faults and cause in task.faults:
+        return task.faults[cause]
+    resource = accounts.find(event.get("res", "")) or task.pool
+    if cause == "rejected" and resource and (task.started_at == FOREVER or not isinstance(resource, Pool)):
+        accounts.part(Profile).note_refusal(resource, task)
+        return resource.refusal_stop(seq)
+    if cause == "timeout":
+        return why_late(accounts, task, None)
+    return Stop(("ended", kind, cause), f'"{kind}" ended as `{cause}`; the log shows no reason', seq)
+
+
+@HOOKS.on(*OUTCOMES)
+def conclude(accounts: Accounts, task: Task, event: Json) -> None:
+    now, parent = accounts.now, task.parent
+    if (cause := task.cause) is None:
+        if stay := task.doing:
+            _end_stay(task, stay, now)
+            task.doing = task.newest = task.faults = None
+    elif cause != "interrupted" or task.hangs is not None:
+        stop = _why_it_failed(accounts, task, event)
+        # One that was cancelled works on, and may yet be found holding something.
+        if event["ev"] != "cancelled" or task.started_at == FOREVER:
+            note_fault(task, cause, stop)
+        if parent:
+            note_fault(parent, cause, stop)
+        if task.replica:
+            accounts.part(Outs).last_failure[task.replica] = stop
+        if task.hangs is not None:
+            accounts.part(Profile).note_bad(task, stop, 0)
+    if parent is None:
+        if cause is None and task.hangs is not None and now - task.submitted_at > _within(accounts, task):
+            accounts.part(Profile).note_bad(task, *costliest_stop(accounts, task))
+    elif task.cost and (wait := parent.doing) and waits_for_a_child(wait[0]):
+        _charge(parent, task.cost, min(task.cost_ns, now - wait[1]))
+        parent.doing = wait[0], now, *wait[2:]
+
+
+def _within(accounts: Accounts, task: Task) -> int:
+    objective = accounts.scenario.objectives.get(task.tally.kind)
+    return objective.within if objective else FOREVER
+
+
+@HOOKS.on(CLOSE)
+def note_open_requests(accounts: Accounts, nobody: Task, end: Json) -> None:
+    requests = [task for task in accounts.tasks.values() if task.hangs is not None]
+    stride = 1 + len(requests) // _MOST_OPEN_REQUESTS_SAMPLED
+    for task in requests[::stride]:
+        if not accounts.now - task.submitted_at < _within(accounts, task) < FOREVER:
+            accounts.part(Profile).note_bad(task, *costliest_stop(accounts, task), count=stride)
