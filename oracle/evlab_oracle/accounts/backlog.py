@@ -36,8 +36,9 @@ class Backlog:
         for name, waiting in accounts.part(Retries).backing_off.items():
             parts[f'in the backoff of "{name}"'] = waiting.tasks
         for replica, processor in self.processors.items():
-            where = f' of "{replica.service}"' if replica else ""
-            parts[f"short of a core{where}"] += max(0, processor.computing - processor.cores)
+            if processor.computing > processor.cores:
+                where = f' of "{replica.service}"' if replica else ""
+                parts[f"short of a core{where}"] += processor.computing - processor.cores
         parts["waiting for room in a queue"] = len(self.blocked)
         self.series.add(parts.total())
         self.details[accounts.now] = accounts.seq, parts.most_common(1)[0][0]
