@@ -98,6 +98,21 @@ def test_a_crash_gives_permits_back_through_a_task_that_never_started():
     assert (capture.all("started", task=child), len(capture.all("released", task=child))) == ([], 1)
 
 
+def test_one_that_is_removed_while_it_starts_again_has_no_warmup():
+    # It turns ready at 8 ms, starts again at 21 ms, is removed at 22 ms and computes at 26 ms.
+    crashes = [{"crash": "s", "start": f"{t}ms", "until": f"{t + 1}ms"} for t in (1, 20)]
+    capture = fleet(
+        [],
+        tasks={"boot": [sleep(5), {"compute": "1ms"}]},
+        source={"every": "10ms"},
+        top={"inject": [*crashes, {"deploy": "s", "start": "22ms", "unavailable": 1}]},
+        replicas=1,
+        startup={"task": "boot"},
+        warmup={"slow": 3, "for": "10s"},
+    )
+    assert capture.first("compute", t=26 * MS)["ns"] == MS
+
+
 def stuck_at_a_horizon(inject=(), **service):
     """Each job holds its replica's one thread and calls for it. Another is due after the end."""
     top = {"until": "5ms", "inject": list(inject)}

@@ -43,6 +43,7 @@ class ManagedService(Service):
         replica.copies.clear()
         if (startup := self.settings.startup) is None:
             return
+        replica.ready_at = None
         due = {"ev": "submitted", "step": startup.place, "kind": startup.kind, **replica.fields}
         if load.is_due_as_shown_by(due):
             task = self.run.submit(due, self.run.kinds[startup.kind], None, self.startups, replica)

@@ -186,8 +186,9 @@ class Replica:
 
     def __init__(self, service: AnyService, index: int) -> None:
         self.service, self.index = service, index
-        # Only the service's roster changes these.
+        # Only the service's roster changes its state.
         self.state: State = "ready" if index < service.settings.replicas else "gone"
+        # When it turned ready, if it has done so since a start.
         self.ready_at: int | None = None
         self.fields: Json = {"service": service.settings.name, "replica": index}
         self.copies: dict[Resource, Any] = {}

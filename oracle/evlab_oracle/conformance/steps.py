@@ -104,10 +104,9 @@ class Compute(Step):
         length = self.run.take(self.length, task)
         check = max(1, self.run.take(self.check_every, task))
         length = self.run.slowed(task, length)
-        if (replica := task.replica) is not None and replica.ready_at is not None:
-            warmup = replica.service.settings.warmup
-            if warmup and replica.state != "starting":
-                length = multiplied(length, [warmup.factor(self.log.now - replica.ready_at)])
+        replica = task.replica
+        if replica and replica.ready_at is not None and (warmup := replica.service.settings.warmup):
+            length = multiplied(length, [warmup.factor(self.log.now - replica.ready_at)])
         return self.run.cores_of(task).compute(task, self, length, check)
 
 
