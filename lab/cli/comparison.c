@@ -44,6 +44,11 @@ static const Row RESOURCE_ROWS[] = {
     {"timed out", "timed_out", .is_trouble = true},
     {"run by the caller", "caller_runs", .is_trouble = true},
     {"over capacity", "over_capacity", .is_trouble = true},
+    {"hit share", "hit_share", SHOW_SHARE},
+    {"misses", "misses", .is_trouble = true},
+    {"waited for a load", "coalesced"},
+    {"served stale", "stale"},
+    {"evicted", "evicted"},
     {"steals", "steals"},
     {"opened", "opened", .is_trouble = true},
     {"open for", "open_ns", SHOW_DURATION},
@@ -62,11 +67,15 @@ static const Row RETRY_ROWS[] = {
 };
 
 static const Row SERVICE_ROWS[] = {
-    {"replicas", "count", .is_trouble = true},
+    {"replicas", "peak_replicas", .is_trouble = true},
     {"sent to them", "offered"},
     {"completed", "ok"},
     {"ejections", "ejections"},
     {"crashes", "crashes"},
+    {"made unready", "unready"},
+    {"fewest ready", "least_ready"},
+    {"replica time", "replica_ns", SHOW_DURATION},
+    {"cores busy", "busy_share", SHOW_SHARE, true},
     {NULL},
 };
 
@@ -213,7 +222,10 @@ static void add_service(Table *table, const char *title, const char *path, const
     json_object_foreach (table->columns, name, summary) {
         json_t *fleet = summary_find(summary, path);
         json_t *replicas = json_object_get(fleet, "replicas");
-        for (size_t i = 0; i < json_array_size(replicas); i++) {
+        /* Replicas that came or went differ from the others for that reason alone. */
+        bool is_fixed = figure_at(fleet, "replica_ns") ==
+                        figure_at(fleet, "count") * figure_at(summary, "duration_ns");
+        for (size_t i = 0; is_fixed && i < json_array_size(replicas); i++) {
             double odd = oddness(json_array_get(replicas, i), fleet);
             oddest = odd > most ? i : oddest;
             most = fmax(most, odd);

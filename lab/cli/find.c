@@ -71,10 +71,11 @@ static void print_kept(FILE *stream, const Search *search, const Candidate *cand
         text_put_safely(run_reason(run), stream);
         fputc('\n', stream);
     }
-    for (size_t i = 0; i < json_array_size(run->findings); i++) {
-        fprintf(stream, "  %s\n",
-                json_string_value(json_object_get(json_array_get(run->findings, i), "message")));
+    json_t *lines = run_finding_lines(run);
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        fprintf(stream, "%s\n", json_string_value(json_array_get(lines, i)));
     }
+    json_decref(lines);
 }
 
 static void print_text(FILE *stream, const Search *search)

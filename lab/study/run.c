@@ -163,3 +163,38 @@ size_t runs_count(const Run *runs, size_t count, RunTest *is_such)
     }
     return such;
 }
+
+static void add_causes(json_t *lines, json_t *because, json_t *told)
+{
+    json_t *causes = json_array();
+    for (size_t i = 0; i < json_array_size(because); i++) {
+        json_t *message = json_object_get(json_array_get(because, i), "message");
+        json_array_append_new(causes, json_sprintf("    because %s", json_string_value(message)));
+    }
+    bool is_new = true;
+    for (size_t i = 0; i < json_array_size(told); i++) {
+        is_new = is_new && !json_equal(json_array_get(told, i), causes);
+    }
+    if (is_new || json_array_size(causes) == 0) {
+        json_array_extend(lines, causes);
+    } else {
+        json_array_append_new(lines, json_string("    for the same reasons"));
+    }
+    json_array_append_new(told, causes);
+}
+
+json_t *run_finding_lines(const Run *run)
+{
+    json_t *lines = json_array();
+    json_t *told = json_array();
+    for (size_t i = 0; i < json_array_size(run->findings); i++) {
+        json_t *finding = json_array_get(run->findings, i);
+        if (!json_is_true(json_object_get(finding, "folded"))) {
+            json_array_append_new(
+                lines, json_sprintf("  %s: %s", text_of(run, i, "severity"), text_of(run, i, "message")));
+            add_causes(lines, json_object_get(finding, "because"), told);
+        }
+    }
+    json_decref(told);
+    return lines;
+}

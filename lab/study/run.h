@@ -62,3 +62,6 @@ size_t runs_count(const Run *runs, size_t count, RunTest *is_such);
 
 /* The run with the lowest good share, and among those the highest p99. */
 Run *runs_worst(Run *runs, size_t count);
+
+/* Returns its findings as lines, each with its chain of causes, less those that a chain tells. */
+json_t *run_finding_lines(const Run *run);

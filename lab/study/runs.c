@@ -124,9 +124,9 @@ static void take_answer(Run *run, json_t *answer)
     for (size_t i = 0; i < json_array_size(findings); i++) {
         json_t *one = json_array_get(findings, i);
         json_array_append_new(run->findings,
-                              json_pack("{s:O, s:O, s:O}", "name", json_object_get(one, "name"),
+                              json_pack("{s:O, s:O, s:O, s:O*, s:O*}", "name", json_object_get(one, "name"),
                                         "severity", json_object_get(one, "severity"), "message",
-                                        json_object_get(one, "message")));
+                                        json_object_get(one, "message"), "because", json_object_get(one, "because"), "folded", json_object_get(one, "folded")));
     }
     if (has_text(answer, "verdict", "unknown")) {
         run->verdict = VERDICT_UNKNOWN;

@@ -107,7 +107,7 @@ _CORE = (
         figures={"summary": "requests services", "window": "requests"},
         warnings="outage metastable",
     ),
-    Vocabulary(since=3, figures={"summary": "backlog_growth"}, warnings="overload"),
+    Vocabulary(since=3, figures={"summary": "backlog_growth"}, warnings="overload unready ejection odd_replica full_processor"),
 )
 
 

@@ -109,12 +109,9 @@ static void note_kept_run(json_t *notes, const Run *run)
         notes, json_sprintf("seed %" PRId64 " was %s, and is kept in %s", run->identity.seed,
                             run->verdict == VERDICT_VALID ? "verified" : "given to the oracle",
                             run->folder));
-    for (size_t i = 0; i < json_array_size(run->findings); i++) {
-        json_t *finding = json_array_get(run->findings, i);
-        json_array_append_new(
-            notes, json_sprintf("  %s: %s", json_string_value(json_object_get(finding, "severity")),
-                                json_string_value(json_object_get(finding, "message"))));
-    }
+    json_t *lines = run_finding_lines(run);
+    json_array_extend(notes, lines);
+    json_decref(lines);
 }
 
 json_t *check_case_notes(const Check *check, size_t index)

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import fmean
+from statistics import fmean, median
 from typing import Literal, NamedTuple
 
 from ..accounts.backlog import Backlog
@@ -21,6 +21,8 @@ HOOKS = Hooks()
 
 LINGERING_SLOTS = 10
 _FEWEST_POINTS = 6
+# A level backlog shows its course only once several requests have come and gone in turn.
+_LIFETIMES = 4
 # Of the requests: a fall in the bad share that is no accident.
 _CLEAR_GAIN = 0.15
 
@@ -79,7 +81,8 @@ def aftermath_of(accounts: Accounts, run: Served) -> Aftermath | None:
     if last.until_ns < settled_at + _longest_pause_ns(accounts) + LINGERING_SLOTS * slot_ns:
         return Aftermath("unclear", over)
     # Slow answers are all that a plain backlog does, and one that drains slowly looks level.
-    if _is_only_slow(accounts, last) and not backlog.growth(points):
+    is_young = last.until_ns - over < _LIFETIMES * _typical_response_ns(accounts, last)
+    if (is_young or _is_only_slow(accounts, last)) and not backlog.growth(points):
         return Aftermath("unclear", over)
     return Aftermath("lasting", over)
 
@@ -99,6 +102,11 @@ def _is_only_slow(accounts: Accounts, outage: Outage) -> bool:
         if each.reason != UNANSWERED and each.submitted_at + each.response_ns in late
     ]
     return 2 * reasons.count(TOO_SLOW) > len(reasons)
+
+
+def _typical_response_ns(accounts: Accounts, outage: Outage) -> float:
+    bad = bad_requests(accounts, outage.kind)
+    return median([each.response_ns for each in bad if each.submitted_at >= outage.from_ns] or [0])
 
 
 def _falls(values: Sequence[int]) -> bool:

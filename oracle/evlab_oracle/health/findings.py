@@ -6,6 +6,7 @@ from ..accounts.state import OLD_QUEUE_NS, Cases
 from ..result import Finding, Group, LineOf
 from ..units import FOREVER, SECOND, counted, format_duration
 from ..why.findings import add_causes
+from .fleets import warn_of_fleets
 from .outages import warn_of_outages, warn_of_overload
 
 # A retry amplifies its load once it makes this many attempts for every two requests.
@@ -52,6 +53,8 @@ def collect(accounts: Accounts, stalls: list[Finding]) -> list[Finding]:
         findings += warn_of_outages(accounts)
     if "overload" in accounts.format.warnings:
         findings += warn_of_overload(accounts)
+    if "full_processor" in accounts.format.warnings:
+        findings += warn_of_fleets(accounts)
     add_causes(accounts, findings)
     order = (*accounts.format.faults, "outage", "metastable", "overload", *accounts.format.warnings)
     return sorted(findings, key=lambda finding: order.index(finding.name))

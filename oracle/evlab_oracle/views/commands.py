@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ..accounts import state as account
@@ -15,9 +16,10 @@ from ..result import (
     Result,
     worst_exit_code,
 )
-from ..terminal import Progress, render, safe
+from ..terminal import Progress, finding_lines, headline, render, safe
 from ..units import format_duration, parse_duration
 from ..verify import find_captures, verify
+from ..why.blame import last_fault
 from . import story
 from .history import History
 from .output import is_precious, whole_file
@@ -37,6 +39,7 @@ class Refusal(Exception):
 def load(path: str) -> History:
     """Raises Refusal. A log that merely stops early is shown as far as it goes."""
     retracers: list[Retracer] = []
+    refusals: dict[int, list[str]] = {}
 
     def watch(accounts: Accounts) -> None:
         retracer = Retracer(accounts)
@@ -46,11 +49,15 @@ def load(path: str) -> History:
             if accounts.seq >= MOST_EVENTS:
                 raise Refusal(f"{path}: a view takes at most {MOST_EVENTS:,} events; run less load")
             retracer.feed(task, event)
+            if event["ev"] == "submitted" and (stop := last_fault(task)):
+                refusals[task.id] = [each.words for each in stop.chain()]
 
         accounts.watcher = feed
 
     result = _verified(path, watch)
-    return retracers[0].history(result, result.summary or {})
+    history = retracers[0].history(result, result.summary or {})
+    history.found_no_replica = refusals
+    return history
 
 
 def sketch(path: str, allowance: int) -> tuple[Result, Json | None]:
@@ -88,11 +95,15 @@ def _verified(path: str, watch: Callable[[Accounts], None]) -> Result:
     return result
 
 
-def _load_one(path: str) -> History:
+def _only_capture(path: str) -> str:
     first, *others = find_captures([path])
     if others:
         raise Refusal(f"{path} holds {len(others) + 1} captures; name one, such as {first}")
-    return load(first)
+    return first
+
+
+def _load_one(path: str) -> History:
+    return load(_only_capture(path))
 
 
 def _exit_code(result: Result) -> int:
@@ -135,7 +146,7 @@ def explain(path: str, task: int | None, at: str | None) -> int:
 
 
 def _explain_findings(path: str) -> int:
-    result = _load_one(path).result
+    result = _verified(_only_capture(path), lambda accounts: None)
     explained = [each for each in result.findings if each.because or each.severity == "fault"]
     for line, _ in finding_lines([replace(each, is_folded=False) for each in explained]):
         print(safe(line.removeprefix("  ")))

@@ -150,6 +150,8 @@ class History:
     # For the line of each wait in a join, the children that it is about.
     joins: dict[int, list[Task]]
     openers: dict[str, Task]
+    # By task: why its balancer had no replica, from there to the first cause.
+    found_no_replica: dict[int, list[str]] = field(default_factory=dict)
 
     @property
     def end(self) -> int:

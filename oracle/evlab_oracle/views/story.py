@@ -32,6 +32,8 @@ def tell_task(history: History, task: Task) -> Iterator[str]:
         if lasts and activity.state != "running" and explained < _MOST_EXPLAINED_WAITS:
             explained += 1
             yield from (f"{'':14}{reason}" for reason in _reasons(history, task, moment))
+    for words in history.found_no_replica.get(task.id, ()):
+        yield f"{'':14}because {words}"
     if wasted_ns := task.wasted_ns(history.end):
         yield ""
         left = (
@@ -68,6 +70,7 @@ def _reasons(history: History, task: Task, moment: Moment) -> Iterator[str]:
         opener = history.openers.get(resource or "")
         yield words.until.format(opener.name) if opener else words.never
     elif on == "permit":
+        yield from _head_of_the_line(history, task, moment)
         holders = [each for each in history.tasks.values() if resource in each.held_at(time)]
         yield from _grouped("held by ", ((each, each.at(time)) for each in holders))
     elif on == "worker" or moment.activity.state == "pending":
@@ -84,6 +87,19 @@ def _reasons(history: History, task: Task, moment: Moment) -> Iterator[str]:
     elif moment.activity.state == "beneath":
         above = (each for each in history.live_at(time) if each[1].thread == moment.thread)
         yield from _grouped("for ", (each for each in above if each[1].line >= moment.line), task)
+
+
+def _head_of_the_line(history: History, task: Task, moment: Moment) -> Iterator[str]:
+    """A waiter that asks for several permits holds up all behind it, even with some free."""
+    name = moment.activity.resource
+    line = [
+        (now.line, each, now)
+        for each, now in history.live_at(moment.time)
+        if now.activity.waits_on == "permit" and now.activity.resource == name
+    ]
+    _, head, since = min(line, key=lambda each: each[0], default=(0, task, moment))
+    if head is not task and head.kind != task.kind:
+        yield f"behind {head.name}, which has been first in line since {format_duration(since.time)}"
 
 
 def _grouped(

@@ -28,6 +28,7 @@ def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
         finding.is_folded = {
             "queue_age": ("crowd", finding.subject) in told,
             "amplification": ("retry", finding.subject) in told,
+            "full_processor": ("crowd", finding.subject) in told,
             "wasted_work": is_waste,
             "orphan": is_waste,
         }.get(finding.name, False)

@@ -22,6 +22,8 @@ class Outs:
         self.last_failure: dict[Replica, Stop] = {}
         self.why_down: dict[Replica, Stop] = {}
         self.why_new: dict[Replica, Stop] = {}
+        # By "unready" or "ejection", and service: the first one's replica, time and `seq`.
+        self.first_out: dict[tuple[str, str], tuple[int, int, int]] = {}
         # By service: those that were taken out, the latest last.
         self._why_out: dict[str, dict[int, Stop]] = {}
 
@@ -29,6 +31,10 @@ class Outs:
         outs = self._why_out.setdefault(replica.service, {})
         outs.pop(replica.index, None)
         outs[replica.index] = stop
+
+    def note_first(self, finding: str, replica: Replica) -> None:
+        first = replica.index, self._accounts.now, self._accounts.seq
+        self.first_out.setdefault((finding, replica.service), first)
 
     def why_short(self, service: str) -> Stop | None:
         """Why most of the last replicas to leave the balancer, and stay out, left it."""

@@ -82,13 +82,16 @@ def open_turn(accounts: Accounts, nobody: Task, event: Json) -> None:
 
 @on("unready")
 def take_out(accounts: Accounts, nobody: Task, event: Json) -> None:
-    if opener := accounts.part(Outs).opener:
-        accounts.part(Outs).take_out(accounts.replica(event), opener)
+    outs, replica = accounts.part(Outs), accounts.replica(event)
+    outs.note_first("unready", replica)
+    if outs.opener:
+        outs.take_out(replica, outs.opener)
 
 
 @on("ejected")
 def eject(accounts: Accounts, nobody: Task, event: Json) -> None:
     outs, replica = accounts.part(Outs), accounts.replica(event)
+    outs.note_first("ejection", replica)
     via = outs.last_failure.get(replica)
     if via is None and (oldest := next(iter(replica.tasks), None)):
         via = costliest_stop(accounts, oldest)[0]

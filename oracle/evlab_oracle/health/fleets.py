@@ -1,0 +1,86 @@
+"""The warnings about a service's replicas and processors."""
+
+from collections.abc import Iterator
+from math import sqrt
+
+from ..accounts.fold import Accounts
+from ..accounts.services import Fleet, fleets
+from ..result import Finding
+from ..units import counted, format_duration
+from ..why.chain import percent
+from ..why.fleet import Outs
+from ..why.profile import Profile
+from ..why.work import TOP_CORES
+
+_STANDARD_ERRORS = 5
+_TIMES_THE_OTHERS = 2
+# A processor is full if it has at least twice as many tasks as cores, for so long on end.
+_FULL_FOR_NS = 5 * 10**9
+
+
+def warn_of_fleets(accounts: Accounts) -> Iterator[Finding]:
+    outs = accounts.part(Outs)
+    for name, fleet in accounts.part(fleets).items():
+        for finding, count, by in (
+            ("unready", fleet.unready, "a readiness probe"),
+            ("ejection", fleet.ejections.total(), "the balancer"),
+        ):
+            if first := outs.first_out.get((finding, name)):
+                replica, time, seq = first
+                message = (
+                    f'{by} took a replica of "{name}" out {counted(count, "time")}, first '
+                    f"replica {replica} at {format_duration(time)}"
+                )
+                yield Finding(finding, message, [accounts.line(seq)], time_ns=time, subject=name)
+        yield from _odd_replica(accounts, name, fleet)
+    yield from _full_processors(accounts)
+
+
+def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Finding]:
+    """Where replicas come and go, their counts differ for that reason alone."""
+    count, sent = fleet.settings.replicas, fleet.offered
+    if count < 2 or fleet.settings.autoscale or accounts.part(Outs).deploys.get(name):
+        return
+    failed = sent - fleet.ok
+    failed.subtract(task.replica.index for task in fleet.sent if task.replica)
+    lines = [accounts.line(accounts.seq - 1)]
+    for index, bad in failed.most_common(1):
+        rate = (failed.total() - bad) / max(1, sent.total() - sent[index])
+        if bad > 0 and _stands_out(bad, rate * sent[index]):
+            message = (
+                f'replica {index} of "{name}" failed {percent(bad / sent[index])} of its '
+                f"{counted(sent[index], 'task')}, and the others {percent(rate)} of theirs"
+            )
+            yield Finding("odd_replica", message, lines, subject=name)
+    for index, most in sent.most_common(1):
+        if _stands_out(most, usual := (sent.total() - most) / (count - 1)):
+            message = f'replica {index} of "{name}" was sent {most:,} tasks, and the others {usual:,.0f} each'
+            yield Finding("odd_replica", message, lines, subject=name)
+
+
+def _stands_out(count: int, usual: float) -> bool:
+    return count > _TIMES_THE_OTHERS * usual and count - usual > _STANDARD_ERRORS * sqrt(usual + 1)
+
+
+def _full_processors(accounts: Accounts) -> Iterator[Finding]:
+    services = accounts.scenario.services
+    began: dict[tuple[str, int | None], tuple[int, int]] = {}
+    longest: dict[str, tuple[int, int, int, int | None]] = {}
+    for frame in accounts.part(Profile).frames:
+        began = {
+            (name, crowd.replica): began.get((name, crowd.replica), (frame.until, frame.seq))
+            for name, crowds in frame.crowds.items()
+            if name in services or name == TOP_CORES
+            for crowd in crowds
+            if crowd.waiting >= (services[name] if name in services else accounts.scenario).cores.whole_cores
+        }
+        for (name, replica), (since, seq) in began.items():
+            if frame.until - since > longest.get(name, (_FULL_FOR_NS,))[0]:
+                longest[name] = frame.until - since, since, seq, replica
+    for name, (ns, since, seq, replica) in longest.items():
+        where = "the top level" if replica is None else f'replica {replica} of "{name}"'
+        message = (
+            f"{where} had at least twice as many tasks computing as cores, in every sample "
+            f"from {format_duration(since)} to {format_duration(since + ns)}"
+        )
+        yield Finding("full_processor", message, [accounts.line(seq)], time_ns=since, subject=name)
