@@ -31,6 +31,10 @@ foreach name, purpose : {
   'resilience4j': 'the five decorators, as Spring stacks them',
   'grpc': 'a deadline, retries and their throttle',
   'fleet': 'pods with their own pools and breakers, and one database',
+  'kubernetes': 'a Deployment with probes, an autoscaler and a rolling deploy',
+  'cache': 'a cache in front of a database, and a flush',
+  'database': 'a database that slows down with its connections',
+  'consumers': 'messages that come again until they are handled',
   'fork-join': 'divide and conquer in a stealing pool',
 }
   text = fs.read('../scenarios/templates' / name + '.json').replace('"', '\\"').replace('\n', '\\n')

@@ -8,7 +8,7 @@ from examples import PAGES, with_real_output
 from harness import BUILD, ROOT, SCENARIOS, run_program
 
 DOCS = ROOT / "docs"
-MOST_WORDS = 14_000
+MOST_WORDS = 16_500
 
 
 def blocks(page, languages):

@@ -399,7 +399,7 @@ class Semaphore(Resource):
         self.limits = total.limits
 
     def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
-        if self.free > 0 and len(waiters) > 1:
+        if self.free > 0 and self.queued > 1 and waiters:
             head = min(waiters, key=lambda task: task.wait[3] if task.wait else FOREVER)
             taken = Use(holders, "held", f"the {counted(self.active, 'permit')} in use")
             what = f"the time at the head of its line, with {counted(self.free, 'permit')} free"

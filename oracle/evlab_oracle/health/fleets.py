@@ -39,7 +39,8 @@ def warn_of_fleets(accounts: Accounts) -> Iterator[Finding]:
 def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Finding]:
     """Where replicas come and go, their counts differ for that reason alone."""
     count, sent = fleet.settings.replicas, fleet.offered
-    if count < 2 or fleet.settings.autoscale or accounts.part(Outs).deploys.get(name):
+    is_fixed = not fleet.settings.autoscale and not (fleet.settings.startup and fleet.crashes)
+    if count < 2 or not is_fixed or accounts.part(Outs).deploys.get(name):
         return
     failed = sent - fleet.ok
     failed.subtract(task.replica.index for task in fleet.sent if task.replica)

@@ -182,6 +182,11 @@ class Tracer:
                 chain = self._follow({stop: 1}, path, episode.frames[0].since)
                 if chain.returns_to == path[-1]:
                     return chain
+        if stop := episode.lasting_shortage():
+            chain = self._follow({stop: 1}, path, episode.frames[0].since)
+            if chain.returns_to or any(isinstance(k, tuple) and k[0] == "starts" for k in chain.keys):
+                told = [Part(each.words, each.seq) for each in stop.chain()]
+                return replace(chain, parts=told)
         return None
 
 

@@ -145,6 +145,11 @@ class Episode:
                 words = f'more of "{user.root}" came than before'
                 via = injected(each, frame.seq)
                 yield Stop(("more", user.root), words, frame.seq, via, is_minor=True), each.amount / BILLION
+        for name, service in self._accounts.scenario.services.items():
+            why = frame.serving[name].why_short
+            if service.startup and service.startup.kind == user.root and why:
+                words = f'{counted(frame.serving[name].starting, "replica")} of "{name}" started at once'
+                yield Stop(("starts", name), words, frame.seq, why), _FACTOR_OF_A_WAIT
         if self.service and (now := frame.serving[self.service]).why_short and now.inside:
             before = (self._calm or self._all)[-1 if self._calm else 0].serving[self.service].inside
             words = f'only {now.inside:,} of the {before:,} replicas of "{self.service}" took the load'
@@ -262,6 +267,12 @@ class Episode:
         words = f'{last.place} {what} "{self.service}" at {format_duration(last.start)}'
         more = f", the last of {len(upsets)} such" if len(upsets) > 1 else ""
         return Stop(last.place, f"tasks stayed where they had moved when {words}{more}", seq)
+
+    def lasting_shortage(self) -> Stop | None:
+        """Why replicas were out in these frames, if some line was keeping them out."""
+        outs = (frame.serving[self.service].why_short for frame in self.frames if self.service)
+        stops = [each for each in outs if each]
+        return commonest(stops) if stops and commonest(stops).end.crowd else None
 
     def slow_start_words(self, until_ns: int) -> str | None:
         """How long the replicas that were added meanwhile took to be of use."""
