@@ -40,6 +40,8 @@ def follow(
                 raise
         instant.check_size()
         ending.check_end(run, instant.size())
+        for source in run.sources:
+            source.check_none_missed(log.time)
     except Departure as departure:
         if flaw := format.events.flaw(log.event):
             raise form.FIELDS.broken(flaw, line(log.seq)) from None
@@ -70,15 +72,15 @@ def _follow_turns(run: LoadedRun, instant: _Instant) -> None:
     log, live, begin_turn, cores = run.log, run.live, run.agenda.begin, run.cores
     take_turn, tells_otherwise = run.take_turn, run.timers.openers
     tells_otherwise |= _TELLS_OTHERWISE
-    background = run.timers.background
+    background, preludes = run.timers.background, run.preludes
     horizon = min(run.scenario.until, END_OF_TIME)
     while True:
         event, now = log.event, log.time
         actor: Thread | Submitter | Timer
         try:
             name = event["ev"]
-            if name == "ejected":
-                event = _past_ejections(run)
+            if name in preludes:
+                event = _past_prelude(run, name)
                 name = event["ev"]
             if name not in tells_otherwise:
                 actor = live[event["task"]].thread
@@ -125,13 +127,13 @@ def _follow_turns(run: LoadedRun, instant: _Instant) -> None:
             raise Departure(lifecycle.TURN, cause="its thread has nothing to log in this turn")
 
 
-def _past_ejections(run: Run) -> Json:
-    """A waiter's turn may open with `ejected`, and only what follows says whose turn it is."""
+def _past_prelude(run: Run, name: str) -> Json:
+    """A turn may open with events that name no task. What follows says whose turn it is."""
     log = run.log
-    following = log.look_past("ejected")
+    following = log.look_past(name)
     if following is NO_EVENT or following.get("status") == "watchdog":
         # The accounts have held these against their invariant.
-        while log.event.get("ev") == "ejected":
+        while log.event.get("ev") == name:
             log.now = log.time
             log.accept()
         raise Departure(lifecycle.TURN, cause="the log stops in mid-turn")

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Callable
+
 from ..keys import Keys
 from ..rules import policy
 from ..units import BILLION, FOREVER, LARGEST_VALUE
@@ -65,7 +68,12 @@ class ParentStep(Step):
             self.effects = [*self.effects, INTERRUPTS]
 
     def fork(
-        self, task: Task, children: list[Task], size: int, part: tuple[int, int] | None = None
+        self,
+        task: Task,
+        children: list[Task],
+        size: int,
+        part: tuple[int, int] | None = None,
+        on_submit: Callable[[Task], None] | None = None,
     ) -> Flow:
         """Follows the fork of `size` children, and appends them to `children`."""
         thread = task.thread
@@ -84,6 +92,8 @@ class ParentStep(Step):
             child = self._submit(task, family, pool, service)
             child.part = part
             children.append(child)
+            if on_submit is not None:
+                on_submit(child)
             status = None
             if task.overdue and task.cancels_its_forks():
                 self.run.time_out(child)
@@ -110,6 +120,8 @@ class ParentStep(Step):
         family.forks += 1
         child.parent = task
         child.attempt = task.attempt
+        if self.run.has_subjects:
+            child.subject = task.subject_now()
         if task.scope is not None:
             child.scope = task.scope
             child.scope.members[child] = None
@@ -117,6 +129,17 @@ class ParentStep(Step):
             child.request = task.request
             child.request.live[child.id] = child
         return child
+
+    def numbering(self) -> Callable[[Task], None] | None:
+        """What gives each child of one entry to this step a subject of its own."""
+        if not self.run.has_subjects:
+            return None
+        numbers = itertools.count()
+
+        def give_subject(child: Task) -> None:
+            child.subject = child.subject_now().within(self.place, next(numbers))
+
+        return give_subject
 
     def _wait_for_room(self, task: Task, child: Task) -> Flow:
         task.target = child
@@ -145,7 +168,8 @@ class Fork(ParentStep):
         self.group = keys.name("as", "")
 
     def follow(self, task: Task) -> Flow:
-        return self.fork(task, [], self.run.take(self.size, task))
+        size = self.run.take(self.size, task)
+        return self.fork(task, [], size, on_submit=None if size == 1 else self.numbering())
 
 
 class _Selection:
@@ -233,11 +257,12 @@ class Batches(ParentStep):
         most = min(max(most, least), LARGEST_VALUE)
         size = min(max(size, least), most)
         where = {"task": task.id, "step": self.place}
+        numbering = self.numbering()
         while remaining:
             began, batch = log.now, min(size, remaining)
             log.expect(policy.BATCHES, {"ev": "batch", **where, "size": batch})
             children: list[Task] = []
-            error = yield from self.fork(task, children, batch)
+            error = yield from self.fork(task, children, batch, on_submit=numbering)
             error = error or (yield from Join(task, self, children, _PLAIN_JOIN).follow(FOREVER))
             if error:
                 return error

@@ -47,7 +47,9 @@ class Run(Turns):
         self.resources: dict[str, Resource] = {}
         self._by_type: dict[type, dict[str, Any]] = {}
         self.steps: dict[str, AnyStep] = {}
-        self.has_raw_permits = False
+        self.has_raw_permits = self.has_subjects = False
+        # Events that may open a turn, and leave it to the next one to say whose it is.
+        self.preludes = {"ejected"}
         self.live: dict[int, Task] = {}
         self.live_limit = scenario.limits.live_tasks
         self.tasks_submitted = 0
@@ -175,6 +177,8 @@ class Run(Turns):
         """Puts a task on a thread, after its `started` or `resumed`."""
         if task.started_at == FOREVER:
             task.started_at = self.log.now
+            if task.listener is not None:
+                task.listener(task)
         else:
             thread.marked = task.thread.marked
             task.thread.pop()
@@ -267,6 +271,8 @@ class Run(Turns):
             task.balancer.answered(task)
         for watch in task.watches:
             watch.child_decided(outcome)
+        if task.listener is not None:
+            task.listener(task)
         if task.started_at == FOREVER:
             self._end(task)
         if task.submitter is not None:

@@ -103,6 +103,9 @@ class Source:
         """Whether an arrival on the agenda can be due at or after a time."""
         return any(submitter.entry for submitter in self.submitters)
 
+    def check_none_missed(self, time: int) -> None:
+        """The run ends at that time. The agenda has checked the arrivals whose time is exact."""
+
     def most_arrivals_left(self) -> int:
         """An upper bound, which is about FOREVER if there is none."""
         left = self.count - self.offered
@@ -212,12 +215,15 @@ class RateSource(Source):
         # The arrival that is scheduled has been counted in `_k`.
         return min(left, due - self._k + 1)
 
-    def arrive(self, submitter: Submitter) -> None:
+    def _note_arrival(self) -> None:
         stage = self._stages[-1]
         if not stage.start <= self.log.now < stage.until and not self._even and self.run.virtual:
             self._enter_stage()
         if self._poisson is not None:
             self._poisson.arrived(self.log.now)
+
+    def arrive(self, submitter: Submitter) -> None:
+        self._note_arrival()
         task = self.submit(submitter)
         if dispatch(self.run, task, None) == CALLER and self.pool is not None:
             thread = Thread()
@@ -249,5 +255,8 @@ class RateSource(Source):
         while len(stages) > 1 and stages[-1].until <= now:
             stages.pop()
         if not stages[-1].start <= now < stages[-1].until:
-            cause = f"load[{self.index}] has no arrivals at t {now}"
-            raise Departure(closure.ARRIVALS, cause=cause)
+            raise self._no_arrivals_now()
+
+    def _no_arrivals_now(self) -> Departure:
+        cause = f"load[{self.index}] has no arrivals at t {self.log.now}"
+        return Departure(closure.ARRIVALS, cause=cause)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 from ..accounts.nest import Nest
@@ -14,6 +14,7 @@ from ..units import FOREVER
 from ..values import Value
 from .agenda import Entry
 from .family import AnyJoin, Family, Watch
+from .subjects import Subject
 from .timers import Timer
 
 
@@ -104,6 +105,10 @@ class AnyStep:
 
     def follow(self, task: Task) -> Flow:
         raise NotImplementedError
+
+    def awaited_by(self, task: Task) -> Hashable | None:
+        """The node of the wait graph that a task waits for here, if that is not `awaits`."""
+        return None
 
     def abandon(self, task: Task) -> None:
         """An interrupt has just stopped the task's wait in this step."""
@@ -336,6 +341,7 @@ class Task:
         "id",
         "interruption",
         "kind",
+        "listener",
         "managed",
         "of_a_probe",
         "ordinal",
@@ -354,6 +360,7 @@ class Task:
         "started_at",
         "step",
         "steps_begun",
+        "subject",
         "submitter",
         "target",
         "thread",
@@ -399,6 +406,10 @@ class Task:
         self.queue: Queue | None = None
         # Through these the parent's joins follow this task.
         self.watches: tuple[Watch[Task], ...] = ()
+        # It is told right after the task's `started`, and after its outcome.
+        self.listener: Callable[[Task], None] | None = None
+        # None until a task with no parent first needs its own.
+        self.subject: Subject | None = None
         self.managed = 0
         # The innermost deadline around it, its own or an ancestor's; how many a `finally` it is in.
         self.scope: Scope | None = None
@@ -422,6 +433,11 @@ class Task:
     @property
     def at_work(self) -> bool:
         return self.started_at < FOREVER == self.exited_at
+
+    def subject_now(self) -> Subject:
+        if self.subject is None:
+            self.subject = Subject()
+        return self.subject
 
     def own_scopes(self) -> Iterator[Scope]:
         """Those that bind it now: a `finally` lifts the ones around it."""

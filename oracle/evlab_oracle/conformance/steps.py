@@ -143,6 +143,10 @@ class Choose(Step):
             self.branches.append(branch.place)
             self.read_body(branch, "do")
             branch.finish()
+        self.per_request = keys.since(3).word("per", "attempt", "request") == "request"
+        if self.per_request and any(weight.drawn for weight in self.weights):
+            raise BadScenario(keys.at("per"), "with `request` the weights must be plain")
+        self.run.has_subjects |= self.per_request
 
     def follow(self, task: Task) -> Flow:
         weights = [self.run.take(weight, task) for weight in self.weights]
@@ -152,8 +156,12 @@ class Choose(Step):
         named = self.log.event.get("value")
         branch = int(named) if named is not None and named in possible else possible[0]
         due = {"ev": "chose", "task": task.id, "step": self.place, "value": branch}
+        is_drawn = True
+        if self.per_request and self.log.event == due:
+            is_drawn = task.subject_now().is_first(self.place, branch, self.log.seq)
         self.log.expect(lifecycle.STEPS, due)
-        self.run.draws.choice(self.branches, weights, branch, self.log.seq - 1)
+        if is_drawn:
+            self.run.draws.choice(self.branches, weights, branch, self.log.seq - 1)
         return (yield from follow_steps(self.bodies[branch], task))
 
 
@@ -165,12 +173,16 @@ class Repeat(Step):
         self.body = self.read_body(keys, "do")
 
     def follow(self, task: Task) -> Flow:
+        around, error = task.subject_now() if self.run.has_subjects else None, None
         for n in range(1, self.run.take(self.rounds, task) + 1):
             due = {"ev": "round", "task": task.id, "step": self.place, "n": n}
             self.log.expect(lifecycle.STEPS, due)
+            if around is not None:
+                task.subject = around.within(self.place, n)
             if error := (yield from follow_steps(self.body, task)):
-                return error
-        return None
+                break
+        task.subject = around
+        return error
 
 
 class Try(Step):

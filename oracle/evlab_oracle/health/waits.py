@@ -203,6 +203,8 @@ class WaitGraph:
         if isinstance(target, Awaited):
             waits = target.waits(self)
             return waits and Waits(waits.on, chain(rescuers, waits.rescuers))
+        if step is not None and (node := step.awaited_by(task)) is not None:
+            return Waits([node], rescuers)
         if step is None or step.awaits is None:
             return None
         awaited = step.awaits.at(task)
@@ -225,6 +227,10 @@ class WaitGraph:
         return Waits(
             tasks, (n for task in tasks for n in (*_queue_cancellers(task), *_doomers(task)))
         )
+
+    def droppers(self, task: Task) -> list[Node]:
+        """Who could discard or drain it."""
+        return _droppers(task)
 
     def _interrupters(self, task: Task) -> Iterator[Node]:
         """Who could stop the wait of the innermost task of a thread."""

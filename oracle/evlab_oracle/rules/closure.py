@@ -10,6 +10,10 @@ DRAWS = Rule(
     "closure.draws",
     "The draws of each place fit its distribution; a true log fails with a chance below 1e-9.",
 )
+SUBJECTS = Rule(
+    "closure.subjects",
+    "A draw that is made once for a subject, a key or a branch, is the same each time within it.",
+)
 ARRIVALS = Rule(
     "closure.arrivals", "A source submits its own kind to its own pool, within its count and times."
 )
