@@ -10,6 +10,7 @@ from ..values import BadScenario
 from . import forks, shutdown, steps
 from .boundaries import check_boundaries
 from .pool import Pool
+from .ramps import ramp_source
 from .run import Run
 from .services import Service
 from .sources import LoadedRun, RateSource, Source
@@ -69,7 +70,7 @@ def build_run(
     run.sources = []
     for index, written in enumerate(scenario.load):
         keys = scenario.keys.other(written, f"load[{index}]")
-        source_type = Source if keys.get("rate") is None else RateSource
+        source_type = Source if keys.get("rate") is None else ramp_source(keys) or RateSource
         run.sources.append(source_type(run, index, keys))
     _check_loads(run)
     if run.services:
