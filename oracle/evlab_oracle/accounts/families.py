@@ -127,11 +127,16 @@ def fail(accounts: Accounts, task: Task, event: Json) -> None:
         accounts.note("unobserved_failure", task, _UNSEEN, accounts.seq)
 
 
+def is_cancelled_by_its_parent(task: Task, outcome: Json) -> bool:
+    """And not by a shutdown or a deadline."""
+    drained = task.pool and task.pool.shut == "now" and task.started_at == FOREVER
+    return outcome["ev"] == "cancelled" and not drained and "cause" not in outcome
+
+
 @HOOKS.on("cancelled")
 def cancel(accounts: Accounts, task: Task, event: Json) -> None:
-    """Unless a shutdown or a deadline does it, this shows that the parent runs."""
-    drained = task.pool and task.pool.shut == "now" and task.started_at == FOREVER
-    if task.parent and not drained and "cause" not in event:
+    """The parent's own cancel shows that it runs."""
+    if task.parent and is_cancelled_by_its_parent(task, event):
         accounts.end_wait(task.parent)
         if family := task.parent.family:
             family.decided_seq = min(family.decided_seq, accounts.seq)

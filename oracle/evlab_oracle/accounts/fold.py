@@ -96,6 +96,7 @@ class Accounts:
         used.update(*scenario.steps.values(), ["services"] if scenario.services else [])
         if any(s.tests_liveness or scenario.crashes_of(n) for n, s in scenario.services.items()):
             used.add("crashes")
+        used.update(["races"] if self.racing_places else [])
         limits = (scenario.cores, *(each.cores for each in scenario.services.values()))
         if header.get("clock") == "virtual" and min(limits) < FOREVER:
             used.add("cores")

@@ -3,6 +3,7 @@
 from . import (
     breaker,
     deadline,
+    deliver,
     executor,
     gate,
     hedge,
@@ -21,6 +22,7 @@ POLICIES = (
     retry.POLICY,
     deadline.POLICY,
     hedge.POLICY,
+    deliver.POLICY,
     breaker.POLICY,
     rate_limiter.POLICY,
     services.POLICY,
