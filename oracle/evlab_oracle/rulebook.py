@@ -58,6 +58,9 @@ class Rulebook:
         types = {name: t for each in self.policies for name, t in each.resources.items()}
         self._types = {name: t for name, t in types.items() if name in self.format.figures}
         self.scenario = Scenario(header, {name: t.settings for name, t in self._types.items()})
+        for each in self.policies:
+            if each.prepare and self.format.exact:
+                each.prepare(self.scenario)
         self.explainers = [each.explain for each in self.policies if each.explain]
 
     def accounts(self, line: LineOf) -> Accounts:

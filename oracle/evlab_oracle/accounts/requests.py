@@ -212,7 +212,7 @@ def count_unanswered(accounts: Accounts, nobody: Task, end: Json) -> None:
             ledger.period(task).add_bad(task, accounts.now, UNANSWERED, hangs)
 
 
-def _share(part: int, whole: int) -> float | None:
+def rounded_share(part: int, whole: int) -> float | None:
     return (2 * part * BILLION + whole) // (2 * whole) / BILLION if whole else None
 
 
@@ -230,8 +230,8 @@ def _add_up(periods: list[Period]) -> Json:
         "good": good,
         "unanswered": reasons[UNANSWERED],
         "pending": pending,
-        "error_rate": _share(judged - ok, judged),
-        "good_share": _share(good, judged),
+        "error_rate": rounded_share(judged - ok, judged),
+        "good_share": rounded_share(good, judged),
         "causes": {cause: reasons[cause] for cause in CAUSES},
         "response_ns": distribution(responses, p999=999),
     }

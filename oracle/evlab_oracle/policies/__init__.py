@@ -2,6 +2,7 @@
 
 from . import (
     breaker,
+    cache,
     deadline,
     deliver,
     executor,
@@ -25,5 +26,6 @@ POLICIES = (
     deliver.POLICY,
     breaker.POLICY,
     rate_limiter.POLICY,
+    cache.POLICY,
     services.POLICY,
 )

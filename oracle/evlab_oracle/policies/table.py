@@ -12,6 +12,7 @@ from ..conformance.steps import Step
 from ..formats import Vocabulary
 from ..keys import Keys
 from ..rules import Rule
+from ..scenario import Scenario
 
 
 class ResourceType(NamedTuple):
@@ -36,6 +37,8 @@ class Policy:
     # Oldest first. A capture of an earlier format than the first cannot use the policy.
     vocabulary: tuple[Vocabulary, ...]
     resources: Mapping[str, ResourceType] = field(default_factory=dict)
+    # Takes what it needs from the rest of an exact log's scenario. Raises BadScenario.
+    prepare: Callable[[Scenario], None] | None = None
     # Its part of the fold, with its invariants.
     hooks: Hooks = field(default_factory=Hooks)
     # Its conformance: its steps by their key, the rules that they demand events in the name of,

@@ -61,7 +61,11 @@ class Sketch:
 
 def injections(accounts: Accounts) -> list[tuple[str, int, int]]:
     return [
-        (f"{each.effect} {each.kind or each.service}", each.start, min(each.until, accounts.now))
+        (
+            f"{each.effect} {each.kind or each.service or each.target}",
+            each.start,
+            min(each.until, accounts.now),
+        )
         for each in accounts.scenario.injections
     ]
 
