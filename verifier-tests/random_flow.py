@@ -1,7 +1,7 @@
 """Adds causes, injections, deadlines and hedges to a random scenario."""
 
 CAUSES = ["fault", "rejected", "timeout", "interrupted", "open", "invalid", "crashed"]
-BODIES = ("do", "try", "catch", "finally", "managed")
+BODIES = ("do", "try", "catch", "finally", "managed", "miss")
 
 
 def step_lists(steps):
