@@ -48,7 +48,9 @@ def judge(lab, seed):
         return None
     findings = verify(str(lab.capture(content)), conformance=False).findings
     chains = [each.because for each in findings if each.name == "outage" and each.time_ns]
-    named = [set(re.findall(r"inject\[(\d)]", chain[-1].message)) if chain else None for chain in chains]
+    named = [
+        set(re.findall(r"inject\[(\d)]", chain[-1].message)) if chain else None for chain in chains
+    ]
     if any(each and each != {str(index)} for each in named):
         return "harmless"
     return "harmful" if named and all(named) else "neither"

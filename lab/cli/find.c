@@ -14,6 +14,11 @@ static void put_setting(FILE *stream, const Search *search, const Candidate *can
     free(value);
 }
 
+static bool has_outage(const Run *run)
+{
+    return run->has_outage;
+}
+
 static void print_answer(FILE *stream, const Search *search)
 {
     int64_t seeds = search->options->seeds;
@@ -26,6 +31,10 @@ static void print_answer(FILE *stream, const Search *search)
             search->seeks_largest ? "largest" : "smallest", seeds == 1 ? "" : "all ", seeds,
             text_plural((size_t)seeds));
     put_setting(stream, search, search->answer);
+    const Candidate *answer = search->answer;
+    if (runs_count(answer->runs, answer->run_count, has_outage)) {
+        fputs(", with an OUTAGE", stream);
+    }
     fputs(search->beyond ? ".\n"
                          : ".\nThat is the end of the range, so the limit may lie further out.\n",
           stream);
@@ -46,7 +55,7 @@ static void print_limits(FILE *stream, const Search *search)
                 search->kept_beyond->identity.seed, run_reason(search->kept_beyond));
     }
     if (search->failing_before && search->is_monotonic) {
-        fputs("It fails on the other side, at ", stream);
+        fputs("On the other side it fails too, as at ", stream);
         put_setting(stream, search, search->failing_before);
         fprintf(stream, "; %s finds that limit.\n", search->seeks_largest ? "--min" : "--max");
     } else if (search->failing_before) {

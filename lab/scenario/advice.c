@@ -286,7 +286,7 @@ Strain advice_worst_strain(Advisor *advisor, const ResourceSpec *emptied)
     return worst;
 }
 
-static double load_ends_ns(const Scenario *scenario)
+double advice_load_ends_ns(const Scenario *scenario, const Kind *kind)
 {
     double ns = 0;
     for (size_t i = 0; i < scenario->source_count; i++) {
@@ -297,7 +297,7 @@ static double load_ends_ns(const Scenario *scenario)
                 fmin(until_ns, advice_mean(&source->start) +
                                    advice_mean(&source->count) * 1e18 / advice_mean(&source->rate));
         }
-        ns = fmax(ns, until_ns);
+        ns = !kind || source->kind == kind ? fmax(ns, until_ns) : ns;
     }
     return fmin(ns, advice_amount(scenario->until_ns));
 }
@@ -326,7 +326,7 @@ json_t *scenario_advise(const Scenario *scenario)
         .replicas = memory_allocate(scenario->kind_count, sizeof(int64_t)),
         .reached = memory_allocate(scenario->kind_count, sizeof(bool)),
         .walking = memory_allocate(scenario->kind_count, sizeof(bool)),
-        .load_seconds = load_ends_ns(scenario) / 1e9,
+        .load_seconds = advice_load_ends_ns(scenario, NULL) / 1e9,
         .fuel = MOST_STEPS_WALKED,
     };
     for (size_t i = 0; i < scenario->resource_count; i++) {

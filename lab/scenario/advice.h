@@ -52,6 +52,9 @@ double advice_amount(int64_t quantity);
 double advice_mean(const Value *value);
 double advice_capacity(const ResourceSpec *resource);
 
+/* When the sources of that kind, or with NULL of any, have ended. */
+double advice_load_ends_ns(const Scenario *scenario, const Kind *kind);
+
 /* How many instances share the load of a service, which may be NULL. */
 double advice_replicas(const ServiceSpec *service);
 

@@ -4,7 +4,18 @@
 #include "scenario/reader.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* Its surge uses further numbers. */
+static bool has_a_deploy(const Scenario *scenario)
+{
+    size_t i = 0;
+    while (i < scenario->injection_count && scenario->injections[i].effect != INJECT_DEPLOY) {
+        i++;
+    }
+    return i < scenario->injection_count;
+}
 
 static void check_victim(Advisor *advisor, const Injection *injection)
 {
@@ -17,10 +28,40 @@ static void check_victim(Advisor *advisor, const Injection *injection)
             injection->place.path, kind->name);
     }
     if (advisor->reached[kind->index] && injection->replica != ENDLESS &&
-        injection->replica >= advisor->replicas[kind->index]) {
+        injection->replica >= advisor->replicas[kind->index] && !has_a_deploy(advisor->scenario)) {
         advice_warn(advisor,
                     "%s: this strikes nothing, as \"%s\" runs on no replica of that number",
                     injection->place.path, kind->name);
+    }
+}
+
+static bool is_expected_of(const Scenario *scenario, const Kind *kind)
+{
+    char *prefix = memory_format("requests.%s.", kind->name);
+    bool found = false;
+    const char *path;
+    json_t *unused;
+    json_object_foreach (json_object_get(scenario->json, "expect"), path, unused) {
+        found |= strncmp(path, prefix, strlen(prefix)) == 0;
+    }
+    free(prefix);
+    return found;
+}
+
+/* A goal for requests that have all been sent by then holds for the wrong reason. */
+static void check_kinds_are_sent(Advisor *advisor, const Injection *injection)
+{
+    const Scenario *scenario = advisor->scenario;
+    for (size_t i = 0; i < scenario->kind_count; i++) {
+        const Kind *kind = scenario->kinds[i];
+        if (injection->reaches[i] &&
+            advice_load_ends_ns(scenario, kind) <= (double)injection->start_ns &&
+            is_expected_of(scenario, kind)) {
+            advice_warn(
+                advisor,
+                "%s: it starts after the load of \"%s\" has ended, so the goals of that are not put to the test",
+                injection->place.path, kind->name);
+        }
     }
 }
 
@@ -66,6 +107,8 @@ void advice_check_injections(Advisor *advisor)
         if ((double)injection->start_ns >= advisor->load_seconds * 1e9) {
             advice_warn(advisor, "%s: it starts after the load has ended, so it may strike nothing",
                         injection->place.path);
+        } else {
+            check_kinds_are_sent(advisor, injection);
         }
         if (injection->effect == INJECT_SLOW || injection->effect == INJECT_FAIL) {
             check_victim(advisor, injection);

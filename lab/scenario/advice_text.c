@@ -80,6 +80,21 @@ static void check_what_is_bounded(Advisor *advisor, const char *name)
     }
 }
 
+static void check_objectives(Advisor *advisor, const char *name)
+{
+    for (size_t i = 0; i < advisor->scenario->kind_count; i++) {
+        const Kind *kind = advisor->scenario->kinds[i];
+        char *figure = memory_format("requests.%s.good_share", kind->name);
+        json_t *wanted = json_object_get(json_object_get(advisor->scenario->json, name), figure);
+        if (wanted && kind->objective && kind->objective->within_ns == ENDLESS) {
+            advice_warn(advisor,
+                        "%s.%s: any answer counts as good, however slow; set objectives.%s.within",
+                        name, figure, kind->name);
+        }
+        free(figure);
+    }
+}
+
 static void check_percentiles(Advisor *advisor, json_t *json, const char *path)
 {
     json_t *points = json_object_size(json) == 1 ? json_object_get(json, "percentiles") : NULL;
@@ -110,6 +125,7 @@ void advice_check_text(Advisor *advisor)
     for (size_t i = 0; i < COUNT_OF(BLOCKS); i++) {
         check_bounds(advisor, BLOCKS[i]);
         check_what_is_bounded(advisor, BLOCKS[i]);
+        check_objectives(advisor, BLOCKS[i]);
     }
     check_percentiles(advisor, json_object_get(advisor->scenario->json, "tasks"), ".tasks");
 }

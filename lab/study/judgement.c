@@ -87,7 +87,7 @@ json_t *judgement_held_text(const Run *runs, size_t count)
 json_t *judgement_margin_text(size_t seeds, bool all_verified)
 {
     return json_sprintf(
-        "Every seed was judged on its figures%s. A miss of these that no seed showed may still come in up to %s of runs (exact 95%% interval).",
+        "Every seed was judged on its figures%s. Even if no seed failed, up to %s of runs may (exact 95%% interval).",
         all_verified ? " and findings" : "",
         figure_text(chance_at_most(0, seeds), SHOW_SHARE).text);
 }

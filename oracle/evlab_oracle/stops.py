@@ -65,6 +65,10 @@ def commonest(stops: Iterable[Stop] | Mapping[Stop, int]) -> Stop:
     return max(counts, key=lambda stop: (ends[stop.end_key], counts[stop]))
 
 
+def percent(share: float) -> str:
+    return f"{min(100 * share, 99) if share < 0.9995 else 100:.0f}%"
+
+
 def times(factor: float) -> str:
     return f"{factor:,.0f} times" if factor >= 10 else f"{factor:.2g} times"
 

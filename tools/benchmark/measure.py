@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from extras import autoscaling, caches, causes
 from timing import HERE, MILLION, PARSE_EACH_LINE, SCENARIOS, Bench, Command, row, table
 from waiting import fleet, imports, release
 
@@ -94,6 +95,9 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "release": release,
     "workloads": workloads,
     "fleet": fleet,
+    "caches": caches,
+    "autoscaling": autoscaling,
+    "causes": causes,
     "import": imports,
     "scaling": scaling,
     "sweep": sweep,

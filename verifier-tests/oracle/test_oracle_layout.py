@@ -18,6 +18,7 @@ MODULES = {".".join(p.relative_to(PACKAGE).with_suffix("").parts): p for p in PA
 LAYERS = [
     {"accounts"},
     {"conformance"},
+    {"why"},
     {"health"},
     {"policies"},
     {"rulebook", "layers", "verify", "parallel"},

@@ -134,7 +134,7 @@ static void put_ranges(const Sweep *sweep, FILE *stream)
             separator = ", ";
         }
         if (to > from) {
-            fputs(" to ", stream);
+            fputs(to == from + 1 ? " and " : " to ", stream);
             put_value(stream, axis, to);
         }
     }

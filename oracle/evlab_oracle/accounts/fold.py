@@ -11,7 +11,17 @@ from ..result import Json, LineOf
 from ..rules import Broken, form, quote
 from ..scenario import Scenario
 from ..services import ServiceSettings
-from .hooks import ANY_OF_A_TASK, CLOSE, GLANCE, WITH_A_RESOURCE, WORK, Action, Entry, Hooks, Objection
+from .hooks import (
+    ANY_OF_A_TASK,
+    CLOSE,
+    GLANCE,
+    WITH_A_RESOURCE,
+    WORK,
+    Action,
+    Entry,
+    Hooks,
+    Objection,
+)
 from .state import Both, Cases, Replica, Resource, Source, Tally, Task, WaitCounter
 
 Kind = TypeVar("Kind", bound=Resource)
@@ -94,6 +104,7 @@ class Accounts:
         used.update(*(each.features() for each in (self.resources | self.totals).values()))
         used.update(each.effect for each in scenario.injections)
         used.update(*scenario.steps.values(), ["services"] if scenario.services else [])
+        used.update(["races"] if self.racing_places else [])
         used.update(*map(scenario.features_of, scenario.services.values()))
         metered = (
             each.cores.limited or each.scales_by_cores for each in scenario.services.values()

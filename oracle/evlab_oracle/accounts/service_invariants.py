@@ -19,7 +19,7 @@ invariant = partial(HOOKS.invariant, observed=False)
 on = partial(HOOKS.on, observed=False, only_with="services")
 where_crashes_can_be = partial(HOOKS.on, observed=False, only_with="crashes")
 
-_OF_A_DYING_TASK = ("released", "turned", "recorded", "failed", "work_exited")
+_OF_A_DYING_TASK = ("released", "turned", "recorded", "load_failed", "failed", "work_exited")
 _OF_A_LATECOMER = ("compared", "cancelled", "failed")
 
 

@@ -6,8 +6,8 @@ from math import sqrt
 from ..accounts.fold import Accounts
 from ..accounts.services import Fleet, fleets
 from ..result import Finding
+from ..stops import percent
 from ..units import counted, format_duration
-from ..why.chain import percent
 from ..why.fleet import Outs
 from ..why.profile import Profile
 from ..why.work import TOP_CORES
@@ -73,7 +73,8 @@ def _full_processors(accounts: Accounts) -> Iterator[Finding]:
             for name, crowds in frame.crowds.items()
             if name in services or name == TOP_CORES
             for crowd in crowds
-            if crowd.waiting >= (services[name] if name in services else accounts.scenario).cores.whole_cores
+            if crowd.waiting
+            >= (services[name] if name in services else accounts.scenario).cores.whole_cores
         }
         for (name, replica), (since, seq) in began.items():
             if frame.until - since > longest.get(name, (_FULL_FOR_NS,))[0]:

@@ -2,7 +2,9 @@
 
 from . import (
     breaker,
+    cache,
     deadline,
+    deliver,
     executor,
     gate,
     hedge,
@@ -23,9 +25,11 @@ POLICIES = (
     retry.POLICY,
     deadline.POLICY,
     hedge.POLICY,
+    deliver.POLICY,
     breaker.POLICY,
     rate_limiter.POLICY,
     replicas.POLICY,
     scaling.POLICY,
+    cache.POLICY,
     services.POLICY,
 )

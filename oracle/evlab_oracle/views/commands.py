@@ -151,7 +151,9 @@ def _explain_findings(path: str) -> int:
     for line, _ in finding_lines([replace(each, is_folded=False) for each in explained]):
         print(safe(line.removeprefix("  ")))
     if not explained:
-        print(f"The log shows no outage, overload, amplification or fault; it is {headline(result)}.")
+        print(
+            f"The log shows no outage, overload, amplification or fault; it is {headline(result)}."
+        )
         print("--task N tells the story of one task, and --at TIME that of one moment.")
     return _exit_code(result)
 

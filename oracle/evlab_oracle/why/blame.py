@@ -31,7 +31,12 @@ def _awaited(task: Task) -> Task | None:
     if not task.doing or not waits_for_a_child(task.doing[0]):
         return None
     newest = task.newest
-    if newest and newest.outcome and task.family and len(task.family.unjoined) < _MOST_CHILDREN_SEARCHED:
+    if (
+        newest
+        and newest.outcome
+        and task.family
+        and len(task.family.unjoined) < _MOST_CHILDREN_SEARCHED
+    ):
         lost = (None, "discarded", "drained")
         return next((each for each in children_joined(task) if each.outcome in lost), newest)
     return newest
@@ -51,7 +56,11 @@ def innermost_stay(task: Task) -> Stay:
 def _own_stop(accounts: Accounts, task: Task) -> Stop:
     stay = _stay_of(task)
     if (task.outcome or stay[0]["ev"] == "backoff") and (fault := last_fault(task)):
-        return fault if task.outcome else retry_stop(accounts.step(stay[0]).get("retry"), fault, stay[2])
+        return (
+            fault
+            if task.outcome
+            else retry_stop(accounts.step(stay[0]).get("retry"), fault, stay[2])
+        )
     return stop_of(accounts, stay, None)
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from ..accounts.fold import Accounts
 from ..accounts.services import fleets
 from ..result import Link
-from ..stops import Stop
+from ..stops import Stop, percent
 from ..units import format_duration
 from .crowding import Episode, Suspect
 from .profile import User
@@ -51,14 +51,14 @@ class Chain:
             parts.remove(minor[-1])
         links = [Link(each.words, [accounts.line(each.seq)]) for each in parts]
         while len(links) > MOST_LINKS:
-            at = min(range(len(links) - 2), key=lambda i: len(links[i].message + links[i + 1].message))
+            at = min(
+                range(len(links) - 2), key=lambda i: len(links[i].message + links[i + 1].message)
+            )
             one, other = links[at : at + 2]
-            links[at : at + 2] = [Link(f"{one.message}, as {other.message}", one.lines + other.lines)]
+            links[at : at + 2] = [
+                Link(f"{one.message}, as {other.message}", one.lines + other.lines)
+            ]
         return links
-
-
-def percent(share: float) -> str:
-    return f"{min(100 * share, 99) if share < 0.9995 else 100:.0f}%"
 
 
 def _ranked(weights: Mapping[Key, float]) -> list[Key]:
@@ -78,10 +78,14 @@ class Tracer:
     def __init__(self, accounts: Accounts, from_ns: int, until_ns: int) -> None:
         self._accounts, self._from_ns, self._until_ns = accounts, from_ns, until_ns
 
-    def trace(self, weights: Weights, path: tuple[str, ...] = (), at_ns: int | None = None) -> Chain:
+    def trace(
+        self, weights: Weights, path: tuple[str, ...] = (), at_ns: int | None = None
+    ) -> Chain:
         """`path` holds the resources that led here."""
         ends = _sums([(stop.end_key, weight) for stop, weight in weights.items()])
-        groups = ({s: w for s, w in weights.items() if s.end_key == end} for end in _ranked(ends)[:3])
+        groups = (
+            {s: w for s, w in weights.items() if s.end_key == end} for end in _ranked(ends)[:3]
+        )
         at_ns = self._from_ns if at_ns is None else at_ns
         total, chains = sum(weights.values()), []
         for group in groups:
@@ -125,12 +129,21 @@ class Tracer:
         if first is None or self._accounts.scenario.services[first[0]].most_wanted == 1:
             return None
         stands_out = not others or shares[first] >= _TIMES_THE_NEXT * shares[others[0]]
-        return first if stands_out and shares[first] >= _SHARE_OF_ONE_REPLICA * sum(shares.values()) else None
+        return (
+            first
+            if stands_out and shares[first] >= _SHARE_OF_ONE_REPLICA * sum(shares.values())
+            else None
+        )
 
-    def _ask_crowd(self, name: str, replica: int | None, path: tuple[str, ...], at_ns: int) -> Chain:
+    def _ask_crowd(
+        self, name: str, replica: int | None, path: tuple[str, ...], at_ns: int
+    ) -> Chain:
         episode = Episode(self._accounts, name, replica, False, at_ns)
         if path and path[-1] == name and episode.frames and episode.worst()[0].behind:
-            episode, name = Episode(self._accounts, name, replica, True, at_ns), f"{name} (its head)"
+            episode, name = (
+                Episode(self._accounts, name, replica, True, at_ns),
+                f"{name} (its head)",
+            )
         if name in path:
             return Chain(end=("crowd", name), returns_to=name)
         if len(path) >= _MOST_CROWDS or not episode.frames or not (users := episode.users()):
@@ -139,7 +152,9 @@ class Tracer:
         at_ns = min(at_ns, episode.frames[-1].until)
         suspects = episode.suspects()[:_MOST_SUSPECTS]
         traced = [(each, self.trace(each.stops, path, at_ns)) for each in suspects]
-        loops = [c for each, c in traced if c.returns_to == name and each.odds > _LEAST_ODDS_OF_A_LOOP]
+        loops = [
+            c for each, c in traced if c.returns_to == name and each.odds > _LEAST_ODDS_OF_A_LOOP
+        ]
         causes = [(each, chain) for each, chain in traced if not chain.returns_to]
         outer = [(each, chain) for each, chain in traced if chain.returns_to not in (None, name)]
         lead = _user_part(episode, users, (causes or outer or traced or [(None, None)])[0][0])
@@ -163,7 +178,9 @@ class Tracer:
         rest.keys |= {("user", each.kind) for each in users}
         return rest.after(("crowd", episode.name), *parts)
 
-    def _steady(self, episode: Episode, users: Mapping[User, float], path: tuple[str, ...], at_ns: int) -> Chain:
+    def _steady(
+        self, episode: Episode, users: Mapping[User, float], path: tuple[str, ...], at_ns: int
+    ) -> Chain:
         leading = _ranked(_sums([((u.kind, u.stop.key), share) for u, share in users.items()]))[0]
         user = next(each for each in _ranked(users) if (each.kind, each.stop.key) == leading)
         stop = episode.steady_stop(user)
@@ -184,7 +201,9 @@ class Tracer:
                     return chain
         if stop := episode.lasting_shortage():
             chain = self._follow({stop: 1}, path, episode.frames[0].since)
-            if chain.returns_to or any(isinstance(k, tuple) and k[0] == "starts" for k in chain.keys):
+            if chain.returns_to or any(
+                isinstance(k, tuple) and k[0] == "starts" for k in chain.keys
+            ):
                 told = [Part(each.words, each.seq) for each in stop.chain()]
                 return replace(chain, parts=told)
         return None
@@ -197,8 +216,10 @@ def _user_part(episode: Episode, users: Mapping[User, float], suspect: Suspect |
     roots = _sums([(user.root, share) for user, share in users.items() if user.kind == kind])
     root = next(iter(_ranked(roots)), kind)
     is_for_one = root != kind and 2 * roots[root] > shares[kind]
-    name = f'"{kind}"' + (f', {"mostly " * (roots[root] < 0.95 * shares[kind])}for "{root}",' if is_for_one else "")
-    return Part(f'{name} {crowd.verb} {percent(shares.get(kind, 0))} of {crowd.what}', seq)
+    name = f'"{kind}"' + (
+        f', {"mostly " * (roots[root] < 0.95 * shares[kind])}for "{root}",' if is_for_one else ""
+    )
+    return Part(f"{name} {crowd.verb} {percent(shares.get(kind, 0))} of {crowd.what}", seq)
 
 
 def _agree(chains: Sequence[tuple[float, Chain]]) -> Chain:
@@ -212,7 +233,9 @@ def _agree(chains: Sequence[tuple[float, Chain]]) -> Chain:
     for end in ends[:2]:
         if parts := first[end].parts:
             ending = f", in the end as {parts[-1].words}" if len(parts) > 1 else ""
-            told.append(Part(f"{percent(shares[end])} is that {parts[0].words}{ending}", parts[-1].seq))
+            told.append(
+                Part(f"{percent(shares[end])} is that {parts[0].words}{ending}", parts[-1].seq)
+            )
     if len(told) < 2:
         return first[ends[0]]
     words = f"no one cause has over half: {told[0].words}; and {told[1].words}"

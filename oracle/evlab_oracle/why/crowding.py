@@ -3,13 +3,14 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import sqrt
 
 from ..accounts.fold import Accounts
 from ..stops import Stop, commonest, injected, times
 from ..units import BILLION, SECOND, counted, format_duration
 from .callers import Callers
+from .fleet import Outs
 from .profile import Crowd, Frame, Profile, User
 
 # A wait counts as work that has become this many times slower.
@@ -47,7 +48,12 @@ class Episode:
     def __init__(
         self, accounts: Accounts, name: str, replica: int | None, is_behind: bool, at_ns: int
     ) -> None:
-        self._accounts, self.name, self._replica, self._is_behind = accounts, name, replica, is_behind
+        self._accounts, self.name, self._replica, self._is_behind = (
+            accounts,
+            name,
+            replica,
+            is_behind,
+        )
         self._all = frames = accounts.part(Profile).frames
         self.service = self._service()
         self.frames: list[Frame] = []
@@ -55,12 +61,16 @@ class Episode:
         if not crowded:
             return
         at = bisect_left(frames, at_ns, key=lambda frame: frame.until)
-        nearest = min(crowded, key=lambda i: frames[i].since - at_ns if i >= at else 2 * (at_ns - frames[i].until))
+        nearest = min(
+            crowded,
+            key=lambda i: frames[i].since - at_ns if i >= at else 2 * (at_ns - frames[i].until),
+        )
         first = last = nearest
         while first > 0 and self.crowds(frames[first - 1]):
             first -= 1
         while last + 1 < len(frames) and (
-            last < nearest + _FEWEST_FRAMES - 1 or frames[last].until < frames[nearest].since + 2 * SECOND
+            last < nearest + _FEWEST_FRAMES - 1
+            or frames[last].until < frames[nearest].since + 2 * SECOND
         ):
             last += 1
         self.frames = frames[first : last + 1]
@@ -144,7 +154,10 @@ class Episode:
             if is_on and any(each.kind in (None, kind) for kind in self._rate_kinds() & roots):
                 words = f'more of "{user.root}" came than before'
                 via = injected(each, frame.seq)
-                yield Stop(("more", user.root), words, frame.seq, via, is_minor=True), each.amount / BILLION
+                yield (
+                    Stop(("more", user.root), words, frame.seq, via, is_minor=True),
+                    each.amount / BILLION,
+                )
         for name, service in self._accounts.scenario.services.items():
             why = frame.serving[name].why_short
             if service.startup and service.startup.kind == user.root and why:
@@ -152,14 +165,21 @@ class Episode:
                 yield Stop(("starts", name), words, frame.seq, why), _FACTOR_OF_A_WAIT
         if self.service and (now := frame.serving[self.service]).why_short and now.inside:
             before = (self._calm or self._all)[-1 if self._calm else 0].serving[self.service].inside
-            words = f'only {now.inside:,} of the {before:,} replicas of "{self.service}" took the load'
-            yield Stop(("fewer", self.service), words, frame.seq, now.why_short), before / now.inside
+            words = (
+                f'only {now.inside:,} of the {before:,} replicas of "{self.service}" took the load'
+            )
+            yield (
+                Stop(("fewer", self.service), words, frame.seq, now.why_short),
+                before / now.inside,
+            )
 
     def _rate_kinds(self) -> set[str]:
         return {each["task"] for each in self._accounts.scenario.load if "rate" in each}
 
     def _count(self, frames: list[Frame], key: Hashable) -> int:
-        first = bisect_left(self._all, frames[0].until, key=lambda each: each.until) if frames else 0
+        first = (
+            bisect_left(self._all, frames[0].until, key=lambda each: each.until) if frames else 0
+        )
         before = self._all[first - 1].counts.get(key, 0) if first else 0
         return frames[-1].counts.get(key, 0) - before if frames else 0
 
@@ -184,29 +204,46 @@ class Episode:
                 passed, calm = self._count(self.frames, ("passed", name)), self._calm
                 now = passed / max(1, self._count(self.frames, ("asked", name)))
                 asked_before = self._count(calm, ("asked", name))
-                before = self._count(calm, ("passed", name)) / asked_before if asked_before else None
+                before = (
+                    self._count(calm, ("passed", name)) / asked_before if asked_before else None
+                )
                 usual = float(not name.startswith("@")) if before is None else before
                 factor = now / max(usual, now / _HIGHEST_ODDS, 1e-9)
                 if owner != kind and calm:
                     factor = min(factor, self._rise(kind))
-                if factor > 1 and (stop := self._surge_stop(name, usual, now)):
+                for stop in self._surge_stops(name, usual, now) if factor > 1 else ():
                     yield stop, share * (1 - 1 / factor), {kind: share}
 
-    def _surge_stop(self, name: str, before: float, now: float) -> Stop | None:
+    def _surge_stops(self, name: str, before: float, now: float) -> Iterator[Stop]:
         accounts, last = self._accounts, self.frames[-1]
-        if name.startswith("@"):
-            resource = accounts.totals.get(name[1:]) or accounts.resources[name[1:]]
-            return resource.surge_stop(before, now, last.until, last.seq)
         faults: Counter[Stop] = Counter()
         for frame in self.frames:
             faults.update(frame.further.get(name, {}))
-        if not faults:
-            return None
-        fault = commonest(faults)
-        words = f'"{name}" made {now:,.1f} attempts a request, against {before:.1f} before'
-        return Stop(("retry", name), words, fault.seq, fault)
+        if name.startswith("@"):
+            resource = accounts.totals.get(name[1:]) or accounts.resources[name[1:]]
+            if stop := resource.surge_stop(before, now, last.until, last.seq):
+                yield replace(stop, via=stop.via or self._why_new(name[1:]))
+            if 2 * faults.total() > self._count(self.frames, ("passed", name)):
+                words = f'"{name[1:]}" kept missing, since its loads failed'
+                yield Stop(("failing", name), words, last.seq, commonest(faults))
+        elif faults:
+            fault = commonest(faults)
+            words = f'"{name}" made {now:,.1f} attempts a request, against {before:.1f} before'
+            yield Stop(("retry", name), words, fault.seq, fault)
 
-    def _rising_sources(self, users: dict[User, float]) -> Iterator[tuple[Stop, float, dict[str, float]]]:
+    def _why_new(self, resource: str) -> Stop | None:
+        """Why the replicas that each have that resource had begun afresh by then."""
+        service, seq = self._accounts.scenario.resources[resource].service, self.frames[-1].seq
+        stops = [
+            stop.anywhere()
+            for replica, stop in self._accounts.part(Outs).why_new.items()
+            if replica.service == service and stop.seq <= seq
+        ]
+        return commonest(stops) if stops else None
+
+    def _rising_sources(
+        self, users: dict[User, float]
+    ) -> Iterator[tuple[Stop, float, dict[str, float]]]:
         """Those that no injection accounts for."""
         scenario, first, last = self._accounts.scenario, self.frames[0], self.frames[-1]
         for kind in dict.fromkeys(self._sources().values()) if self._calm else ():
@@ -221,7 +258,11 @@ class Episode:
             if factor > 1 and kinds:
                 before = f"against {self.rate(kind, is_calm=True):,.3g} before"
                 words = f"{self.source_words(kind)}, {before}"
-                yield Stop(("source", kind), words, last.seq), sum(kinds.values()) * (1 - 1 / factor), kinds
+                yield (
+                    Stop(("source", kind), words, last.seq),
+                    sum(kinds.values()) * (1 - 1 / factor),
+                    kinds,
+                )
 
     def _sources(self) -> dict[str, str]:
         """The kind of each source, by its place."""
@@ -246,12 +287,16 @@ class Episode:
             return Stop(("uneven", self.name), words, seq, self._last_upset(seq))
         roots = self._accounts.part(Callers).ancestors(user.root) & set(self._sources().values())
         span_ns = self.frames[-1].until - self.frames[0].since
-        if not roots or 2 * user.stop.ns > span_ns or not user.stop.ns and crowd.verb != "made":
+        if not roots or 2 * user.stop.ns > span_ns or (not user.stop.ns and crowd.verb != "made"):
             return user.stop
         words = f"{self.source_words(max(sorted(roots), key=self.rate))}, more than that can serve"
         source = Stop(("source", user.root), words, seq)
         stop = user.stop
-        return Stop(stop.key, stop.words, stop.seq, source, ns=stop.ns, is_minor=True) if stop.ns else source
+        return (
+            Stop(stop.key, stop.words, stop.seq, source, ns=stop.ns, is_minor=True)
+            if stop.ns
+            else source
+        )
 
     def _last_upset(self, seq: int) -> Stop | None:
         """The crash or deploy that last moved the service's tasks about."""
@@ -276,14 +321,21 @@ class Episode:
 
     def slow_start_words(self, until_ns: int) -> str | None:
         """How long the replicas that were added meanwhile took to be of use."""
-        if self.service is None or not (settings := self._accounts.scenario.services[self.service]).autoscale:
+        if (
+            self.service is None
+            or not (settings := self._accounts.scenario.services[self.service]).autoscale
+        ):
             return None
         later = [each for each in self._all if self.frames[0].since < each.until <= until_ns]
         starting = [each for each in later if each.serving[self.service].starting]
         if not starting:
             return None
         inside = starting[0].serving[self.service].inside
-        helped = (e for e in self._all if e.until > starting[0].until and e.serving[self.service].inside > inside)
+        helped = (
+            e
+            for e in self._all
+            if e.until > starting[0].until and e.serving[self.service].inside > inside
+        )
         if (first := next(helped, None)) is None:
             return f"the replicas that were added from {format_duration(starting[0].until)} never turned ready"
         words = f"new replicas took about {round((first.until - starting[0].until) / SECOND)} s to start"

@@ -5,13 +5,17 @@ from collections.abc import Hashable
 
 from ..accounts.fold import Accounts
 from ..result import Finding
-from ..stops import Stop
-from .chain import Chain, Tracer, percent
+from ..stops import Stop, percent
+from .chain import Chain, Tracer
 from .profile import Profile
 
 
 def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
-    tracers = {"outage": _of_outage, "overload": _of_overload, "amplification": _of_further_attempts}
+    tracers = {
+        "outage": _of_outage,
+        "overload": _of_overload,
+        "amplification": _of_further_attempts,
+    }
     told: set[Hashable] = set()
     ends: set[Hashable] = set()
     for finding in sorted(findings, key=lambda each: each.name == "amplification"):

@@ -41,7 +41,11 @@ class Outs:
         inside = self._accounts.part(fleets)[service].balancer.inside(self._accounts.now)
         outs = reversed(self._why_out.get(service, {}).items())
         stops = list(islice((stop for index, stop in outs if not inside >> index & 1), _MOST_ASKED))
-        return commonest(each.anywhere() for each in stops) if len(stops) > 1 else next(iter(stops), None)
+        return (
+            commonest(each.anywhere() for each in stops)
+            if len(stops) > 1
+            else next(iter(stops), None)
+        )
 
     def no_replica_stop(self, service: str, seq: int) -> Stop:
         fleet = self._accounts.part(fleets)[service]
@@ -55,4 +59,6 @@ class Outs:
         out = ", ".join(f"{mask.bit_count():,} {state}" for state, mask in counts.items() if mask)
         members = counted(fleet.roster.members.bit_count(), "replica")
         words = f'the balancer of "{service}" had none of its {members} to pick'
-        return Stop(("balancer", service), words + f" ({out})" * bool(out), seq, self.why_short(service))
+        return Stop(
+            ("balancer", service), words + f" ({out})" * bool(out), seq, self.why_short(service)
+        )

@@ -72,7 +72,7 @@ class Frame:
     # From the start of the run, by ("submitted", kind), ("asked", name) and ("passed", name).
     counts: dict[Hashable, int] = field(default_factory=dict)
     serving: dict[str, Serving] = field(default_factory=dict)
-    # By retry: what brought its further attempts.
+    # By retry, what brought its further attempts; and after an "@", what failed a cache's loads.
     further: dict[str, Counter[Stop]] = field(default_factory=dict)
 
 
@@ -123,7 +123,9 @@ class Profile:
         is_after_silence = 20 * (now - self._glanced_at) > now
         self._glanced_at = now
         accounts.glance_at = now + 1 + now // (4 * _FRAMES_TO_THE_RUN)
-        is_due = accounts.seq >= self._next_seq and (now - self._open.since) * _FRAMES_TO_THE_RUN > now
+        is_due = (
+            accounts.seq >= self._next_seq and (now - self._open.since) * _FRAMES_TO_THE_RUN > now
+        )
         if accounts.seq and (is_due or is_after_silence):
             self.take_frame()
 
@@ -158,11 +160,15 @@ class Profile:
         for name, fleet in accounts.part(fleets).items():
             inside = fleet.balancer.inside(accounts.now).bit_count()
             why = accounts.part(Outs).why_short(name) if inside < fleet.roster.wanted else None
-            frame.serving[name] = Serving(inside, fleet.roster.in_state["starting"].bit_count(), why)
+            frame.serving[name] = Serving(
+                inside, fleet.roster.in_state["starting"].bit_count(), why
+            )
 
     def _crowds(self) -> Iterator[tuple[str, Crowd]]:
         accounts = self._accounts
-        lines = [each for each in accounts.resources.values() if each.queued or each in self._refused]
+        lines = [
+            each for each in accounts.resources.values() if each.queued or each in self._refused
+        ]
         chosen = _longest({each: (each.plain_name, each.queued) for each in lines})
         processors = accounts.part(Backlog).processors
         short = _longest(
@@ -181,8 +187,12 @@ class Profile:
             yield resource.plain_name, self._crowd(use, resource.replica, max(1, resource.queued))
         for replica in short:
             tasks, processor = computing[replica], processors[replica]
-            what = f"the cores, with {len(tasks):,} tasks computing on {processor.supply(len(tasks))}"
-            crowd = self._crowd(Use(tasks, "took", what), replica, len(tasks) - processor.cores, True)
+            what = (
+                f"the cores, with {len(tasks):,} tasks computing on {processor.supply(len(tasks))}"
+            )
+            crowd = self._crowd(
+                Use(tasks, "took", what), replica, len(tasks) - processor.cores, True
+            )
             yield replica.service if replica else TOP_CORES, crowd
 
     def _sort_tasks(
@@ -208,7 +218,9 @@ class Profile:
                     holders[each.name] += (at_work if t.ended and at_work else t for t in takers)
         return holders, waiters, computing
 
-    def _crowd(self, use: Use, replica: Replica | None, waiting: int, computes: bool = False) -> Crowd:
+    def _crowd(
+        self, use: Use, replica: Replica | None, waiting: int, computes: bool = False
+    ) -> Crowd:
         accounts = self._accounts
         sample = use.tasks[:: 1 + len(use.tasks) // _MOST_USERS_SAMPLED]
         self._units += len(sample)

@@ -19,7 +19,9 @@ _MOST_TASKS_SAMPLED = 40
 
 
 def _stop(accounts: Accounts, replica: Replica, words: str, via: Stop | None) -> Stop:
-    return Stop((words, replica.service), words, accounts.seq, via, (replica.service, replica.index))
+    return Stop(
+        (words, replica.service), words, accounts.seq, via, (replica.service, replica.index)
+    )
 
 
 @on("submitted")
@@ -95,7 +97,9 @@ def eject(accounts: Accounts, nobody: Task, event: Json) -> None:
     via = outs.last_failure.get(replica)
     if via is None and (oldest := next(iter(replica.tasks), None)):
         via = costliest_stop(accounts, oldest)[0]
-    outs.take_out(replica, _stop(accounts, replica, "calls had failed, which led to an ejection", via))
+    outs.take_out(
+        replica, _stop(accounts, replica, "calls had failed, which led to an ejection", via)
+    )
 
 
 @on("crashed")

@@ -67,7 +67,11 @@ def begin_unlogged_work(accounts: Accounts, task: Task, event: Json) -> None:
 def note_child(accounts: Accounts, task: Task, event: Json) -> None:
     if task.parent:
         task.parent.newest = task
-    if "service" in event and "replica" not in event and event["service"] in accounts.scenario.services:
+    if (
+        "service" in event
+        and "replica" not in event
+        and event["service"] in accounts.scenario.services
+    ):
         stop = accounts.part(Outs).no_replica_stop(event["service"], accounts.seq)
         note_fault(task, "rejected", stop)
 
@@ -125,10 +129,13 @@ def try_again(accounts: Accounts, task: Task, event: Json) -> None:
 
 def send_another_copy(accounts: Accounts, task: Task, event: Json) -> None:
     """For a policy's event that announces a further copy of the task's newest child."""
-    if event["n"] > 1 and (earlier := task.newest):
+    if earlier := task.newest:
         fault = last_fault(earlier) if earlier.outcome else None
         if fault is None:
-            words, via = f'"{earlier.tally.kind}" had not answered yet', costliest_stop(accounts, earlier)[0]
+            words, via = (
+                f'"{earlier.tally.kind}" had not answered yet',
+                costliest_stop(accounts, earlier)[0],
+            )
             fault = Stop(("late", earlier.tally.kind), words, accounts.seq, via, is_minor=True)
         accounts.part(Profile).note_further_attempt(event["retry"], fault)
         _charge(task, fault, accounts.now - earlier.submitted_at)
@@ -142,12 +149,18 @@ def _why_it_failed(accounts: Accounts, task: Task, event: Json) -> Stop:
     if task.faults and cause in task.faults:
         return task.faults[cause]
     resource = accounts.find(event.get("res", "")) or task.pool
-    if cause == "rejected" and resource and (task.started_at == FOREVER or not isinstance(resource, Pool)):
+    if (
+        cause == "rejected"
+        and resource
+        and (task.started_at == FOREVER or not isinstance(resource, Pool))
+    ):
         accounts.part(Profile).note_refusal(resource, task)
         return resource.refusal_stop(seq)
     if cause == "timeout":
         return why_late(accounts, task, None)
-    return Stop(("ended", kind, cause), f'"{kind}" ended as `{cause}`; the log shows no reason', seq)
+    return Stop(
+        ("ended", kind, cause), f'"{kind}" ended as `{cause}`; the log shows no reason', seq
+    )
 
 
 @HOOKS.on(*OUTCOMES)
@@ -169,7 +182,11 @@ def conclude(accounts: Accounts, task: Task, event: Json) -> None:
         if task.hangs is not None:
             accounts.part(Profile).note_bad(task, stop, 0)
     if parent is None:
-        if cause is None and task.hangs is not None and now - task.submitted_at > _within(accounts, task):
+        if (
+            cause is None
+            and task.hangs is not None
+            and now - task.submitted_at > _within(accounts, task)
+        ):
             accounts.part(Profile).note_bad(task, *costliest_stop(accounts, task))
     elif task.cost and (wait := parent.doing) and waits_for_a_child(wait[0]):
         _charge(parent, task.cost, min(task.cost_ns, now - wait[1]))
