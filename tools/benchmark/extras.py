@@ -57,7 +57,7 @@ def caches(bench: Bench) -> None:
 def autoscaling(bench: Bench) -> None:
     rate = {"ramp": [["0s", 5], ["5min", 800], ["10min", 5]]}
     scaler = {"min": 10, "max": 1000, "target": 0.7, "down_after": "30s"}
-    fleets = {
+    fleets: dict[str, dict[str, object]] = {
         "1,000 replicas": {"replicas": 1000},
         "From 10 to 1,000": {"replicas": 10, "autoscale": scaler},
     }

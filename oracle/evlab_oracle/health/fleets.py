@@ -55,7 +55,10 @@ def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Findin
             yield Finding("odd_replica", message, lines, subject=name)
     for index, most in sent.most_common(1):
         if _stands_out(most, usual := (sent.total() - most) / (count - 1)):
-            message = f'replica {index} of "{name}" was sent {most:,} tasks, and the others {usual:,.0f} each'
+            message = (
+                f'replica {index} of "{name}" was sent {most:,} tasks, '
+                f"and the others {usual:,.0f} each"
+            )
             yield Finding("odd_replica", message, lines, subject=name)
 
 
@@ -64,17 +67,17 @@ def _stands_out(count: int, usual: float) -> bool:
 
 
 def _full_processors(accounts: Accounts) -> Iterator[Finding]:
-    services = accounts.scenario.services
+    cores = {name: each.cores for name, each in accounts.scenario.services.items()}
+    cores[TOP_CORES] = accounts.scenario.cores
     began: dict[tuple[str, int | None], tuple[int, int]] = {}
     longest: dict[str, tuple[int, int, int, int | None]] = {}
     for frame in accounts.part(Profile).frames:
         began = {
             (name, crowd.replica): began.get((name, crowd.replica), (frame.until, frame.seq))
             for name, crowds in frame.crowds.items()
-            if name in services or name == TOP_CORES
+            if name in cores
             for crowd in crowds
-            if crowd.waiting
-            >= (services[name] if name in services else accounts.scenario).cores.whole_cores
+            if crowd.waiting >= cores[name].whole_cores
         }
         for (name, replica), (since, seq) in began.items():
             if frame.until - since > longest.get(name, (_FULL_FOR_NS,))[0]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 from typing import Self
 
 from ..accounts.causes import throw
@@ -75,9 +76,12 @@ class CacheAccount(Resource):
         return self.lookups, self.misses
 
     def surge_stop(self, before: float, now: float, since: int, seq: int) -> Stop:
-        words = f'"{self.plain_name}" missed {percent(now)} of the time, against {percent(before)} before'
+        words = (
+            f'"{self.plain_name}" missed {percent(now)} of the time, '
+            f"against {percent(before)} before"
+        )
         flushes = [e for _, e in self.settings.flushes if e.start <= since and e.amount]
-        via = injected(max(flushes, key=lambda each: each.start), seq) if flushes else None
+        via = injected(max(flushes, key=attrgetter("start")), seq) if flushes else None
         if via is None and not self.settings.warm:
             via = Stop(("cold", self.plain_name), "it began empty", seq)
         return Stop(("misses", self.plain_name), words, seq, via)

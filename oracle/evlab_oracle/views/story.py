@@ -32,8 +32,8 @@ def tell_task(history: History, task: Task) -> Iterator[str]:
         if lasts and activity.state != "running" and explained < _MOST_EXPLAINED_WAITS:
             explained += 1
             yield from (f"{'':14}{reason}" for reason in _reasons(history, task, moment))
-    for words in history.found_no_replica.get(task.id, ()):
-        yield f"{'':14}because {words}"
+    for reason in history.found_no_replica.get(task.id, ()):
+        yield f"{'':14}because {reason}"
     if wasted_ns := task.wasted_ns(history.end):
         yield ""
         left = (
@@ -97,9 +97,10 @@ def _head_of_the_line(history: History, task: Task, moment: Moment) -> Iterator[
         for each, now in history.live_at(moment.time)
         if now.activity.waits_on == "permit" and now.activity.resource == name
     ]
-    _, head, since = min(line, key=lambda each: each[0], default=(0, task, moment))
+    _, head, since = min(line or [(0, task, moment)], key=lambda each: each[0])
     if head is not task and head.kind != task.kind:
-        yield f"behind {head.name}, which has been first in line since {format_duration(since.time)}"
+        began = format_duration(since.time)
+        yield f"behind {head.name}, which has been first in line since {began}"
 
 
 def _grouped(

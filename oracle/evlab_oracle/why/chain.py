@@ -10,8 +10,10 @@ from ..accounts.services import fleets
 from ..result import Link
 from ..stops import Stop, percent
 from ..units import format_duration
-from .crowding import Episode, Suspect
-from .profile import User
+from .episode import Episode
+from .explanations import lasting_shortage, slow_start_words, steady_stop
+from .profile import Profile, User
+from .suspects import Suspect, Suspects
 
 MOST_LINKS = 6
 # One replica is named if it has this share, and so many times that of the next.
@@ -31,6 +33,8 @@ class Part:
     words: str
     seq: int
     is_minor: bool = False
+    # A service's pool and its cores would each tell it.
+    is_slow_start: bool = False
 
 
 @dataclass
@@ -59,6 +63,10 @@ class Chain:
                 Link(f"{one.message}, as {other.message}", one.lines + other.lines)
             ]
         return links
+
+
+def has_key(keys: set[Hashable], *names: str) -> bool:
+    return any(isinstance(key, tuple) and key[0] in names for key in keys)
 
 
 def _ranked(weights: Mapping[Key, float]) -> list[Key]:
@@ -111,6 +119,11 @@ class Tracer:
             return self._follow(vias, path, at_ns).after(key, part)
         if stop.crowd:
             index = replica[1] if replica else None
+            if not path:
+                # A request may meet its line long after it came, as a redelivered message does.
+                at_ns = max(
+                    at_ns, self._accounts.part(Profile).time_before(min(e.seq for e in alike))
+                )
             return self._ask_crowd(stop.crowd, index, path, at_ns).after(key, part)
         if stop.ns:
             part.words += ": the work simply takes that long"
@@ -150,14 +163,15 @@ class Tracer:
             return Chain(end=("crowd", name))
         path = (*path, name)
         at_ns = min(at_ns, episode.frames[-1].until)
-        suspects = episode.suspects()[:_MOST_SUSPECTS]
+        suspects = Suspects(self._accounts, episode).ranked()[:_MOST_SUSPECTS]
         traced = [(each, self.trace(each.stops, path, at_ns)) for each in suspects]
         loops = [
             c for each, c in traced if c.returns_to == name and each.odds > _LEAST_ODDS_OF_A_LOOP
         ]
         causes = [(each, chain) for each, chain in traced if not chain.returns_to]
         outer = [(each, chain) for each, chain in traced if chain.returns_to not in (None, name)]
-        lead = _user_part(episode, users, (causes or outer or traced or [(None, None)])[0][0])
+        leading = next((each for each, _ in causes or outer or traced), None)
+        lead = _user_part(episode, users, leading)
         if causes:
             total = sum(each.weight for each, _ in causes)
             rest = _agree([(each.weight / total, chain) for each, chain in causes])
@@ -166,8 +180,9 @@ class Tracer:
         else:
             rest = self._steady(episode, users, path, at_ns)
         parts = [lead]
-        if slow_start := episode.slow_start_words(self._until_ns):
-            parts.append(Part(slow_start, lead.seq))
+        if slow_start := slow_start_words(self._accounts, episode, self._until_ns):
+            rest.parts = [each for each in rest.parts if not each.is_slow_start]
+            parts.append(Part(slow_start, lead.seq, is_slow_start=True))
         if loop := next(iter(loops), None) or self._later_loop(episode, path):
             told = ", as ".join(each.words for each in loop.parts)
             parts.append(Part(f"a loop fed that: {told}", loop.parts[0].seq))
@@ -183,7 +198,7 @@ class Tracer:
     ) -> Chain:
         leading = _ranked(_sums([((u.kind, u.stop.key), share) for u, share in users.items()]))[0]
         user = next(each for each in _ranked(users) if (each.kind, each.stop.key) == leading)
-        stop = episode.steady_stop(user)
+        stop = steady_stop(self._accounts, episode, user)
         if stop is user.stop and stop.end.crowd in path:
             return Chain(end=("crowd", episode.name))
         if stop is user.stop and stop.ns:
@@ -194,17 +209,16 @@ class Tracer:
         """One that feeds the line in the second half of the span."""
         episode.move_to((self._from_ns + self._until_ns) // 2, self._until_ns)
         users = episode.users() if episode.frames else {}
-        for stop, share, _ in sorted(episode.surges(users), key=lambda each: -each[1]):
+        surges = Suspects(self._accounts, episode).surges(users)
+        for stop, share, _ in sorted(surges, key=lambda each: -each[1]):
             if share > _LEAST_ODDS_OF_A_LOOP * (1 - share):
                 chain = self._follow({stop: 1}, path, episode.frames[0].since)
                 if chain.returns_to == path[-1]:
                     return chain
-        if stop := episode.lasting_shortage():
-            chain = self._follow({stop: 1}, path, episode.frames[0].since)
-            if chain.returns_to or any(
-                isinstance(k, tuple) and k[0] == "starts" for k in chain.keys
-            ):
-                told = [Part(each.words, each.seq) for each in stop.chain()]
+        if shortage := lasting_shortage(episode):
+            chain = self._follow({shortage: 1}, path, episode.frames[0].since)
+            if chain.returns_to or has_key(chain.keys, "starts"):
+                told = [Part(each.words, each.seq) for each in shortage.chain()]
                 return replace(chain, parts=told)
         return None
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from ..accounts.fold import Accounts
 from ..result import Finding
 from ..stops import Stop, percent
-from .chain import Chain, Tracer
+from .chain import Chain, Tracer, has_key
 from .profile import Profile
 
 
@@ -26,7 +26,7 @@ def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
                 ends.add(chain.end)
             else:
                 told |= {("retry", finding.subject)} if chain.end in ends else set()
-    has_timeouts = any(isinstance(key, tuple) and key[0] in ("timeout", "late") for key in told)
+    has_timeouts = has_key(told, "timeout", "late")
     for finding in findings:
         is_waste = has_timeouts or any(("user", each.kind) in told for each in finding.groups)
         finding.is_folded = {

@@ -41,11 +41,9 @@ class Outs:
         inside = self._accounts.part(fleets)[service].balancer.inside(self._accounts.now)
         outs = reversed(self._why_out.get(service, {}).items())
         stops = list(islice((stop for index, stop in outs if not inside >> index & 1), _MOST_ASKED))
-        return (
-            commonest(each.anywhere() for each in stops)
-            if len(stops) > 1
-            else next(iter(stops), None)
-        )
+        if len(stops) > 1:
+            return commonest(each.anywhere() for each in stops)
+        return stops[0] if stops else None
 
     def no_replica_stop(self, service: str, seq: int) -> Stop:
         fleet = self._accounts.part(fleets)[service]

@@ -1,5 +1,6 @@
-"""Samples a run as a profiler does: who uses each resource that has a line, and how work arrives."""
+"""Samples a run as a profiler does: who uses each resource with a line, and how work arrives."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -51,7 +52,7 @@ class Crowd(NamedTuple):
     # Each with its share.
     users: dict[User, float]
     behind: "Crowd | None" = None
-    # On a replica: its tasks that are not in that line, and the median of the other replicas' tasks.
+    # On a replica: its tasks outside that line, and the median of the other replicas' tasks.
     carried: tuple[int, float] = (0, 0.0)
 
 
@@ -99,6 +100,11 @@ class Profile:
 
     def slot_ns(self, kind: str) -> int:
         return self._accounts.scenario.objectives.get(kind, Objective()).slot
+
+    def time_before(self, seq: int) -> int:
+        """When the frame began that holds that event."""
+        at = bisect_left(self.frames, seq, key=lambda frame: frame.seq)
+        return self.frames[min(at, len(self.frames) - 1)].since
 
     def note_bad(self, task: Task, stop: Stop, cost_ns: int, count: int = 1) -> None:
         tolls = self.bad[task.tally.kind][task.submitted_at // self.slot_ns(task.tally.kind)]
@@ -154,9 +160,9 @@ class Profile:
             counts["asked", name], counts["passed", name] = retry.requests, retry.attempts
         for resource in (*accounts.resources.values(), *accounts.totals.values()):
             if passes := resource.passes_on():
-                for key, count in zip(("asked", "passed"), passes, strict=True):
-                    name = key, "@" + resource.plain_name
-                    counts[name] = counts.get(name, 0) + count
+                for what, count in zip(("asked", "passed"), passes, strict=True):
+                    key = what, "@" + resource.plain_name
+                    counts[key] = counts.get(key, 0) + count
         for name, fleet in accounts.part(fleets).items():
             inside = fleet.balancer.inside(accounts.now).bit_count()
             why = accounts.part(Outs).why_short(name) if inside < fleet.roster.wanted else None

@@ -44,6 +44,9 @@ def _end_stay(task: Task, stay: Stay, now: int) -> None:
 @HOOKS.on("sleep", "compute", "waiting", "backoff")
 def begin_stay(accounts: Accounts, task: Task, event: Json) -> None:
     if (stay := task.doing) and stay[0]["ev"] != "backoff":
+        # A step that waits for its child in several goes has waited since the first.
+        if waits_for_a_child(event) and stay[0].get("step", 0) == event.get("step"):
+            return
         _end_stay(task, stay, accounts.now)
     task.doing = event, accounts.now, accounts.seq, task.tally.kind, task.replica
 
@@ -143,9 +146,9 @@ def send_another_copy(accounts: Accounts, task: Task, event: Json) -> None:
 
 def _why_it_failed(accounts: Accounts, task: Task, event: Json) -> Stop:
     cause, kind, seq = task.cause or "fault", task.tally.kind, accounts.seq
-    if task.replica and task.replica.down and event.get("error") == "crashed":
-        if stop := accounts.part(Outs).why_down.get(task.replica):
-            return stop
+    has_crashed = task.replica and task.replica.down and event.get("error") == "crashed"
+    if task.replica and has_crashed and (stop := accounts.part(Outs).why_down.get(task.replica)):
+        return stop
     if task.faults and cause in task.faults:
         return task.faults[cause]
     resource = accounts.find(event.get("res", "")) or task.pool

@@ -1,0 +1,91 @@
+"""The samples in which one resource's line built up, and the calm ones before them."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from ..accounts.fold import Accounts
+from ..units import SECOND
+from .profile import Crowd, Frame, Profile, User
+
+_FEWEST_FRAMES = 3
+
+
+class Episode:
+    """From when the line nearest to `at_ns` began, until just after that moment."""
+
+    def __init__(
+        self, accounts: Accounts, name: str, replica: int | None, is_behind: bool, at_ns: int
+    ) -> None:
+        self.name, self.replica, self._is_behind = name, replica, is_behind
+        self._scenario = scenario = accounts.scenario
+        self.whole_run = frames = accounts.part(Profile).frames
+        self.service = name if name in scenario.services else None
+        if not self.service and name in scenario.resources:
+            self.service = scenario.resources[name].service
+        self.frames: list[Frame] = []
+        self.calm: list[Frame] = []
+        crowded = [index for index, frame in enumerate(frames) if self.crowds(frame)]
+        if not crowded:
+            return
+        at = bisect_left(frames, at_ns, key=lambda frame: frame.until)
+        nearest = min(
+            crowded,
+            key=lambda i: frames[i].since - at_ns if i >= at else 2 * (at_ns - frames[i].until),
+        )
+        first = last = nearest
+        while first > 0 and self.crowds(frames[first - 1]):
+            first -= 1
+        while last + 1 < len(frames) and (
+            last < nearest + _FEWEST_FRAMES - 1
+            or frames[last].until < frames[nearest].since + 2 * SECOND
+        ):
+            last += 1
+        self.frames = frames[first : last + 1]
+        starts = (each.start for each in scenario.injections if each.start)
+        calm_until = min((self.frames[0].since, *starts))
+        self.calm = frames[: bisect_left(frames, calm_until + 1, key=lambda frame: frame.until)]
+
+    @property
+    def span_ns(self) -> int:
+        return self.frames[-1].until - self.frames[0].since
+
+    def move_to(self, from_ns: int, until_ns: int) -> None:
+        self.frames = [e for e in self.whole_run if from_ns < e.until and e.since < until_ns]
+
+    def crowds(self, frame: Frame) -> list[Crowd]:
+        found = [c for c in frame.crowds.get(self.name, ()) if self.replica in (None, c.replica)]
+        return [each.behind for each in found if each.behind] if self._is_behind else found
+
+    def users_in(self, frame: Frame) -> Iterator[tuple[User, float]]:
+        crowds = [each for each in self.crowds(frame) if each.users]
+        waiting = sum(each.waiting for each in crowds)
+        for crowd in crowds:
+            for user, share in crowd.users.items():
+                yield user, share * crowd.waiting / waiting
+
+    def users(self) -> dict[User, float]:
+        """Each with its share of the time."""
+        found: dict[User, float] = defaultdict(float)
+        for frame in self.frames:
+            for user, share in self.users_in(frame):
+                found[user] += share * (1 + frame.until - frame.since)
+        total = sum(found.values())
+        return {user: weight / total for user, weight in found.items()}
+
+    def worst(self) -> tuple[Crowd, int]:
+        """With its `seq`."""
+        crowds = ((crowd, frame.seq) for frame in self.frames for crowd in self.crowds(frame))
+        return max(crowds, key=lambda each: each[0].waiting)
+
+    def count(self, frames: list[Frame], key: Hashable) -> int:
+        if not frames:
+            return 0
+        first = bisect_left(self.whole_run, frames[0].until, key=lambda each: each.until)
+        before = self.whole_run[first - 1].counts.get(key, 0) if first else 0
+        return frames[-1].counts.get(key, 0) - before
+
+    def rate(self, kind: str, is_calm: bool = False) -> float:
+        frames = self.calm if is_calm else self.frames
+        span_ns = frames[-1].until - frames[0].since if frames else 0
+        return self.count(frames, ("submitted", kind)) * SECOND / span_ns if span_ns else 0

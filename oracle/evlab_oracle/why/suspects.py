@@ -1,0 +1,202 @@
+"""Why a resource had a line: its users stayed longer, came more often, or had fewer replicas."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from math import sqrt
+
+from ..accounts.fold import Accounts
+from ..stops import Stop, commonest, injected
+from ..units import BILLION, SECOND, counted
+from .callers import Callers
+from .episode import Episode
+from .explanations import rate_kinds, source_words, sources
+from .fleet import Outs
+from .profile import Frame, User
+
+# A wait counts as work that has become this many times slower.
+_FACTOR_OF_A_WAIT = 10
+_HIGHEST_ODDS = 50
+# A change explains a line only if it added at least this share to the demand.
+_LEAST_ODDS = 0.08
+
+
+@dataclass
+class Suspect:
+    """Something that added to the demand. `weight` is by what share, times for how long."""
+
+    weight: float = 0
+    # What it added on average, as a share of the rest.
+    odds: float = 0
+    stops: dict[Stop, float] = field(default_factory=lambda: defaultdict(float))
+    kinds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+
+def _odds(share: float) -> float:
+    return min(_HIGHEST_ODDS, share / max(1e-9, 1 - share))
+
+
+def _slowdown(stop: Stop) -> float:
+    if stop.end.crowd or not stop.ns:
+        return _FACTOR_OF_A_WAIT
+    return stop.via.factor if stop.via else 1
+
+
+class Suspects:
+    def __init__(self, accounts: Accounts, episode: Episode) -> None:
+        self._accounts, self._episode = accounts, episode
+
+    def ranked(self) -> list[Suspect]:
+        """The weightiest first."""
+        found: dict[Hashable, Suspect] = defaultdict(Suspect)
+        for frame in self._episode.frames:
+            self._weigh_frame(frame, found)
+        span_ns = self._episode.span_ns
+        users = self._episode.users()
+        for stop, share, kinds in (*self.surges(users), *self._rising_sources(users)):
+            suspect = found[stop.key]
+            suspect.weight += _odds(share) * span_ns
+            suspect.stops[stop] += 1
+            suspect.kinds.update(kinds)
+        crowded_ns = sum(
+            each.until - each.since for each in self._episode.frames if self._episode.crowds(each)
+        )
+        for each in found.values():
+            each.odds = each.weight / max(1, crowded_ns)
+        weighty = (each for each in found.values() if each.odds > _LEAST_ODDS)
+        return sorted(weighty, key=lambda each: -each.weight)
+
+    def _weigh_frame(self, frame: Frame, found: dict[Hashable, Suspect]) -> None:
+        shares: dict[Hashable, float] = defaultdict(float)
+        span_ns = frame.until - frame.since
+        for user, share in self._episode.users_in(frame):
+            changes = [(user.stop, _slowdown(user.stop)), *self._more_load(frame, user)]
+            for stop, factor in changes:
+                if factor > 1 and not (stop is user.stop and self._is_own_line(stop)):
+                    shares[stop.end_key] += share * (1 - 1 / factor)
+                    found[stop.end_key].stops[stop] += share * span_ns
+                    found[stop.end_key].kinds[user.kind] += share * span_ns
+        for key, share in shares.items():
+            found[key].weight += _odds(share) * span_ns
+
+    def _is_own_line(self, stop: Stop) -> bool:
+        """A limiter's only users are those who wait for it."""
+        return stop.end.crowd == self._episode.name and self._episode.worst()[0].verb == "made"
+
+    def _more_load(self, frame: Frame, user: User) -> Iterator[tuple[Stop, float]]:
+        roots = self._accounts.part(Callers).ancestors(user.root)
+        for each in self._accounts.scenario.injections:
+            is_on = each.effect == "load" and each.start < frame.until and frame.since < each.until
+            if is_on and any(
+                each.kind in (None, kind) for kind in rate_kinds(self._accounts) & roots
+            ):
+                words = f'more of "{user.root}" came than before'
+                via = injected(each, frame.seq)
+                yield (
+                    Stop(("more", user.root), words, frame.seq, via, is_minor=True),
+                    each.amount / BILLION,
+                )
+        for name, service in self._accounts.scenario.services.items():
+            why = frame.serving[name].why_short
+            if service.startup and service.startup.kind == user.root and why:
+                starting = counted(frame.serving[name].starting, "replica")
+                words = f'{starting} of "{name}" started at once'
+                yield Stop(("starts", name), words, frame.seq, why), _FACTOR_OF_A_WAIT
+        own, calm = self._episode.service, self._episode.calm
+        if own and (now := frame.serving[own]).why_short and now.inside:
+            before = (calm[-1] if calm else self._episode.whole_run[0]).serving[own].inside
+            words = f'only {now.inside:,} of the {before:,} replicas of "{own}" took the load'
+            yield Stop(("fewer", own), words, frame.seq, now.why_short), before / now.inside
+
+    def _rise(self, kind: str) -> float:
+        """How many times as often it was submitted as in the calm, if that is no accident."""
+        seconds = self._episode.span_ns / SECOND
+        now, before = (
+            self._episode.rate(kind) * seconds,
+            self._episode.rate(kind, is_calm=True) * seconds,
+        )
+        return now / max(before, now / _HIGHEST_ODDS) if now - before > 3 * sqrt(before) + 3 else 1
+
+    def surges(self, users: dict[User, float]) -> Iterator[tuple[Stop, float, dict[str, float]]]:
+        """Retries that tried more often and resources that let more through, with their shares."""
+        by_kind: dict[str, float] = defaultdict(float)
+        for user, share in users.items():
+            by_kind[user.kind] += share
+        for kind, share in by_kind.items():
+            for name, owner in (
+                self._accounts.part(Callers).multipliers(kind, self._episode.name).items()
+            ):
+                passed, calm = (
+                    self._episode.count(self._episode.frames, ("passed", name)),
+                    self._episode.calm,
+                )
+                now = passed / max(1, self._episode.count(self._episode.frames, ("asked", name)))
+                asked_before = self._episode.count(calm, ("asked", name))
+                before = (
+                    self._episode.count(calm, ("passed", name)) / asked_before
+                    if asked_before
+                    else None
+                )
+                usual = float(not name.startswith("@")) if before is None else before
+                factor = now / max(usual, now / _HIGHEST_ODDS, 1e-9)
+                if owner != kind and calm:
+                    factor = min(factor, self._rise(kind))
+                for stop in self._surge_stops(name, usual, now) if factor > 1 else ():
+                    yield stop, share * (1 - 1 / factor), {kind: share}
+
+    def _surge_stops(self, name: str, before: float, now: float) -> Iterator[Stop]:
+        accounts, last = self._accounts, self._episode.frames[-1]
+        faults: Counter[Stop] = Counter()
+        for frame in self._episode.frames:
+            faults.update(frame.further.get(name, {}))
+        if name.startswith("@"):
+            resource = accounts.totals.get(name[1:]) or accounts.resources[name[1:]]
+            if stop := resource.surge_stop(before, now, last.until, last.seq):
+                yield replace(stop, via=stop.via or self._why_new(name[1:]))
+            if 2 * faults.total() > self._episode.count(self._episode.frames, ("passed", name)):
+                words = f'"{name[1:]}" kept missing, since its loads failed'
+                yield Stop(("failing", name), words, last.seq, commonest(faults))
+        elif faults:
+            fault = commonest(faults)
+            words = f'"{name}" made {now:,.1f} attempts a request, against {before:.1f} before'
+            yield Stop(("retry", name), words, fault.seq, fault)
+
+    def _why_new(self, resource: str) -> Stop | None:
+        """Why the replicas that each have that resource had begun afresh by then."""
+        service, seq = (
+            self._accounts.scenario.resources[resource].service,
+            self._episode.frames[-1].seq,
+        )
+        stops = [
+            stop.anywhere()
+            for replica, stop in self._accounts.part(Outs).why_new.items()
+            if replica.service == service and stop.seq <= seq
+        ]
+        return commonest(stops) if stops else None
+
+    def _rising_sources(
+        self, users: dict[User, float]
+    ) -> Iterator[tuple[Stop, float, dict[str, float]]]:
+        """Those that no injection accounts for."""
+        scenario, first, last = (
+            self._accounts.scenario,
+            self._episode.frames[0],
+            self._episode.frames[-1],
+        )
+        for kind in dict.fromkeys(sources(self._accounts).values()) if self._episode.calm else ():
+            factor = self._rise(kind)
+            for each in scenario.injected("load", kind):
+                if each.start < last.until and first.since < each.until and each.amount > BILLION:
+                    factor /= 1.5 * each.amount / BILLION
+            kinds: dict[str, float] = defaultdict(float)
+            for user, share in users.items():
+                if kind in self._accounts.part(Callers).ancestors(user.root):
+                    kinds[user.kind] += share
+            if factor > 1 and kinds:
+                before = f"against {self._episode.rate(kind, is_calm=True):,.3g} before"
+                words = f"{source_words(self._accounts, self._episode, kind)}, {before}"
+                yield (
+                    Stop(("source", kind), words, last.seq),
+                    sum(kinds.values()) * (1 - 1 / factor),
+                    kinds,
+                )
