@@ -38,7 +38,7 @@ def format_duration(nanoseconds: int) -> str:
         if nanoseconds >= (size if size <= SECOND else 10 * size):
             amount = nanoseconds / size
             return f"{amount:,.0f} {unit}" if amount >= 1000 else f"{amount:.4g} {unit}"
-    return f"{nanoseconds} ns"
+    return f"{nanoseconds} ns" if nanoseconds else "0 s"
 
 
 def share(part: int, whole: int) -> float | None:

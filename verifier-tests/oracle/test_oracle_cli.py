@@ -136,7 +136,7 @@ def test_a_bug_does_not_read_as_invalid_evidence(monkeypatch):
 
 def test_durations():
     assert parse_duration("1.5s") == 1500 * MS
-    assert [format_duration(ns) for ns in (0, 116 * MS, 1500 * MS)] == ["0 ns", "116 ms", "1.5 s"]
+    assert [format_duration(ns) for ns in (0, 116 * MS, 1500 * MS)] == ["0 s", "116 ms", "1.5 s"]
     for text in ("5", "1.5ns", "-1s", "1 s", "9999999h"):
         with pytest.raises(ValueError, match="is not"):
             parse_duration(text)

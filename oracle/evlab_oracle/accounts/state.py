@@ -18,6 +18,8 @@ OLD_QUEUE_NS = 5 * SECOND
 
 # A wait or a piece of work: the event that shows it, since when, a `seq`, whose it is, and where.
 Stay = tuple[Json, int, int, str, "Replica | None"]
+# Time spent; on what; how long that one stay was, if it is over; and the error that it followed.
+Cost = tuple[int, Stay | Stop, int | None, Stop | None]
 
 
 class Tally:
@@ -108,11 +110,10 @@ class Task:
     group: Group | None = None
     joined_seq: int = -1
     left_at: int = FOREVER
-    # For the chain of causes: what it does now; what has cost it most, and how much; what lay
+    # For the chain of causes: what it does now; where its time has gone; what lay
     # behind its last error of each cause; and its newest child.
     doing: Stay | None = None
-    cost: tuple[Stay, int] | Stop | None = None
-    cost_ns: int = 0
+    costs: list[Cost] | None = None
     faults: dict[str, Stop] | None = None
     newest: Task | None = None
 

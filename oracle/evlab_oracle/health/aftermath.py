@@ -15,6 +15,7 @@ from ..accounts.services import fleets
 from ..accounts.state import Task
 from ..injections import Injection
 from ..result import Json, Outage, Served
+from ..scenario import Objective
 from ..units import FOREVER
 
 HOOKS = Hooks()
@@ -71,8 +72,7 @@ def aftermath_of(accounts: Accounts, run: Served) -> Aftermath | None:
     ends = [each.until for each in own if each.until < FOREVER]
     if not ends or has_a_lasting_cause(faults, last, slot_ns) or max(ends) >= last.until_ns:
         return None
-    was_never_up = last.from_ns <= accounts.part(Backlog).series.first_at
-    if was_never_up and min(each.start for each in own) > last.from_ns + _SLOTS_OF_GRACE * slot_ns:
+    if min(each.start for each in own) > _harm_shown_at(accounts, last) + _SLOTS_OF_GRACE * slot_ns:
         return None
     over = max(each.until for each in faults if each.until < last.until_ns)
     backlog = accounts.part(Backlog).series
@@ -90,6 +90,18 @@ def aftermath_of(accounts: Accounts, run: Served) -> Aftermath | None:
     if (is_young or _is_only_slow(accounts, last)) and not backlog.growth(points):
         return Aftermath("unclear", over)
     return Aftermath("lasting", over)
+
+
+def _harm_shown_at(accounts: Accounts, outage: Outage) -> float:
+    """When the requests of its first slot had turned bad: a later fault did not set it off."""
+    objective = accounts.scenario.objectives.get(outage.kind, Objective())
+    first_slot = range(outage.from_ns, outage.from_ns + objective.slot)
+    turned = [
+        each.submitted_at + min(each.response_ns, objective.within)
+        for each in bad_requests(accounts, outage.kind)
+        if each.submitted_at in first_slot and each.reason != UNANSWERED
+    ]
+    return median(turned or [outage.from_ns])
 
 
 def has_a_lasting_cause(faults: list[Injection], outage: Outage, slot_ns: int) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import sqrt
+from statistics import median_low
 
 from ..accounts.fold import Accounts
 from ..accounts.services import Fleet, fleets
@@ -14,6 +15,7 @@ from ..why.work import TOP_CORES
 
 _STANDARD_ERRORS = 5
 _TIMES_THE_OTHERS = 2
+_MOST_NAMED = 3
 # A processor is full if it has at least twice as many tasks as cores, for so long on end.
 _FULL_FOR_NS = 5 * 10**9
 
@@ -45,15 +47,16 @@ def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Findin
     failed = sent - fleet.ok
     failed.subtract(task.replica.index for task in fleet.sent if task.replica)
     lines = [accounts.line(accounts.seq - 1)]
-    for index, bad in failed.most_common(1):
-        rate = (failed.total() - bad) / max(1, sent.total() - sent[index])
-        if bad > 0 and _stands_out(bad, rate * sent[index]):
+    usual_rate = median_low(failed[index] / max(1, sent[index]) for index in range(count))
+    for index, bad in failed.most_common(_MOST_NAMED):
+        if bad > 0 and _stands_out(bad, usual_rate * sent[index]):
             message = (
                 f'replica {index} of "{name}" failed {percent(bad / sent[index])} of its '
-                f"{counted(sent[index], 'task')}, and the others {percent(rate)} of theirs"
+                f"{counted(sent[index], 'task')}, and a typical other {percent(usual_rate)}"
             )
             yield Finding("odd_replica", message, lines, subject=name)
-    for index, most in sent.most_common(1):
+    # One that stayed in the balancer gets the tasks of those that did not.
+    for index, most in () if fleet.unready or fleet.ejections else sent.most_common(1):
         if _stands_out(most, usual := (sent.total() - most) / (count - 1)):
             message = (
                 f'replica {index} of "{name}" was sent {most:,} tasks, '

@@ -26,6 +26,8 @@ class Activity(NamedTuple):
     note: str = ""
     resource: str | None = None
     waits_on: str | None = None
+    # Of a compute: how long it takes with a core to itself.
+    needs_ns: int = 0
 
 
 class Moment(NamedTuple):
@@ -53,6 +55,8 @@ class Task:
     holds: list[Hold] = field(default_factory=list)
     forked_on: Thread | None = None
     outcome_at: int = FOREVER
+    # With no parent: the place of the probe or start-up that it is, if it is not from the load.
+    errand: str | None = None
 
     @property
     def name(self) -> str:

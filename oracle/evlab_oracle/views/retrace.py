@@ -180,6 +180,7 @@ class Retracer:
         task = self.tasks[record.id] = Task(
             record.id, event["kind"], event.get("res"), record, parent
         )
+        task.errand = event.get("step") if parent is None and "replica" in event else None
         self._enter(task, self._in_queue(task) if self.observed else _PENDING, event)
         if parent is not None:
             task.forked_on = parent.moments[-1].thread
@@ -232,7 +233,9 @@ class Retracer:
         elif on in ("join", "exit"):
             self.joins[self.line] = self.joining.get(task, [])
         if task.exited_at == FOREVER:
-            self._enter(task, Activity(state, wording.doing(event), "", resource, on), event)
+            needs_ns = event.get("ns", 0) if event["ev"] == "compute" else 0
+            doing = wording.doing(event)
+            self._enter(task, Activity(state, doing, "", resource, on, needs_ns), event)
 
     def _interrupted(self, task: Task, event: Json) -> None:
         ignores = self.accounts.step(event).get("on_interrupt") == "ignore"

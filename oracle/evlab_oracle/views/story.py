@@ -8,12 +8,13 @@ from .history import History, Moment, Task
 from .wording import WAITS_OF_POLICIES
 
 _MOST_NAMED = 3
+_NOTABLE_STRETCH = 1.5
 # Each costs a pass over all tasks.
 _MOST_EXPLAINED_WAITS = 50
 
 
 def tell_task(history: History, task: Task) -> Iterator[str]:
-    origin = f"forked by {task.parent.name}" if task.parent else "from the load"
+    origin = f"forked by {task.parent.name}" if task.parent else f"from {task.errand or 'the load'}"
     pool = f', on "{task.pool}"' if task.pool else ""
     yield f"{task.name}, {origin}{pool}: {_fate(history, task)}"
     yield ""
@@ -29,6 +30,9 @@ def tell_task(history: History, task: Task) -> Iterator[str]:
             words.append(f"{activity.doing} for {format_duration(lasted)}")
         if words:
             yield f"{format_duration(moment.time):>10}  {', '.join(words)}  (line {moment.line})"
+        if 0 < _NOTABLE_STRETCH * activity.needs_ns < lasted:
+            alone = format_duration(activity.needs_ns)
+            yield f"{'':14}it was short of a core: with one to itself, that takes {alone}"
         if lasts and activity.state != "running" and explained < _MOST_EXPLAINED_WAITS:
             explained += 1
             yield from (f"{'':14}{reason}" for reason in _reasons(history, task, moment))

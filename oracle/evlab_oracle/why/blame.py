@@ -6,6 +6,7 @@ from ..accounts.state import Stay, Task
 from ..result import Json
 from ..stops import Stop
 from ..units import FOREVER
+from .costs import fallback_stop, most_to_blame
 from .work import stop_of
 
 AT_WORK: Json = {"ev": "work"}
@@ -69,16 +70,18 @@ def current_stop(accounts: Accounts, task: Task) -> Stop:
     return _own_stop(accounts, _line_of_calls(task)[-1])
 
 
-def costliest_stop(accounts: Accounts, task: Task) -> tuple[Stop, int]:
-    """What has cost it most so far, through its joins, and how much."""
+def costliest_stop(accounts: Accounts, task: Task, limit_ns: int = FOREVER) -> tuple[Stop, int]:
+    """What is most to blame for its time so far, through its joins, and how long that took."""
     line = _line_of_calls(task)
     last = line[-1]
-    going_on_ns = 0 if last.outcome == "completed" else accounts.now - _stay_of(last)[1]
-    paid = max(line, key=lambda each: each.cost_ns)
-    if paid.cost is None or paid.cost_ns < going_on_ns:
-        return _own_stop(accounts, last), max(0, going_on_ns)
-    cost = paid.cost if isinstance(paid.cost, Stop) else stop_of(accounts, *paid.cost)
-    return cost, paid.cost_ns
+    costs = [cost for each in line for cost in each.costs or ()]
+    if last.outcome != "completed" or not costs:
+        stay = _stay_of(last)
+        going_on_ns = 0 if last.outcome == "completed" else max(0, accounts.now - stay[1])
+        is_stay = not last.outcome and stay[0]["ev"] != "backoff"
+        after = next(filter(None, map(fallback_stop, line)), None)
+        costs.append((going_on_ns, stay if is_stay else _own_stop(accounts, last), None, after))
+    return most_to_blame(accounts, costs, limit_ns)
 
 
 def last_fault(task: Task) -> Stop | None:

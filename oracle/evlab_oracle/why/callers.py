@@ -29,21 +29,40 @@ class Callers:
             found |= callers
         return found
 
-    def multipliers(self, kind: str, resource: str) -> dict[str, str]:
+    def _places(self, kind: str, use: str) -> Iterator[str]:
+        """The steps on the way to the use of a resource or a step, and those around them."""
+        if not self._accounts.exact:
+            return
+        own = [place for place in self._naming.get(use, [use]) if _kind_of(place) == kind]
+        forks = (place for each in self.ancestors(kind) for place in self._naming.get(each, ()))
+        for place in (*forks, *own):
+            around = place
+            while around in self._accounts.scenario.steps:
+                yield around
+                around = around.rpartition(".")[0]
+
+    def phased(self, kind: str, use: str) -> str | None:
+        """A step on the way to that use whose `phases` may change how often it is taken."""
+        steps = self._accounts.scenario.steps
+        for place in self._places(kind, use):
+            for key in ("repeat", "count"):
+                if isinstance(value := steps[place].get(key), dict) and "phases" in value:
+                    return place
+        return None
+
+    def multipliers(self, kind: str, use: str) -> dict[str, str]:
         """The retries and, after an "@", the resources around the way to that use, each with the
         kind whose step it is."""
-        own = [place for place in self._naming.get(resource, ()) if _kind_of(place) == kind]
-        forks = (place for each in self.ancestors(kind) for place in self._naming.get(each, ()))
-        return {name: _kind_of(place) for place in (*forks, *own) for name in self._around(place)}
+        places = self._places(kind, use)
+        return {name: _kind_of(place) for place in places for name in self._multipliers_at(place)}
 
-    def _around(self, place: str) -> Iterator[str]:
+    def _multipliers_at(self, place: str) -> Iterator[str]:
         accounts = self._accounts
-        while step := accounts.scenario.steps.get(place):
-            names = [value for value in step.values() if isinstance(value, str)]
-            if "retry" in step:
-                yield step["retry"]
-            elif place in accounts.racing_places:
-                yield step.get("as") or next(n for n in names if n in accounts.scenario.kinds)
-            else:
-                yield from ("@" + name for name in names if name in accounts.scenario.resources)
-            place = place.rpartition(".")[0]
+        step = accounts.scenario.steps[place]
+        names = [value for value in step.values() if isinstance(value, str)]
+        if "retry" in step:
+            yield step["retry"]
+        elif place in accounts.racing_places:
+            yield step.get("as") or next(n for n in names if n in accounts.scenario.kinds)
+        else:
+            yield from ("@" + name for name in names if name in accounts.scenario.resources)

@@ -9,7 +9,7 @@ from ..accounts.fold import Accounts
 from ..accounts.services import fleets
 from ..result import Link
 from ..stops import Stop, percent
-from ..units import format_duration
+from ..units import SECOND, format_duration
 from .episode import Episode
 from .explanations import lasting_shortage, slow_start_words, steady_stop
 from .profile import Profile, User
@@ -19,6 +19,7 @@ MOST_LINKS = 6
 # One replica is named if it has this share, and so many times that of the next.
 _SHARE_OF_ONE_REPLICA, _TIMES_THE_NEXT = 0.6, 2.5
 _TIMES_ITS_SHARE = 1.5
+_CLEAR_LEAD = 0.6
 _MOST_CROWDS = 6
 _MOST_SUSPECTS = 4
 # A loop is named if it adds half as much again to the demand.
@@ -98,7 +99,7 @@ class Tracer:
         total, chains = sum(weights.values()), []
         for group in groups:
             chains.append((sum(group.values()) / total, self._follow(group, path, at_ns)))
-            if 2 * chains[0][0] > 1:
+            if chains[0][0] > _CLEAR_LEAD:
                 break
         return _agree(chains)
 
@@ -125,14 +126,30 @@ class Tracer:
                     at_ns, self._accounts.part(Profile).time_before(min(e.seq for e in alike))
                 )
             return self._ask_crowd(stop.crowd, index, path, at_ns).after(key, part)
+        if stop.ns and not path and (surge := self._surge_before(stop)):
+            return self._follow({surge: 1}, path, at_ns).after(key, part)
         if stop.ns:
             part.words += ": the work simply takes that long"
         return Chain([part], key, keys={key})
+
+    def _surge_before(self, work: Stop) -> Stop | None:
+        """What sent more requests to work that was no slower than ever, as a cold cache does."""
+        assert isinstance(work.key, tuple)
+        _, kind, step = work.key
+        episode = Episode(self._accounts, step or "", None, False, self._from_ns)
+        episode.move_to(self._from_ns, min(self._until_ns, self._from_ns + 2 * SECOND))
+        if not episode.frames:
+            return None
+        episode.find_calm()
+        surges = Suspects(self._accounts, episode).surges({User(kind, kind, work): 1})
+        found = [each for each in surges if each[1] > 1 / 3 and not each[0].end.ns]
+        return max(found, key=lambda each: each[1])[0] if found else None
 
     def _where(self, words: str, service: str, index: int) -> str:
         offered = self._accounts.part(fleets)[service].offered
         where = f", on replica {index}" + ("" if f'"{service}"' in words else f' of "{service}"')
         is_favoured = offered[index] * len(offered) > _TIMES_ITS_SHARE * offered.total() > 100
+        is_favoured &= not self._accounts.scenario.services[service].autoscale
         share = percent(offered[index] / max(1, offered.total()))
         return where + f", to which the balancer sent {share} of all tasks" * is_favoured
 
@@ -237,11 +254,11 @@ def _user_part(episode: Episode, users: Mapping[User, float], suspect: Suspect |
 
 
 def _agree(chains: Sequence[tuple[float, Chain]]) -> Chain:
-    """The chain to the end that has over half, or else the top two in one link."""
+    """The chain to the end that clearly leads, or else the top two in one link."""
     shares = _sums([(chain.end, share) for share, chain in chains])
     first = {chain.end: chain for _, chain in reversed(chains)}
     ends = _ranked(shares)
-    if 2 * shares[ends[0]] > 1 or len(ends) == 1:
+    if len(ends) == 1 or shares[ends[0]] > _CLEAR_LEAD or shares[ends[0]] > 2 * shares[ends[1]]:
         return first[ends[0]]
     told = []
     for end in ends[:2]:
@@ -252,5 +269,5 @@ def _agree(chains: Sequence[tuple[float, Chain]]) -> Chain:
             )
     if len(told) < 2:
         return first[ends[0]]
-    words = f"no one cause has over half: {told[0].words}; and {told[1].words}"
+    words = f"there is more than one cause: {told[0].words}; and {told[1].words}"
     return Chain([Part(words, told[0].seq)], tuple(ends[:2]))

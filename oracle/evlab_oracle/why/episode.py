@@ -9,6 +9,7 @@ from ..units import SECOND
 from .profile import Crowd, Frame, Profile, User
 
 _FEWEST_FRAMES = 3
+_SHORT_LINE = 5
 
 
 class Episode:
@@ -34,7 +35,9 @@ class Episode:
             key=lambda i: frames[i].since - at_ns if i >= at else 2 * (at_ns - frames[i].until),
         )
         first = last = nearest
-        while first > 0 and self.crowds(frames[first - 1]):
+        # A line of a few comes and goes in calm times too.
+        least = min(_SHORT_LINE, self._waiting(frames[nearest]) // 10)
+        while first > 0 and self._waiting(frames[first - 1]) > least:
             first -= 1
         while last + 1 < len(frames) and (
             last < nearest + _FEWEST_FRAMES - 1
@@ -42,9 +45,16 @@ class Episode:
         ):
             last += 1
         self.frames = frames[first : last + 1]
-        starts = (each.start for each in scenario.injections if each.start)
-        calm_until = min((self.frames[0].since, *starts))
-        self.calm = frames[: bisect_left(frames, calm_until + 1, key=lambda frame: frame.until)]
+        self.find_calm()
+
+    def find_calm(self) -> None:
+        """The later half of the time before it and any fault, since a run starts cold."""
+        starts = (each.start for each in self._scenario.injections if each.start)
+        until = min((self.frames[0].since, *starts))
+        self.calm = [each for each in self.whole_run if until < 2 * each.until <= 2 * until]
+
+    def _waiting(self, frame: Frame) -> int:
+        return sum(each.waiting for each in self.crowds(frame))
 
     @property
     def span_ns(self) -> int:

@@ -2,7 +2,7 @@
 
 from ..accounts.fold import Accounts
 from ..stops import Stop, commonest, times
-from ..units import BILLION, SECOND, counted, format_duration
+from ..units import BILLION, SECOND, counted, format_duration, parse_duration
 from .callers import Callers
 from .episode import Episode
 from .profile import Profile, User
@@ -17,6 +17,16 @@ def sources(accounts: Accounts) -> dict[str, str]:
     if not accounts.exact:
         return {f'the load of "{kind}"': kind for kind in accounts.part(Profile).bad}
     return {f"load[{i}]": each["task"] for i, each in enumerate(accounts.scenario.load)}
+
+
+def is_steady(accounts: Accounts, kind: str, from_ns: int, until_ns: int) -> bool:
+    """Whether no source of the kind begins, or changes its rate, within that span."""
+    return accounts.exact and all(
+        not isinstance(each.get("rate", {}), dict)
+        and not from_ns < parse_duration(each.get("start", "0s")) < until_ns
+        for each in accounts.scenario.load
+        if each["task"] == kind
+    )
 
 
 def source_words(accounts: Accounts, episode: Episode, kind: str) -> str:

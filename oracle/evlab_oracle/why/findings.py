@@ -9,6 +9,8 @@ from ..stops import Stop, percent
 from .chain import Chain, Tracer, has_key
 from .profile import Profile
 
+_ORDER = {"overload": 1, "amplification": 2}
+
 
 def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
     tracers = {
@@ -18,8 +20,13 @@ def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
     }
     told: set[Hashable] = set()
     ends: set[Hashable] = set()
-    for finding in sorted(findings, key=lambda each: each.name == "amplification"):
+    of_outages: list[tuple[Finding, Chain]] = []
+    for finding in sorted(findings, key=lambda each: _ORDER.get(each.name, 0)):
         if (trace := tracers.get(finding.name)) and (chain := trace(accounts, finding)):
+            if finding.name == "outage":
+                of_outages.append((finding, chain))
+            elif finding.name == "overload":
+                chain = _shared_chain(accounts, finding, chain, of_outages)
             finding.because = chain.links(accounts)
             if finding.name != "amplification":
                 told |= chain.keys
@@ -36,6 +43,19 @@ def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
             "wasted_work": is_waste,
             "orphan": is_waste,
         }.get(finding.name, False)
+
+
+def _shared_chain(
+    accounts: Accounts, overload: Finding, own: Chain, of_outages: list[tuple[Finding, Chain]]
+) -> Chain:
+    """The chain of an outage that was in the same lines already, if there is one."""
+    lines = {key for key in own.keys if has_key({key}, "crowd")}
+    from_ns, until_ns = _span(accounts, overload)
+    for outage, chain in of_outages:
+        began, ended = _span(accounts, outage)
+        if lines and lines <= chain.keys and began <= from_ns < min(ended, until_ns):
+            return chain
+    return own
 
 
 def _span(accounts: Accounts, finding: Finding) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from ..result import Json
 from ..scenario import Objective
 from ..stops import Stop
 from .blame import current_stop
+from .costs import fallback_stop
 from .fleet import Outs
 from .work import TOP_CORES, work_stop
 
@@ -31,6 +32,7 @@ _FRAMES_TO_THE_RUN = 500
 # The events that must pass for each unit of a frame's cost, a unit being about one sampled task.
 _EVENTS_A_UNIT_WHEN_WELL, _EVENTS_A_UNIT_IN_TROUBLE = 40, 6
 _UNITS_OF_A_FRAME = 5
+_MOST_ANCESTORS = 50
 # So many units are free, which lets a short log be sampled closely.
 _FREE_UNITS = 1500
 
@@ -40,6 +42,8 @@ class User(NamedTuple):
     # The furthest ancestor that is still known.
     root: str
     stop: Stop
+    # The error that made it, or an ancestor, fall back on this.
+    after: Stop | None = None
 
 
 class Crowd(NamedTuple):
@@ -239,7 +243,9 @@ class Profile:
                 stop = work_stop(accounts, task.doing)
             else:
                 stop = current_stop(accounts, task)
-            users[User(task.tally.kind, _root_of(task), stop)] += 1 / len(sample)
+            line = _ancestry(task)
+            after = next(filter(None, map(fallback_stop, line)), None)
+            users[User(task.tally.kind, line[-1].tally.kind, stop, after)] += 1 / len(sample)
         behind = self._crowd(use.behind, replica, waiting) if use.behind else None
         index, carried = replica.index if replica else None, self._carried(replica, waiting)
         return Crowd(index, waiting, use.verb, use.what, users, behind, carried)
@@ -266,12 +272,11 @@ def _longest(lines: dict[Key, tuple[str, int]]) -> list[Key]:
     return chosen
 
 
-def _root_of(task: Task) -> str:
-    for _ in range(50):
-        task = task.parent or task
-        if task.parent is None:
-            break
-    return task.tally.kind
+def _ancestry(task: Task) -> list[Task]:
+    line = [task]
+    while len(line) < _MOST_ANCESTORS and (parent := line[-1].parent):
+        line.append(parent)
+    return line
 
 
 @HOOKS.on(GLANCE)

@@ -43,10 +43,8 @@ def fail_probe(accounts: Accounts, nobody: Task, event: Json) -> None:
     probe = next((each for each in probes if each.named_as == event.get("step")), None)
     if probe and event["result"] == "failed":
         replica = accounts.replica(event)
-        if probe.restart_ns is None:
-            words = f'the readiness probe "{probe.kind}" failed'
-        else:
-            words = f'the liveness probe "{probe.kind}" failed'
+        sort = "readiness" if probe.restart_ns is None else "liveness"
+        words = f'the {sort} probes "{probe.kind}" failed'
         via = _why_errand_failed(accounts, replica, probe.place)
         accounts.part(Outs).opener = _stop(accounts, replica, words, via)
 
@@ -56,7 +54,7 @@ def fail_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
     if (startup := accounts.service(event).startup) and event["result"] == "failed":
         replica = accounts.replica(event)
         via = _why_errand_failed(accounts, replica, startup.place)
-        words = f'the start-up task "{startup.kind}" failed'
+        words = f'the start-up tasks "{startup.kind}" failed'
         accounts.part(Outs).opener = _stop(accounts, replica, words, via)
 
 

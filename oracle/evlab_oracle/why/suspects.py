@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from math import sqrt
+from math import inf, sqrt
 
 from ..accounts.fold import Accounts
-from ..stops import Stop, commonest, injected
+from ..stops import Stop, commonest, injected, times
 from ..units import BILLION, SECOND, counted
 from .callers import Callers
 from .episode import Episode
-from .explanations import rate_kinds, source_words, sources
+from .explanations import is_steady, rate_kinds, source_words, sources
 from .fleet import Outs
 from .profile import Frame, User
 
@@ -19,6 +19,10 @@ _FACTOR_OF_A_WAIT = 10
 _HIGHEST_ODDS = 50
 # A change explains a line only if it added at least this share to the demand.
 _LEAST_ODDS = 0.08
+_FEWEST_TO_COMPARE, _CLEAR_RISE = 30, 2
+
+# What let more through, the share of the use that it added, and the kinds of those users.
+Surge = tuple[Stop, float, dict[str, float]]
 
 
 @dataclass
@@ -71,6 +75,8 @@ class Suspects:
         span_ns = frame.until - frame.since
         for user, share in self._episode.users_in(frame):
             changes = [(user.stop, _slowdown(user.stop)), *self._more_load(frame, user)]
+            if user.after:
+                changes.append((user.after, user.after.factor))
             for stop, factor in changes:
                 if factor > 1 and not (stop is user.stop and self._is_own_line(stop)):
                     shares[stop.end_key] += share * (1 - 1 / factor)
@@ -110,39 +116,46 @@ class Suspects:
 
     def _rise(self, kind: str) -> float:
         """How many times as often it was submitted as in the calm, if that is no accident."""
-        seconds = self._episode.span_ns / SECOND
-        now, before = (
-            self._episode.rate(kind) * seconds,
-            self._episode.rate(kind, is_calm=True) * seconds,
-        )
-        return now / max(before, now / _HIGHEST_ODDS) if now - before > 3 * sqrt(before) + 3 else 1
+        episode = self._episode
+        seconds = episode.span_ns / SECOND
+        now, before = episode.rate(kind) * seconds, episode.rate(kind, is_calm=True) * seconds
+        noise = sqrt(before + before**2 / max(1, episode.count(episode.calm, ("submitted", kind))))
+        return now / max(before, now / _HIGHEST_ODDS) if now - before > 3 * noise + 3 else 1
 
-    def surges(self, users: dict[User, float]) -> Iterator[tuple[Stop, float, dict[str, float]]]:
+    def surges(self, users: dict[User, float]) -> Iterator[Surge]:
         """Retries that tried more often and resources that let more through, with their shares."""
         by_kind: dict[str, float] = defaultdict(float)
         for user, share in users.items():
             by_kind[user.kind] += share
+        callers = self._accounts.part(Callers)
         for kind, share in by_kind.items():
-            for name, owner in (
-                self._accounts.part(Callers).multipliers(kind, self._episode.name).items()
-            ):
-                passed, calm = (
-                    self._episode.count(self._episode.frames, ("passed", name)),
-                    self._episode.calm,
-                )
-                now = passed / max(1, self._episode.count(self._episode.frames, ("asked", name)))
-                asked_before = self._episode.count(calm, ("asked", name))
-                before = (
-                    self._episode.count(calm, ("passed", name)) / asked_before
-                    if asked_before
-                    else None
-                )
-                usual = float(not name.startswith("@")) if before is None else before
-                factor = now / max(usual, now / _HIGHEST_ODDS, 1e-9)
-                if owner != kind and calm:
-                    factor = min(factor, self._rise(kind))
-                for stop in self._surge_stops(name, usual, now) if factor > 1 else ():
-                    yield stop, share * (1 - 1 / factor), {kind: share}
+            for stop, factor in (*self._multiplied(kind), *self._repeated(callers, kind)):
+                yield stop, share * (1 - 1 / factor), {kind: share}
+
+    def _multiplied(self, kind: str) -> Iterator[tuple[Stop, float]]:
+        episode = self._episode
+        for name, owner in self._accounts.part(Callers).multipliers(kind, episode.name).items():
+            passed, asked = (episode.count(episode.frames, (n, name)) for n in ("passed", "asked"))
+            now, usual = passed / max(1, asked), float(not name.startswith("@"))
+            asked_before = episode.count(episode.calm, ("asked", name))
+            if is_known := asked_before >= _FEWEST_TO_COMPARE:
+                usual = episode.count(episode.calm, ("passed", name)) / asked_before
+            factor = now / max(usual, now / _HIGHEST_ODDS, 1e-9)
+            if owner != kind and episode.calm and (is_known or usual):
+                factor = min(factor, self._rise(kind))
+                # A ratio to a handful of requests says little, unless the users show it too.
+                if asked < _FEWEST_TO_COMPARE and factor < _CLEAR_RISE:
+                    continue
+            for stop in self._surge_stops(name, usual, now) if factor > 1 else ():
+                yield stop, factor
+
+    def _repeated(self, callers: Callers, kind: str) -> Iterator[tuple[Stop, float]]:
+        if self._episode.calm and (place := callers.phased(kind, self._episode.name)):
+            above = callers.ancestors(kind) - {kind}
+            factor = self._rise(kind) / max(map(self._rise, above), default=inf)
+            words = f'the `phases` of {place} made {times(factor)} as many "{kind}" a request'
+            if factor > 1:
+                yield Stop(("repeat", place), words, self._episode.frames[-1].seq), factor
 
     def _surge_stops(self, name: str, before: float, now: float) -> Iterator[Stop]:
         accounts, last = self._accounts, self._episode.frames[-1]
@@ -174,9 +187,7 @@ class Suspects:
         ]
         return commonest(stops) if stops else None
 
-    def _rising_sources(
-        self, users: dict[User, float]
-    ) -> Iterator[tuple[Stop, float, dict[str, float]]]:
+    def _rising_sources(self, users: dict[User, float]) -> Iterator[Surge]:
         """Those that no injection accounts for."""
         scenario, first, last = (
             self._accounts.scenario,
@@ -184,6 +195,8 @@ class Suspects:
             self._episode.frames[-1],
         )
         for kind in dict.fromkeys(sources(self._accounts).values()) if self._episode.calm else ():
+            if is_steady(self._accounts, kind, self._episode.calm[0].since, last.until):
+                continue
             factor = self._rise(kind)
             for each in scenario.injected("load", kind):
                 if each.start < last.until and first.since < each.until and each.amount > BILLION:

@@ -16,6 +16,7 @@ from .blame import (
     waits_for_a_child,
     why_late,
 )
+from .costs import charge, fallback_stop
 from .fleet import Outs
 from .profile import Profile
 
@@ -24,21 +25,13 @@ HOOKS = Hooks()
 _MOST_OPEN_REQUESTS_SAMPLED = 2000
 
 
-def _charge(task: Task, cost: tuple[Stay, int] | Stop, ns: int) -> None:
-    """Only the costliest is kept. Stays in a row at one step add up."""
-    known = task.cost
-    if type(known) is tuple and type(cost) is tuple:
-        one, other = known[0][0], cost[0][0]
-        if one.get("step") == other.get("step") and one.get("res") == other.get("res"):
-            ns += task.cost_ns
-            cost = known if known[1] > cost[1] else cost
-    if ns > task.cost_ns:
-        task.cost, task.cost_ns = cost, ns
-
-
 def _end_stay(task: Task, stay: Stay, now: int) -> None:
     if (ns := now - stay[1]) and not waits_for_a_child(stay[0]):
-        _charge(task, (stay, ns), ns)
+        charge(task, [(ns, stay, ns, fallback_stop(task) if task.faults else None)])
+
+
+def _charge_stop(task: Task, stop: Stop, ns: int) -> None:
+    charge(task, [(ns, stop, ns, None)])
 
 
 @HOOKS.on("sleep", "compute", "waiting", "backoff")
@@ -55,8 +48,8 @@ def begin_stay(accounts: Accounts, task: Task, event: Json) -> None:
 def leave_queue(accounts: Accounts, task: Task, event: Json) -> None:
     if (ns := accounts.now - task.submitted_at) and task.pool:
         named = event if "res" in event else {"ev": "started", "res": task.pool.name}
-        task.cost = (named, task.submitted_at, task.seq, task.tally.kind, task.replica), ns
-        task.cost_ns = ns
+        stay = named, task.submitted_at, task.seq, task.tally.kind, task.replica
+        task.costs = [(ns, stay, ns, None)]
 
 
 @HOOKS.on("started", "acquired", "waiter_returned", "timed_out", exact=False)
@@ -106,13 +99,12 @@ def refuse(accounts: Accounts, task: Task, event: Json) -> None:
 @HOOKS.on("timed_out", observed=False)
 def time_out(accounts: Accounts, task: Task, event: Json) -> None:
     """Only the wait that has run out counts, and not what the task did before it."""
-    paid = task.cost, task.cost_ns
+    paid, task.costs = task.costs, None
     waited_ns = accounts.now - task.doing[1] if task.doing else 0
-    task.cost, task.cost_ns = None, 0
     stop = why_late(accounts, task, event.get("step"))
-    task.cost, task.cost_ns = paid
+    task.costs = paid
     note_fault(task, "timeout", stop)
-    _charge(task, stop, waited_ns)
+    _charge_stop(task, stop, waited_ns)
 
 
 @HOOKS.on("interrupt_observed", observed=False)
@@ -126,7 +118,8 @@ def try_again(accounts: Accounts, task: Task, event: Json) -> None:
     if event["n"] > 1 and (fault := last_fault(task)):
         accounts.part(Profile).note_further_attempt(event["retry"], fault)
         stop = retry_stop(event["retry"], fault, accounts.seq)
-        task.cost, task.cost_ns = stop, accounts.now - task.started_at
+        task.costs = None
+        _charge_stop(task, stop, accounts.now - task.started_at)
         task.doing = None if accounts.exact else task.doing
 
 
@@ -141,7 +134,7 @@ def send_another_copy(accounts: Accounts, task: Task, event: Json) -> None:
             )
             fault = Stop(("late", earlier.tally.kind), words, accounts.seq, via, is_minor=True)
         accounts.part(Profile).note_further_attempt(event["retry"], fault)
-        _charge(task, fault, accounts.now - earlier.submitted_at)
+        _charge_stop(task, fault, accounts.now - earlier.submitted_at)
 
 
 def _why_it_failed(accounts: Accounts, task: Task, event: Json) -> Stop:
@@ -190,10 +183,21 @@ def conclude(accounts: Accounts, task: Task, event: Json) -> None:
             and task.hangs is not None
             and now - task.submitted_at > _within(accounts, task)
         ):
-            accounts.part(Profile).note_bad(task, *costliest_stop(accounts, task))
-    elif task.cost and (wait := parent.doing) and waits_for_a_child(wait[0]):
-        _charge(parent, task.cost, min(task.cost_ns, now - wait[1]))
+            _note_slow(accounts, task)
+    elif task.costs and (wait := parent.doing) and waits_for_a_child(wait[0]):
+        # Of children that ran side by side, each is charged for what it added to the wait.
+        share = min(1, (now - wait[1]) / max(1, now - task.submitted_at))
+        after = fallback_stop(parent) if parent.faults else None
+        if share == 1 and after is None:
+            charge(parent, task.costs[:])
+        elif share:
+            charge(parent, [(int(c[0] * share), c[1], c[2], c[3] or after) for c in task.costs])
         parent.doing = wait[0], now, *wait[2:]
+
+
+def _note_slow(accounts: Accounts, request: Task, count: int = 1) -> None:
+    stop, ns = costliest_stop(accounts, request, _within(accounts, request))
+    accounts.part(Profile).note_bad(request, stop, ns, count)
 
 
 def _within(accounts: Accounts, task: Task) -> int:
@@ -207,4 +211,4 @@ def note_open_requests(accounts: Accounts, nobody: Task, end: Json) -> None:
     stride = 1 + len(requests) // _MOST_OPEN_REQUESTS_SAMPLED
     for task in requests[::stride]:
         if not accounts.now - task.submitted_at < _within(accounts, task) < FOREVER:
-            accounts.part(Profile).note_bad(task, *costliest_stop(accounts, task), count=stride)
+            _note_slow(accounts, task, stride)
