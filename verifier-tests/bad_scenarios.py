@@ -28,6 +28,10 @@ def with_top(**keys):
 
 # The JSON Schema refuses these too.
 MISSHAPEN = [
+    (with_pool({"type": "cache", "coalesce": "yes"}), "coalesce"),
+    (with_step({"lookup": "db"}), "db"),
+    (with_step({"deliver": "b", "on_failure": "drop"}), "on_failure"),
+    (with_top(services={"s": {"cores": 1, "autoscale": {"target": 0.5}}}), "max"),
     ([], "object"),
     ({"tasks": {"a": []}, "load": []}, "format"),
     (with_top(format=2), "format"),
@@ -88,6 +92,9 @@ MISSHAPEN = [
 
 # These are wrong only in what they refer to, or in how two values relate, which no schema sees.
 INCONSISTENT = [
+    (with_top(services={"s": {"autoscale": {"max": 3, "target": 0.5}}}), "a share of something"),
+    (with_top(cores={"curve": [[8, 4], [4, 4]]}), "curve"),
+    (with_top(inject=[{"flush": "db"}], resources=RESOURCES), "cache"),
     (
         with_step({"fork": "b", "on": "pol"}),
         'tasks.a[0].on: no resource "pol" (did you mean "pool"?)',

@@ -26,6 +26,7 @@ int main(void)
     add_reader_tests(tests);
     add_random_tests(tests);
     add_limit_tests(tests);
+    add_scaling_tests(tests);
     add_clock_tests(tests);
     add_core_tests(tests);
     add_evidence_tests(tests);

@@ -9,8 +9,10 @@ if check.found()
     'test_limits.c',
     'test_random.c',
     'test_reader.c',
+    'test_scaling.c',
     # Check's macros are not pedantic C.
     c_args: cc.get_supported_arguments('-Wno-gnu-zero-variadic-macro-arguments', '-Wno-conversion') + [
+      '-DKUBERNETES_TABLES="@0@"'.format(meson.project_source_root() / 'verifier-tests/kubernetes'),
       '-DLIBRARY_TABLES="@0@"'.format(meson.project_source_root() / 'verifier-tests/libraries'),
     ],
     dependencies: [lab, check],

@@ -213,6 +213,31 @@ BUGS = {
         "frame->phase == BEGIN || frame->step->resource->service",
         "true",
     ),
+    "an entry that never expires": (
+        "policies/cache/lookup.c",
+        "now_ns < entry->until_ns) {",
+        "now_ns >= 0) {",
+    ),
+    "a cache that never coalesces": (
+        "policies/cache/lookup.c",
+        "spec->coalesces ? RESULT_COALESCED : RESULT_MISS",
+        "RESULT_MISS",
+    ),
+    "a failed delivery that always comes again at once": (
+        "policies/copies/deliver.c",
+        "(spec->requeues && was_given_back)",
+        "(spec && was_given_back)",
+    ),
+    "an autoscaler that rounds down": (
+        "policies/fleet/scaling.c",
+        "ceil(ratio * (double)counted)",
+        "floor(ratio * (double)counted)",
+    ),
+    "a deploy past its surge": (
+        "policies/fleet/scaling.c",
+        "rollout.new < rollout.wanted + surge",
+        "rollout.new <= rollout.wanted + surge",
+    ),
     "a probe that kills too soon": (
         "policies/fleet/probe.c",
         "++member->failed_probes < spec->probe.failures",

@@ -65,6 +65,16 @@ def counted(count):
     return service([{"hold": "db", "count": count, "do": WORK}], executor(), db=semaphore(4))
 
 
+def cached(warm):
+    steps = [{"lookup": "c", "miss": [{"hold": "db", "do": WORK}]}]
+    cache = {"type": "cache", "keys": 10, "warm": warm}
+    return service(steps, executor(100), rate=500, db=semaphore(2), c=cache)
+
+
+def delivered(visibility):
+    return service([{"deliver": "b", "visibility": visibility}], executor())
+
+
 def bursting(count):
     return service([{"fork": "b", "on": "q", "count": count}], executor(), q=executor(16, queue=4))
 
@@ -145,6 +155,14 @@ PAIRS = {
     "9 attempts": (retried(3), retried(1)),
     "inner timeouts": (timed("2s"), timed("1s")),
     "discards": (discarding(), discarding(timeout="1s")),
+    "while this cache is cold": (cached(warm=False), cached(warm=True)),
+    "is below the work's p99": (delivered("5ms"), delivered("50ms")),
+    "any answer counts as good": (
+        measured(expect={"requests.a.good_share": {"min": 0.9}}),
+        measured(
+            expect={"requests.a.good_share": {"min": 0.9}}, objectives={"a": {"within": "1s"}}
+        ),
+    ),
     "needs 20,000 workers": (
         service(WORK, executor(4), rate=2_000_000),
         service(WORK, executor(4)),
@@ -172,6 +190,4 @@ def test_a_count_stays_a_count_when_its_kind_is_named_like_a_duration(lab):
     done = lab.evlab("run", file, "--verify")
     assert "not a share" in done.stderr
     assert f"{path} is 3, expected" in done.stdout
-    assert re.search(
-        r"quiescent +3 ", lab.evlab("sweep", file, "--show", path).stdout, re.MULTILINE
-    )
+    assert re.search(r"finished +3 ", lab.evlab("sweep", file, "--show", path).stdout, re.MULTILINE)

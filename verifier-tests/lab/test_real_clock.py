@@ -71,3 +71,10 @@ def test_a_wake_before_the_park_is_not_lost(lab, pool):
     tasks = {"a": [{"repeat": 500, "do": [{"call": "b", "on": "p"}]}], "b": []}
     content = scenario(tasks, [{"task": "a", "count": 3}], {"p": pool}, limits={"wall": "10min"})
     assert lab.run(content, *REAL)["tasks.b.completed"] == 1500
+
+
+def test_scaling_on_cpu_is_refused_by_name(lab):
+    services = {"s": {"autoscale": {"max": 3, "target": 0.5, "request": 1}}}
+    content = scenario({"a": []}, [{"task": "a", "on": "s", "count": 1}], services=services)
+    done = lab.evlab("run", lab.write(content), "--clock", "real")
+    assert (done.returncode, "services.s.autoscale" in done.stderr) == (2, True)
