@@ -43,6 +43,7 @@ endforeach
 configure_file(input: 'cli/templates.inc.in', output: 'templates.inc', configuration: {'TEMPLATES': templates})
 
 lab_sources = files(
+  'cli/chaos.c',
   'cli/check.c',
   'cli/command.c',
   'cli/comparison.c',
@@ -139,6 +140,7 @@ lab_sources = files(
   'scenario/document.c',
   'scenario/errors.c',
   'scenario/expectations.c',
+  'scenario/faults.c',
   'scenario/injections.c',
   'scenario/kinds.c',
   'scenario/quantities.c',
@@ -151,6 +153,13 @@ lab_sources = files(
   'scenario/steps.c',
   'scenario/values.c',
   'study/axis.c',
+  'study/chaos/blows.c',
+  'study/chaos/calm.c',
+  'study/chaos/cases.c',
+  'study/chaos/chaos.c',
+  'study/chaos/grade.c',
+  'study/chaos/plan.c',
+  'study/chaos/report.c',
   'study/check/check.c',
   'study/check/headline.c',
   'study/check/html.c',
@@ -166,6 +175,7 @@ lab_sources = files(
   'study/run.c',
   'study/runs.c',
   'study/search.c',
+  'study/sheets.c',
   'study/sweep/conclusions.c',
   'study/sweep/csv.c',
   'study/sweep/grid.c',

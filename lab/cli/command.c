@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "evidence/capture.h"
+#include "study/runs.h"
 #include "support/fatal.h"
 #include "support/memory.h"
 
@@ -14,6 +15,7 @@ enum {
     PASSED_ON = 256,
     MOST_SEEDS = 1000000,
     MOST_JOBS = 1024,
+    MOST_TOLERANCE = 100,
     MOST_SHARDS = 1000000,
 };
 
@@ -21,7 +23,7 @@ static const struct option LONG_OPTIONS[] = {
     {"case", required_argument, NULL, 'c'},
     {"seed", required_argument, NULL, 's'},
     {"set", required_argument, NULL, '='},
-    {"out", required_argument, NULL, 'o'},
+    {"out", required_argument, NULL, 'O'},
     {"no-log", no_argument, NULL, 'n'},
     {"clock", required_argument, NULL, 'k'},
     {"repeat", required_argument, NULL, 'r'},
@@ -44,6 +46,16 @@ static const struct option LONG_OPTIONS[] = {
     {"min", required_argument, NULL, '<'},
     {"all", no_argument, NULL, 'a'},
     {"output", required_argument, NULL, 'o'},
+    {"no-verify", no_argument, NULL, 'N'},
+    {"series", required_argument, NULL, 'E'},
+    {"against", required_argument, NULL, 'A'},
+    {"tolerance", required_argument, NULL, 'T'},
+    {"for", required_argument, NULL, 'F'},
+    {"only", required_argument, NULL, 'y'},
+    {"fail-on", required_argument, NULL, 'x'},
+    {"minimize", required_argument, NULL, '-'},
+    {"maximize", required_argument, NULL, '+'},
+    {"budget", required_argument, NULL, 'B'},
     {"traces", required_argument, NULL, PASSED_ON},
     {"spring", required_argument, NULL, PASSED_ON},
     {"profile", required_argument, NULL, PASSED_ON},
@@ -60,6 +72,17 @@ static int64_t parse_integer(const char *name, const char *text, int64_t least, 
     if (errno || rest == text || *rest || number < least || number > most) {
         fatal("--%s: expected a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"", name,
               least, most, text);
+    }
+    return number;
+}
+
+static double parse_tolerance(const char *text)
+{
+    char *rest = NULL;
+    double number = strtod(text, &rest);
+    if (*rest || !(number >= 0 && number <= MOST_TOLERANCE)) {
+        fatal("--tolerance: expected a share such as 0.1, from 0 to %d, not \"%s\"", MOST_TOLERANCE,
+              text);
     }
     return number;
 }
@@ -98,9 +121,12 @@ static const char **text_option(Options *options, int letter)
     const struct {
         int letter;
         const char **field;
-    } fields[] = {{'c', &options->case_name}, {'o', &options->out},     {'C', &options->csv},
-                  {'f', &options->scenario},  {'U', &options->junit},   {'M', &options->markdown},
-                  {'H', &options->html},      {'>', &options->largest}, {'<', &options->smallest}};
+    } fields[] = {{'O', &options->out},      {'o', &options->output},    {'E', &options->series},
+                  {'A', &options->against},  {'F', &options->lasting},   {'y', &options->only},
+                  {'x', &options->fail_on},  {'-', &options->minimized}, {'+', &options->maximized},
+                  {'C', &options->csv},      {'f', &options->scenario},  {'U', &options->junit},
+                  {'M', &options->markdown}, {'H', &options->html},      {'>', &options->largest},
+                  {'<', &options->smallest}};
     size_t i = 0;
     while (fields[i].letter != letter) {
         i++;
@@ -134,6 +160,16 @@ static void apply_value(Options *options, int letter, char *text)
     case 'S':
         options->seeds = parse_integer("seeds", text, 1, MOST_SEEDS);
         break;
+    case 'c':
+        json_array_append_new(options->cases, json_string_nocheck(text));
+        options->case_name = text;
+        break;
+    case 'B':
+        options->budget = parse_integer("budget", text, 1, MOST_RUNS);
+        break;
+    case 'T':
+        options->tolerance = parse_tolerance(text);
+        break;
     case 'j':
         options->jobs = parse_integer("jobs", text, 1, MOST_JOBS);
         break;
@@ -163,6 +199,7 @@ static void apply_flag(Options *options, int letter)
     options->no_log |= letter == 'n';
     options->json |= letter == 'J';
     options->verify |= letter == 'V';
+    options->no_verify |= letter == 'N';
     options->all |= letter == 'a';
     options->list |= letter == 'l';
 }
@@ -171,8 +208,9 @@ static void select_options(const Command *command, struct option *selected)
 {
     for (size_t i = 0; i < COUNT_OF(LONG_OPTIONS); i++) {
         char word[16];
-        snprintf(word, sizeof word, "%s ", LONG_OPTIONS[i].name);
-        if (strstr(command->options, word) || LONG_OPTIONS[i].val == 'h') {
+        snprintf(word, sizeof word, " %s ", LONG_OPTIONS[i].name);
+        bool is_first = strncmp(command->options, word + 1, strlen(word + 1)) == 0;
+        if (is_first || strstr(command->options, word) || LONG_OPTIONS[i].val == 'h') {
             *selected++ = LONG_OPTIONS[i];
         }
     }
@@ -203,6 +241,9 @@ static bool parse(const Command *command, int argc, char **argv, Options *option
             apply_flag(options, letter);
         }
     }
+    if (options->verify && options->no_verify) {
+        fatal("give only one of --verify and --no-verify");
+    }
     options->paths = argv + optind;
     options->path_count = (size_t)(argc - optind);
     if (options->path_count < command->least_paths || options->path_count > command->most_paths) {
@@ -216,6 +257,8 @@ int command_main(const Command *command, int argc, char **argv)
 {
     Options options = {.passed = memory_allocate((size_t)argc, sizeof(char *)),
                        .settings = json_object(),
+                       .cases = json_array(),
+                       .tolerance = -1,
                        .varied = json_array(),
                        .shown = json_array(),
                        .seeds = command->seeds,
@@ -232,6 +275,7 @@ int command_main(const Command *command, int argc, char **argv)
     }
     free(options.passed);
     json_decref(options.settings);
+    json_decref(options.cases);
     json_decref(options.varied);
     json_decref(options.shown);
     return code;

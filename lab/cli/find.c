@@ -14,11 +14,6 @@ static void put_setting(FILE *stream, const Search *search, const Candidate *can
     free(value);
 }
 
-static bool has_outage(const Run *run)
-{
-    return run->has_outage;
-}
-
 static void print_answer(FILE *stream, const Search *search)
 {
     int64_t seeds = search->options->seeds;
@@ -32,7 +27,7 @@ static void print_answer(FILE *stream, const Search *search)
             text_plural((size_t)seeds));
     put_setting(stream, search, search->answer);
     const Candidate *answer = search->answer;
-    if (runs_count(answer->runs, answer->run_count, has_outage)) {
+    if (runs_count(answer->runs, answer->run_count, run_has_outage)) {
         fputs(", with an OUTAGE", stream);
     }
     fputs(search->beyond ? ".\n"

@@ -44,7 +44,7 @@ static void check_scenario(const char *text)
 
 static int import(const Options *options)
 {
-    const char *path = options->out ? options->out : "-";
+    const char *path = options->output ? options->output : "-";
     for (size_t i = 0; i < options->passed_count; i++) {
         output_check(path, (char *const[]){strchr(options->passed[i], '=') + 1}, 1);
     }

@@ -16,6 +16,7 @@ static const char HELP[] =
     "  validate  check scenarios, and warn about harmful settings\n"
     "  run       run scenarios and write their captures\n"
     "  check     compare the cases over many seeds, and gate on expect\n"
+    "  chaos     try every fault, and say which would take the service down\n"
     "  find      find the largest or smallest setting that meets expect\n"
     "  sweep     run a grid of settings over many seeds, and find the boundaries\n"
     "  replay    run captures again and compare\n"
@@ -30,7 +31,7 @@ static int dispatch(int argc, char **argv)
 {
     static const Command *const COMMANDS[] = {&RUN_COMMAND,   &VALIDATE_COMMAND, &REPLAY_COMMAND,
                                               &SWEEP_COMMAND, &INIT_COMMAND,     &CHECK_COMMAND,
-                                              &FIND_COMMAND,  &IMPORT_COMMAND};
+                                              &FIND_COMMAND,  &IMPORT_COMMAND,   &CHAOS_COMMAND};
     if (argc < 2) {
         fputs(HELP, stderr);
         return EXIT_USAGE;
@@ -46,7 +47,7 @@ static int dispatch(int argc, char **argv)
         fputs(HELP, stdout);
     } else {
         fatal(
-            "no command \"%s\"; the commands are init, import, validate, run, check, find, sweep and replay, and "
+            "no command \"%s\"; the commands are init, import, validate, run, check, chaos, find, sweep and replay, and "
             "evlab-oracle has verify, report, explain and trace",
             argv[1]);
     }

@@ -96,6 +96,7 @@ typedef struct {
     ReplicaTally *replicas; /* by number */
     size_t replica_count, replica_capacity;
     Census census;
+    int64_t deployed_ns; /* when its last deploy was complete; ENDLESS during one */
 } ServiceTally;
 
 typedef struct {

@@ -13,6 +13,7 @@
 #include "core/thread.h"
 #include "core/timer.h"
 #include "scenario/advice.h"
+#include "scenario/faults.h"
 #include "scenario/reader.h"
 #include "support/text.h"
 

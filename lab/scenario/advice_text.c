@@ -146,10 +146,16 @@ static void strike_used(json_t *unused_params, json_t *json)
     }
 }
 
-void document_advise(json_t *document, json_t *warnings)
+json_t *document_unused_params(json_t *document)
 {
     json_t *unused_params = json_copy(json_object_get(document, "params"));
     strike_used(unused_params, document);
+    return unused_params;
+}
+
+void document_advise(json_t *document, json_t *warnings)
+{
+    json_t *unused_params = document_unused_params(document);
     const char *name;
     json_t *value;
     json_object_foreach (unused_params, name, value) {

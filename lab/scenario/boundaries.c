@@ -1,15 +1,6 @@
 /* Where each kind of task can come to run, and whether all that it names is there. */
 #include "scenario/reader.h"
 
-typedef struct Use {
-    const struct Use *next;
-    Node node;
-    const ResourceSpec *resource;
-    bool runs_its_tasks;
-    const Kind *kind; /* that it submits, in place of a resource */
-    Target target;
-} Use;
-
 typedef struct {
     const Kind *kind;
     const ServiceSpec *service;

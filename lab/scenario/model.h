@@ -83,7 +83,7 @@ typedef struct {
     const Step *steps;
     size_t group_count;         /* group 0 is the unnamed one */
     const Objective *objective; /* NULL unless a source submits it */
-    const struct Use *uses;     /* the reader's, to check the services' boundaries */
+    const struct Use *uses;     /* the resources and kinds that its steps name */
     bool is_only_requested;     /* nothing else submits it */
     bool is_slowed, is_failed;  /* by some injection */
 } Kind;

@@ -92,6 +92,9 @@ struct ResourceType {
     size_t figures_size;
     void (*put_figures)(json_t *object, const ResourceSpec *spec, const ResourceTally *tally);
 
+    /* Optional: adds, with faults_offer, what can go wrong with it. */
+    void (*offer_faults)(json_t *faults, const ResourceSpec *spec);
+
     /* Optional: the name of a fault that its figures hint at, or NULL. */
     const char *(*hinted_fault)(const ResourceSpec *spec, const ResourceTally *tally,
                                 bool all_ended);
@@ -124,6 +127,7 @@ struct ServiceType {
     void (*tasks_changed)(Engine *engine, Replica *replica, int change);
     /* Whether a background timer could still move a task there. */
     bool (*could_move)(const Service *service);
+    void (*offer_faults)(json_t *faults, const ServiceSpec *service);
 };
 
 enum {

@@ -132,6 +132,15 @@ void read_services(Reader *reader, Node node);
 
 /* Each notes, for check_boundaries, what the kind being read does; or with none being read, what is
  * done from outside every service. `runs_its_tasks`: the resource's tasks may run on its thread. */
+typedef struct Use {
+    const struct Use *next;
+    Node node; /* lasts only while the scenario is read */
+    const ResourceSpec *resource;
+    bool runs_its_tasks;
+    const Kind *kind; /* that it submits, in place of a resource */
+    Target target;
+} Use;
+
 void note_use(Reader *reader, Node node, const ResourceSpec *resource, bool runs_its_tasks);
 void note_submit(Reader *reader, Node node, const Kind *kind, Target target);
 

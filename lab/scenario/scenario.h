@@ -48,7 +48,10 @@ bool figure_is_share(const char *path);
  */
 json_t *scenario_advise(const Scenario *scenario);
 
-/* Adds to such an object the warnings about the file as a whole. */
+/* Returns a new object of the params that nothing refers to, or NULL if it has no params. */
+json_t *document_unused_params(json_t *document);
+
+/* Adds to an object of warnings those about the file as a whole. */
 void document_advise(json_t *document, json_t *warnings);
 
 /* Parses "60ms" or "forever". Returns NULL, or what is wrong with the text. */

@@ -4,7 +4,6 @@
 #include "support/fatal.h"
 #include "support/text.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,22 +37,6 @@ static Wide parse_bound(const char *option, const char *axis, const char *text, 
               option, axis, text);
     }
     return (Wide)floor(number) * BILLION + (Wide)to_billionths(number - floor(number));
-}
-
-static json_t *duration_value(int64_t ns)
-{
-    static const char *const UNITS[] = {"ns", "us", "ms", "s"};
-    size_t unit = 0;
-    for (; unit + 1 < COUNT_OF(UNITS) && ns % 1000 == 0; unit++) {
-        ns /= 1000;
-    }
-    return json_sprintf("%" PRId64 "%s", ns, UNITS[unit]);
-}
-
-static json_t *number_value(Wide billionths)
-{
-    return billionths % BILLION ? json_real((double)billionths / 1e9)
-                                : json_integer((json_int_t)(billionths / BILLION));
 }
 
 Range range_parse(const char *option, const char *name, char *text, size_t most)
@@ -90,7 +73,7 @@ Range range_parse(const char *option, const char *name, char *text, size_t most)
 json_t *range_value(const Range *range, size_t index)
 {
     Wide at = range->from + index * range->step;
-    return range->is_duration ? duration_value((int64_t)at) : number_value(at);
+    return range->is_duration ? option_duration((int64_t)at) : option_number(at);
 }
 
 static void add_range(Axis *axis, char *text)

@@ -3,6 +3,8 @@
 #include "support/fatal.h"
 #include "support/memory.h"
 
+#include <inttypes.h>
+
 int worse_exit(int a, int b)
 {
     static const int WORST_FIRST[] = {EXIT_BUG, EXIT_USAGE, EXIT_DIFFERS, EXIT_UNKNOWN,
@@ -28,6 +30,22 @@ json_t *option_value(const char *text)
 {
     json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
     return value ? value : option_string(text);
+}
+
+json_t *option_duration(int64_t ns)
+{
+    static const char *const UNITS[] = {"ns", "us", "ms", "s"};
+    size_t unit = 0;
+    for (; unit + 1 < COUNT_OF(UNITS) && ns % 1000 == 0; unit++) {
+        ns /= 1000;
+    }
+    return json_sprintf("%" PRId64 "%s", ns, UNITS[unit]);
+}
+
+json_t *option_number(Wide billionths)
+{
+    return billionths % BILLION ? json_real((double)billionths / 1e9)
+                                : json_integer((json_int_t)(billionths / BILLION));
 }
 
 char *option_text(json_t *value)

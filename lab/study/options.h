@@ -1,6 +1,8 @@
 /* What the user has asked for. */
 #pragma once
 
+#include "support/quantity.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -9,20 +11,29 @@ typedef struct {
     char **paths;
     size_t path_count;
     const char *case_name, *out, *csv, *scenario, *junit, *markdown, *html;
+    const char *output, *series, *against;
+    const char *lasting, *only, *fail_on; /* --for, and the others as typed */
+    const char *minimized, *maximized;
     const char *largest, *smallest; /* --max and --min, as typed */
     char **passed;                  /* "--NAME=VALUE", for the importer */
     size_t passed_count;
     json_t *settings; /* --set: name to value */
+    json_t *cases;    /* every --case; `case_name` is the last */
     json_t *varied;   /* --vary, as typed */
     json_t *shown;    /* --show: summary paths */
-    int64_t seed, repeat, seeds, jobs, shard, shard_count;
-    bool has_seed, no_log, real_clock, shuffle_ties, json, verify, list, all;
+    int64_t seed, repeat, seeds, jobs, shard, shard_count, budget;
+    double tolerance;
+    bool has_seed, no_log, real_clock, shuffle_ties, json, verify, no_verify, list, all;
 } Options;
 
 /* Reads a value as JSON, or else as a string. */
 json_t *option_value(const char *text);
 
-/* The reverse, for the caller to free. */
+/* A duration as a scenario writes it, and a number. */
+json_t *option_duration(int64_t ns);
+json_t *option_number(Wide billionths);
+
+/* The reverse of option_value, for the caller to free. */
 char *option_text(json_t *value);
 
 /* Of two exit codes, the one that counts. */

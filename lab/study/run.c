@@ -10,6 +10,7 @@
 void run_finish(Run *run)
 {
     claim_finish(&run->claim);
+    json_decref(run->summary);
     json_decref(run->findings);
     free(run->folder);
 }
@@ -33,6 +34,11 @@ bool run_is_stuck(const Run *run)
 {
     return run->status == STATUS_STUCK || run_has_finding(run, "deadlock") ||
            run_has_finding(run, "stranded");
+}
+
+bool run_has_outage(const Run *run)
+{
+    return run->has_outage;
 }
 
 bool run_is_stalled(const Run *run)
@@ -190,8 +196,8 @@ json_t *run_finding_lines(const Run *run)
     for (size_t i = 0; i < json_array_size(run->findings); i++) {
         json_t *finding = json_array_get(run->findings, i);
         if (!json_is_true(json_object_get(finding, "folded"))) {
-            json_array_append_new(
-                lines, json_sprintf("  %s: %s", text_of(run, i, "severity"), text_of(run, i, "message")));
+            json_array_append_new(lines, json_sprintf("  %s: %s", text_of(run, i, "severity"),
+                                                      text_of(run, i, "message")));
             add_causes(lines, json_object_get(finding, "because"), told);
         }
     }

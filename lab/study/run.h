@@ -21,6 +21,8 @@ typedef struct {
     uint64_t digest;           /* of its summary */
     double good_share, p99_ns; /* of its worst kind of request */
 
+    json_t *summary; /* or NULL, unless its batch keeps them */
+
     Verdict verdict;
     json_t *findings; /* the oracle's, or NULL */
     char *folder;     /* where its capture was kept, or NULL */
@@ -40,6 +42,7 @@ bool run_may_be_sound(const Run *run);
 bool run_is_sound(const Run *run);
 
 bool run_is_stuck(const Run *run);
+bool run_has_outage(const Run *run);
 bool run_is_stalled(const Run *run);
 bool run_is_verified(const Run *run);
 bool run_is_in_doubt(const Run *run);

@@ -123,10 +123,12 @@ static void take_answer(Run *run, json_t *answer)
     json_t *findings = json_object_get(answer, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++) {
         json_t *one = json_array_get(findings, i);
-        json_array_append_new(run->findings,
-                              json_pack("{s:O, s:O, s:O, s:O*, s:O*}", "name", json_object_get(one, "name"),
-                                        "severity", json_object_get(one, "severity"), "message",
-                                        json_object_get(one, "message"), "because", json_object_get(one, "because"), "folded", json_object_get(one, "folded")));
+        json_array_append_new(run->findings, json_pack("{s:O, s:O, s:O, s:O*, s:O*}", "name",
+                                                       json_object_get(one, "name"), "severity",
+                                                       json_object_get(one, "severity"), "message",
+                                                       json_object_get(one, "message"), "because",
+                                                       json_object_get(one, "because"), "folded",
+                                                       json_object_get(one, "folded")));
     }
     if (has_text(answer, "verdict", "unknown")) {
         run->verdict = VERDICT_UNKNOWN;
@@ -220,13 +222,17 @@ static void run_one(Run *run, const Batch *batch)
     if (batch->adds_rates) {
         summary_add_rates(summary, tally);
     }
-    tally_destroy(tally);
     if (checked) {
         checker_finish(&checker, run);
     }
     if (batch->digest) {
-        batch->digest(batch->context, run, summary);
+        batch->digest(batch->context, run, summary, tally);
     }
+    if (batch->keeps_summaries) {
+        json_decref(run->summary);
+        run->summary = json_incref(summary);
+    }
+    tally_destroy(tally);
     json_decref(summary);
 }
 
@@ -260,9 +266,11 @@ static void join_with_progress(pthread_t thread, Work *work)
             ETIMEDOUT) {
             return;
         }
-        char line[100];
-        snprintf(line, sizeof line, "%s of %s runs", text_count((int64_t)work->done).text,
-                 text_count((int64_t)work->count).text);
+        char line[160];
+        const char *doing = work->batch.verify ? "verifying: " : "";
+        snprintf(line, sizeof line, "%s%s of %s runs",
+                 work->batch.doing ? work->batch.doing : doing,
+                 text_count((int64_t)work->done).text, text_count((int64_t)work->count).text);
         terminal_progress(line);
     }
 }

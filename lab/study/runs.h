@@ -12,11 +12,13 @@ typedef struct {
     int64_t jobs; /* 0 for one a core */
     bool verify;
     /* Optional: gets each run as it ends, on that run's thread, and may keep what it needs. */
-    void (*digest)(void *context, Run *run, json_t *summary);
+    void (*digest)(void *context, Run *run, json_t *summary, const Tally *tally);
     void *context;
     bool adds_rates; /* to that summary */
     /* It verifies each run that would pass but for a fault that only the oracle can decide. */
     bool settles_faults;
+    bool keeps_summaries; /* in the runs */
+    const char *doing;    /* optional: leads the line of progress */
 } Batch;
 
 void runs_execute(Run *runs, size_t count, Batch batch);

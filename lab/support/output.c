@@ -153,6 +153,19 @@ static bool is_stream(const char *path)
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
+bool output_is_a_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static const char *replaceable;
+
+void output_allow_replacing(const char *path)
+{
+    replaceable = path;
+}
+
 void output_check(const char *path, char *const *inputs, size_t input_count)
 {
     if (is_stream(path)) {
@@ -161,7 +174,8 @@ void output_check(const char *path, char *const *inputs, size_t input_count)
     char *folder = resolve(path);
     struct stat status;
     bool exists = stat(final_path, &status) == 0;
-    bool precious = is_in_capture(final_path) || (exists && is_ours(final_path));
+    bool may_go = replaceable && strcmp(path, replaceable) == 0;
+    bool precious = is_in_capture(final_path) || (exists && !may_go && is_ours(final_path));
     for (size_t i = 0; exists && i < input_count; i++) {
         struct stat input;
         precious |= stat(inputs[i], &input) == 0 && is_same_file(&input, &status);

@@ -9,10 +9,16 @@
  * scenario or a file of a capture, also through a link. "-" is standard output. */
 void output_check(const char *path, char *const *inputs, size_t input_count);
 
-/* Likewise for each of some paths, of which any may be NULL; and no two may lead to one place.
- * Returns whether one is standard output. */
+/* From now on a scenario at this path, as it is spelled, may be replaced unless it is an input. */
+void output_allow_replacing(const char *path);
+
+/* As output_check, for each of some paths, of which any may be NULL; and no two may lead to one
+ * place. Returns whether one is standard output. */
 bool output_check_all(const char *const *paths, size_t count, char *const *inputs,
                       size_t input_count);
+
+/* Whether it is a regular file, which can be read without waiting. */
+bool output_is_a_file(const char *path);
 
 /* Ends the process unless the folder can be written, or made. */
 void output_check_folder(const char *path);

@@ -32,6 +32,11 @@ void terminal_progress(const char *text)
     }
 }
 
+bool terminal_is_watched(FILE *stream)
+{
+    return isatty(fileno(stream));
+}
+
 static const char *cell_text(json_t *row, size_t column)
 {
     const char *text = json_string_value(json_array_get(row, column));
@@ -95,6 +100,9 @@ static void print_table(FILE *stream, json_t *rows, size_t label_columns, size_t
                 width > columns.widths[column] ? width : columns.widths[column];
         }
         label_width += column < label_columns ? columns.widths[column] + GAP : 0;
+    }
+    for (size_t row = 0; label_columns == count && row < json_array_size(rows); row++) {
+        print_row(stream, json_array_get(rows, row), row, &columns);
     }
     while (columns.to < count) {
         fputs(columns.to > label_columns ? "\n" : "", stream);

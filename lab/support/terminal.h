@@ -18,6 +18,9 @@ void terminal_put(FILE *stream, Style style, const char *text);
 /* Replaces the progress line, which shows only if stderr is a terminal. "" clears it. */
 void terminal_progress(const char *text);
 
+/* Whether a person watches this stream, and would like an answer before it is verified. */
+bool terminal_is_watched(FILE *stream);
+
 /* Prints a list of rows, each a list of strings, under the first row as its head. The first
  * `label_columns` are repeated if the rest do not fit side by side. */
 void terminal_table(FILE *stream, json_t *rows, size_t label_columns);

@@ -207,6 +207,12 @@ static void put_figures(json_t *object, const ResourceSpec *spec, const Resource
     figure_put(object, "evicted", own->evicted);
 }
 
+static void offer_faults(json_t *faults, const ResourceSpec *spec)
+{
+    faults_offer(faults, json_sprintf("flush %s", spec->name),
+                 json_pack("{s:s}", "flush", spec->name));
+}
+
 const ResourceType CACHE = {
     "cache",
     "Entries by key, which expire and are evicted.",
@@ -219,6 +225,7 @@ const ResourceType CACHE = {
     .init = init,
     .finish = finish,
     .can_be_flushed = true,
+    .offer_faults = offer_faults,
     .figures_size = sizeof(CacheTally),
     .put_figures = put_figures,
     .advise = advise_cache,

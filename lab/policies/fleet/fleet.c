@@ -55,6 +55,7 @@ static const ServiceType FLEET = {
     balancer_sent,
     member_note_tasks,
     fleet_keeps_run_alive,
+    fleet_offer_faults,
 };
 
 const Policy FLEET_POLICY = {.service = &FLEET};

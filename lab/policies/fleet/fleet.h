@@ -217,6 +217,7 @@ void replica_tear_down(Engine *engine, Replica *replica);
 /* injections.c */
 
 void fleet_injections_start(Engine *engine);
+void fleet_offer_faults(json_t *faults, const ServiceSpec *service);
 bool crash_is_ahead(const Member *member);
 
 /* autoscaler.c and reconcile.c */

@@ -32,6 +32,11 @@ void fleet_reconcile(Engine *engine, Fleet *fleet)
                           next_to_remove(step == ROLLOUT_REMOVE_OLD ? &fleet->old : &fleet->new));
         }
     }
+    int64_t *deployed_ns = &fleet->service.tally->deployed_ns;
+    if (*deployed_ns == ENDLESS && fleet->old.members.length == 0 &&
+        fleet->new.serving >= fleet->wanted) {
+        *deployed_ns = engine->now_ns;
+    }
 }
 
 void fleet_deploy(Engine *engine, Fleet *fleet, const Injection *deploy)
@@ -45,5 +50,6 @@ void fleet_deploy(Engine *engine, Fleet *fleet, const Injection *deploy)
     fleet->old.serving += fleet->new.serving;
     fleet->new = (Generation){0};
     fleet->deploy = deploy;
+    fleet->service.tally->deployed_ns = ENDLESS;
     fleet_reconcile(engine, fleet);
 }

@@ -39,8 +39,9 @@ bool check_init(Check *check, const char *path, const Options *options)
     return true;
 }
 
-static void digest(void *context, Run *run, json_t *summary)
+static void digest(void *context, Run *run, json_t *summary, const Tally *tally)
 {
+    (void)tally;
     Check *check = context;
     size_t index = (size_t)(run - check->runs);
     check->requests[index] = json_incref(json_object_get(summary, "requests"));

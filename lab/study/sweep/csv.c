@@ -1,27 +1,13 @@
 #include "study/sweep/sweep.h"
 
 #include "evidence/summary.h"
+#include "study/sheets.h"
 #include "support/fatal.h"
 #include "support/output.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-static void put_text(FILE *row, const char *text)
-{
-    char *rest = NULL;
-    (void)strtod(text, &rest);
-    /* A spreadsheet would run these as formulas. */
-    bool formula = *text && strchr("=+-@\t\r", *text) && *rest;
-    bool quoted = strpbrk(text, ",\"\r\n") != NULL;
-    fprintf(row, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
-    for (; *text; text++) {
-        fputs(*text == '"' ? "\"" : "", row);
-        fputc(*text, row);
-    }
-    fputs(quoted ? "\"" : "", row);
-}
 
 char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
 {
@@ -35,7 +21,7 @@ char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
     for (size_t i = 0; i < sweep->axis_count; i++) {
         char *value = axis_text(&sweep->axes[i],
                                 (sweep->first_run + (size_t)(run - sweep->runs)) / sweep->seeds);
-        put_text(row, value);
+        sheet_put_text(row, value);
         fputc(',', row);
         free(value);
     }
@@ -65,7 +51,7 @@ char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
     }
     bool passes = run_is_sound(run);
     fprintf(row, ",%s,", passes ? "true" : "false");
-    put_text(row, passes ? "" : run_reason(run));
+    sheet_put_text(row, passes ? "" : run_reason(run));
     if (ferror(row) || fclose(row) != 0 || !text) {
         fatal("out of memory");
     }

@@ -196,8 +196,9 @@ void sweep_init(Sweep *sweep, const Options *options)
     sweep->runs = memory_allocate(sweep->run_count, sizeof(Run));
 }
 
-static void digest(void *context, Run *run, json_t *summary)
+static void digest(void *context, Run *run, json_t *summary, const Tally *tally)
 {
+    (void)tally;
     const Sweep *sweep = context;
     RunResult *result = &sweep->results[run - sweep->runs];
     const char *kind;

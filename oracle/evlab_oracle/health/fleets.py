@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from math import sqrt
-from statistics import median_low
+from statistics import median_high
 
 from ..accounts.fold import Accounts
 from ..accounts.services import Fleet, fleets
@@ -47,8 +47,8 @@ def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Findin
     failed = sent - fleet.ok
     failed.subtract(task.replica.index for task in fleet.sent if task.replica)
     lines = [accounts.line(accounts.seq - 1)]
-    usual_rate = median_low(failed[index] / max(1, sent[index]) for index in range(count))
     for index, bad in failed.most_common(_MOST_NAMED):
+        usual_rate = median_high(failed[i] / max(1, sent[i]) for i in range(count) if i != index)
         if bad > 0 and _stands_out(bad, usual_rate * sent[index]):
             message = (
                 f'replica {index} of "{name}" failed {percent(bad / sent[index])} of its '

@@ -1,0 +1,102 @@
+#include "study/chaos/chaos.h"
+
+#include "cli/command.h"
+#include "evidence/capture.h"
+#include "study/companion.h"
+#include "study/experiment.h"
+#include "support/fatal.h"
+#include "support/output.h"
+#include "support/terminal.h"
+#include "support/text.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_SEEDS_OF_CHAOS = 1000
+};
+
+/* Returns where the text goes. */
+static FILE *check_outputs(const Options *options, const char *path)
+{
+    option_check_paths(options);
+    if (chaos_wrote(path)) {
+        output_allow_replacing(path);
+    }
+    bool is_checkable = options->output || output_is_a_file(path);
+    const char *outputs[] = {options->json ? "-" : NULL, is_checkable ? path : NULL, options->csv,
+                             options->series};
+    return output_check_all(outputs, COUNT_OF(outputs), options->paths, 1) ? stderr : stdout;
+}
+
+static int run_chaos(const Options *options)
+{
+    if (options->seeds > MOST_SEEDS_OF_CHAOS) {
+        fatal("--seeds: more than the limit of 1,000");
+    }
+    char *own_path = experiment_folder(options->out, options->paths[0], ".chaos.json");
+    const char *path = options->output ? options->output : own_path;
+    FILE *text = check_outputs(options, path);
+    if (!options->no_verify) {
+        companion_check("evlab-oracle");
+    }
+    Chaos chaos;
+    chaos_init(&chaos, options);
+    chaos.path = path;
+    capture_check_destination(chaos.folder, NULL);
+    chaos_execute(&chaos);
+    bool answers_first = terminal_is_watched(text) && !options->no_verify && !chaos.trouble;
+    if (answers_first) {
+        chaos_print_answer(&chaos, text, false);
+    }
+    if (!chaos.trouble) {
+        chaos_show_worst(&chaos);
+    }
+    if (!answers_first) {
+        chaos_print_answer(&chaos, text, true);
+    }
+    chaos_print_evidence(&chaos, text);
+    if (chaos.trouble && options->output) {
+        text_complain("%s was not written, as no fault was tried", path);
+    }
+    if (options->json) {
+        chaos_print_json(&chaos, stdout);
+    }
+    sheets_write(&chaos.sheets);
+    int code = chaos_exit_code(&chaos);
+    chaos_finish(&chaos);
+    free(own_path);
+    return code;
+}
+
+const Command CHAOS_COMMAND = {
+    .name = "chaos",
+    .options = "for only fail-on output case set seed seeds jobs out no-verify json csv series ",
+    .least_paths = 1,
+    .most_paths = 1,
+    .seeds = 5,
+    .run = run_chaos,
+    .help =
+        "usage: evlab chaos SCENARIO [OPTION]...\n"
+        "\n"
+        "Tries every fault that the model allows, at every severity, and watches to the end.\n"
+        "A fault lasts, spreads, lingers, is contained or is survived. The oracle verifies and\n"
+        "explains the worst three. Exits with 3 if a fault lasts, and with 4 if one is undecided.\n"
+        "\n"
+        "  --for DURATION    how long each fault goes on (30s)\n"
+        "  --only WORD,...   only the faults with one of these in their names\n"
+        "  --fail-on GRADE   exit with 3 from this grade on (lasts)\n"
+        "  -o FILE           write a scenario with the worst faults as its cases\n"
+        "  --case NAME       start from this case's settings\n"
+        "  --set NAME=VALUE  override a parameter\n"
+        "  --seeds N         seeds for each fault (5)\n"
+        "  --seed N          the first of them, in place of the scenario's\n"
+        "  --no-verify       skip the oracle, for a quick trial\n"
+        "  --out DIR         where the verified captures go (evlab-out)\n"
+        "  --jobs N          runs at once (all cores)\n"
+        "  --json            print one object a fault\n"
+        "  --csv FILE        write a row for each run\n"
+        "  --series FILE     write each run's offered and good requests, a row a slot\n"
+        "\n"
+        "example:\n"
+        "  evlab chaos service.json -o weak.json\n",
+};

@@ -1,0 +1,343 @@
+/* Making a scenario fit for faults: when they strike, and how its load is kept up. */
+#include "study/chaos/chaos.h"
+
+#include "clock/clock.h"
+#include "evidence/summary.h"
+#include "study/experiment.h"
+#include "study/figure.h"
+#include "support/fatal.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SLOTS_OF_A_FAULT = 30,
+    TIMES_THE_CALM_P99 = 10,
+    BINS_OF_A_FAULT = 6,
+    MOST_BINS = 100000,
+};
+
+static const int64_t LONGEST_FAULT_NS = 24 * BILLION * 3600;
+
+/* Puts the value of a "$param" in its place, so that it can be changed; and returns that. */
+static json_t *open_value(json_t *document, json_t *value)
+{
+    const char *text = json_string_value(value);
+    return text && text[0] == '$'
+               ? open_value(document,
+                            json_object_get(json_object_get(document, "params"), text + 1))
+               : json_deep_copy(value);
+}
+
+static json_t *open_member(json_t *document, json_t *object, const char *key, json_t *absent)
+{
+    json_t *value = open_value(document, json_object_get(object, key));
+    if (!value || json_is_null(value)) {
+        value = absent;
+    } else {
+        json_decref(absent);
+    }
+    json_object_set_new(object, key, value);
+    return value;
+}
+
+static Scenario *load(const Plan *plan, json_t *document, const char *case_name, json_t *settings)
+{
+    Problem problem;
+    Scenario *scenario = scenario_load_case(document, case_name, settings, &problem);
+    if (!scenario) {
+        fatal("%s: %s", plan->options->paths[0], problem.message);
+    }
+    return scenario;
+}
+
+/* The document with its case and --set as its params, and nothing that judges or measures. */
+static Scenario *take_document(Plan *plan)
+{
+    const Options *options = plan->options;
+    Problem problem;
+    json_t *document = plan->document = document_load(options->paths[0], &problem);
+    if (!document) {
+        fatal("%s: %s", options->paths[0], problem.message);
+    }
+    const char *case_name = options->case_name ? options->case_name : "default";
+    Scenario *written = load(plan, document, case_name, options->settings);
+    json_t *params = open_member(document, document, "params", json_object());
+    json_object_update(
+        params,
+        json_object_get(json_object_get(json_object_get(document, "cases"), case_name), "set"));
+    json_object_update(params, options->settings);
+    static const char *const DROPPED[] = {"cases", "expect", "expect_real", "windows"};
+    for (size_t i = 0; i < COUNT_OF(DROPPED); i++) {
+        json_object_del(document, DROPPED[i]);
+    }
+    json_object_set_new(document, "seed", json_integer(runs_seed(options, written, 0)));
+    return written;
+}
+
+typedef struct {
+    Scenario *scenario;
+    Tally *tally;
+    json_t *summary;
+} Survey;
+
+static void survey_finish(Survey *survey)
+{
+    json_decref(survey->summary);
+    tally_destroy(survey->tally);
+    scenario_destroy(survey->scenario);
+}
+
+/* One run with the load as it is written. */
+static Survey survey_of(Plan *plan)
+{
+    json_object_set(plan->document, "inject", plan->kept);
+    Survey survey = {load(plan, plan->document, "default", NULL)};
+    RunIdentity identity = {survey.scenario, "default", survey.scenario->seed};
+    identity_name_run(&identity);
+    survey.tally = virtual_run(&(RunSettings){survey.scenario, identity.seed});
+    survey.summary = summary_create(&identity, survey.tally);
+    return survey;
+}
+
+static Survey drop_faults(Plan *plan, const Scenario *written)
+{
+    json_t *entries =
+        json_incref(open_member(plan->document, plan->document, "inject", json_array()));
+    Survey survey = survey_of(plan);
+    const Series *load = &survey.tally->backlog_over_time;
+    for (size_t i = 0; i < written->injection_count; i++) {
+        const Injection *injection = &written->injections[i];
+        if (injection_in_force(injection, series_first_ns(load)) &&
+            injection_in_force(injection, load->last_ns)) {
+            json_t *entry = open_value(plan->document, json_array_get(entries, i));
+            json_object_del(entry, "until");
+            json_array_append_new(plan->kept, entry);
+        }
+    }
+    json_decref(entries);
+    if (json_array_size(plan->kept) == 0) {
+        return survey;
+    }
+    survey_finish(&survey);
+    return survey_of(plan);
+}
+
+static int64_t round_up(int64_t ns, int64_t unit_ns)
+{
+    return (ns + unit_ns - 1) / unit_ns * unit_ns;
+}
+
+static int64_t to_two_digits(int64_t ns)
+{
+    int64_t unit_ns = 1;
+    while (ns / unit_ns >= 100) {
+        unit_ns *= 10;
+    }
+    return round_up(ns, unit_ns);
+}
+
+/* Returns the widest slot. */
+static int64_t complete_objectives(Plan *plan, const Survey *survey)
+{
+    json_t *objectives = open_member(plan->document, plan->document, "objectives", json_object());
+    int64_t slot_ns = 1;
+    for (size_t i = 0; i < survey->scenario->kind_count; i++) {
+        const Kind *kind = survey->scenario->kinds[i];
+        if (!kind->objective) {
+            continue;
+        }
+        json_t *requests =
+            json_object_get(json_object_get(survey->summary, "requests"), kind->name);
+        double p99_ns = figure_at(requests, "response_ns.p99");
+        int64_t within_ns = kind->objective->within_ns;
+        if (within_ns == ENDLESS && !isnan(p99_ns)) {
+            within_ns = to_two_digits((int64_t)fmin(fmax(TIMES_THE_CALM_P99 * p99_ns, 1e6), 1e17));
+            json_object_set_new(open_member(plan->document, objectives, kind->name, json_object()),
+                                "within", option_duration(within_ns));
+            json_object_set_new(plan->assumed, kind->name, json_integer(within_ns));
+        }
+        plan->margin_ns = larger(plan->margin_ns, within_ns == ENDLESS ? 0 : within_ns);
+        slot_ns = larger(slot_ns, kind->objective->slot_ns);
+    }
+    return slot_ns;
+}
+
+/* It sends at a pace, and does so into the last quarter of the load. */
+static bool goes_on(const SourceSpec *source, const SourceTally *sent, int64_t last_ns)
+{
+    const Value *rate = &source->rate;
+    if (rate->form == VALUE_PHASES || rate->form == VALUE_RAMP) {
+        const Value *last = &rate->entries[rate->entry_count - 1];
+        if (last->form == VALUE_PLAIN && last->low == 0) {
+            return false;
+        }
+    }
+    int64_t span_ns = sent->last_ns - sent->first_ns;
+    if (sent->offered < 2 || span_ns == 0 || (source->type == SOURCE_EVERY && span_ns < BILLION)) {
+        return false;
+    }
+    return sent->last_ns + 3 * (span_ns / (sent->offered - 1)) >= last_ns - last_ns / 4;
+}
+
+/* Returns when the last of those sources began; or with none, when the first request came. */
+static int64_t keep_load_up(Plan *plan, const Survey *survey)
+{
+    json_t *sources = open_member(plan->document, plan->document, "load", json_array());
+    int64_t begun_ns = 0;
+    for (size_t i = 0; i < survey->scenario->source_count; i++) {
+        const SourceSpec *spec = &survey->scenario->sources[i];
+        const SourceTally *sent = &survey->tally->sources[i];
+        json_t *source = open_value(plan->document, json_array_get(sources, i));
+        if (goes_on(spec, sent, survey->tally->backlog_over_time.last_ns)) {
+            plan->keeps_load_up = true;
+            begun_ns = larger(begun_ns,
+                              spec->start.form == VALUE_PLAIN ? spec->start.low : sent->first_ns);
+            json_object_del(source, "count");
+            json_object_set_new(source, "until", json_string("$chaos_load_until"));
+        } else if (sent->offered == 0 && survey->scenario->until_ns != ENDLESS) {
+            json_object_set_new(source, "until", option_duration(survey->scenario->until_ns));
+        }
+        json_array_set_new(sources, i, source);
+    }
+    return plan->keeps_load_up ? begun_ns : series_first_ns(&survey->tally->backlog_over_time);
+}
+
+/* The first time from `earliest_ns` on at which the load is about as high as it gets. */
+static int64_t time_of_peak(const Tally *tally, int64_t earliest_ns, int64_t for_ns)
+{
+    int64_t last_ns = tally->backlog_over_time.last_ns;
+    int64_t bin_ns = larger(for_ns / BINS_OF_A_FAULT, last_ns / MOST_BINS) + 1;
+    size_t count = (size_t)(larger(0, last_ns - earliest_ns) / bin_ns) + 1;
+    double *sums = memory_allocate(count, sizeof *sums);
+    double most = 0;
+    for (size_t i = 0; i < tally->scenario->kind_count; i++) {
+        const Timeline *timeline = &tally->timelines[i];
+        for (size_t at = 0; at < timeline->count; at++) {
+            const Slot *slot = &timeline->slots[at];
+            int64_t bin = slot->from_ns < earliest_ns ? -1 : (slot->from_ns - earliest_ns) / bin_ns;
+            for (int64_t first = larger(0, bin - BINS_OF_A_FAULT + 1); first <= bin; first++) {
+                most = fmax(most, sums[first] += (double)slot->offered);
+            }
+        }
+    }
+    size_t first = 0;
+    while (sums[first] < most - fmax(most / 10, 4 * sqrt(most))) {
+        first++;
+    }
+    free(sums);
+    return earliest_ns + (int64_t)first * (bin_ns - 1);
+}
+
+static int64_t longest_duration_in(json_t *json)
+{
+    int64_t ns = 0;
+    if (json_is_string(json) && (duration_parse(json_string_value(json), &ns) || ns == ENDLESS)) {
+        ns = 0;
+    }
+    const char *key;
+    json_t *value;
+    json_object_foreach (json, key, value) {
+        ns = larger(ns, longest_duration_in(value));
+    }
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        ns = larger(ns, longest_duration_in(json_array_get(json, i)));
+    }
+    return ns;
+}
+
+static int64_t length_of_faults(const Options *options, int64_t slot_ns)
+{
+    int64_t ns = SLOTS_OF_A_FAULT * smaller(slot_ns, LONGEST_FAULT_NS / SLOTS_OF_A_FAULT);
+    if (options->lasting &&
+        (duration_parse(options->lasting, &ns) || ns == 0 || ns > LONGEST_FAULT_NS)) {
+        fatal("--for: expected a duration such as 30s, of at most 24h, not \"%s\"",
+              options->lasting);
+    }
+    if (ns / 3 < slot_ns) {
+        fatal("--for: an outage takes three slots of %s to show, so give at least that long",
+              text_duration(slot_ns).text);
+    }
+    return ns;
+}
+
+static void set_times(Plan *plan, const Survey *survey)
+{
+    int64_t slot_ns = complete_objectives(plan, survey);
+    int64_t for_ns = plan->for_ns = length_of_faults(plan->options, slot_ns);
+    int64_t begun_ns = plan->start_ns = keep_load_up(plan, survey);
+    int64_t last_ns = smaller(survey->tally->backlog_over_time.last_ns, LARGEST / 64);
+    if (survey->tally->status == STATUS_WATCHDOG) {
+        last_ns = smaller(last_ns, begun_ns + 3 * for_ns); /* such as a source with no end */
+    } else if (plan->keeps_load_up) {
+        begun_ns = time_of_peak(survey->tally, begun_ns + for_ns / 3, for_ns) - for_ns / 3;
+    }
+    if (plan->keeps_load_up) {
+        plan->start_ns = round_up(smaller(begun_ns, last_ns) + for_ns / 3, slot_ns);
+    }
+    plan->calm_until_ns = larger(round_up(last_ns, slot_ns), plan->start_ns + 3 * for_ns);
+    plan->margin_ns = smaller(plan->margin_ns, LARGEST / 64) + for_ns;
+    static const char *const PARTS[] = {"resources", "services", "tasks"};
+    for (size_t i = 0; i < COUNT_OF(PARTS); i++) {
+        plan->pause_ns = larger(
+            plan->pause_ns, longest_duration_in(json_object_get(survey->scenario->json, PARTS[i])));
+    }
+}
+
+static void add_own_params(Plan *plan)
+{
+    json_t *document = plan->document;
+    json_object_set_new(document, "inject", json_string("$chaos_inject"));
+    json_object_set_new(document, "until", json_string("$chaos_until"));
+    json_object_set_new(document, "windows",
+                        json_pack("{s:[oo]}", "fault", option_duration(plan->start_ns),
+                                  option_duration(plan->start_ns + plan->for_ns)));
+    json_object_update_new(json_object_get(document, "params"),
+                           plan_settings(plan, NULL, plan->calm_until_ns));
+}
+
+void plan_init(Plan *plan, const Options *options)
+{
+    *plan = (Plan){options, .kept = json_array(), .assumed = json_object(),
+                   .seeds = (size_t)options->seeds, .trusts_hints = true};
+    Scenario *written = take_document(plan);
+    Survey survey = drop_faults(plan, written);
+    scenario_destroy(written);
+    if (survey.tally->backlog_over_time.instants == 0) {
+        fatal("%s: its load sends no request, so a fault would have nothing to harm",
+              options->paths[0]);
+    }
+    set_times(plan, &survey);
+    survey_finish(&survey);
+    add_own_params(plan);
+    plan->scenario = plan_scenario(plan, NULL, plan->calm_until_ns);
+}
+
+json_t *plan_settings(const Plan *plan, json_t *inject, int64_t until_ns)
+{
+    json_t *injections = json_copy(plan->kept);
+    if (inject) {
+        json_array_append(injections, inject);
+    }
+    return json_pack("{s:o, s:o*, s:o}", "chaos_inject", injections, "chaos_load_until",
+                     plan->keeps_load_up ? option_duration(until_ns) : NULL, "chaos_until",
+                     option_duration(until_ns + plan->margin_ns));
+}
+
+Scenario *plan_scenario(const Plan *plan, json_t *inject, int64_t until_ns)
+{
+    json_t *settings = plan_settings(plan, inject, until_ns);
+    Scenario *scenario = load(plan, plan->document, "default", settings);
+    json_decref(settings);
+    return scenario;
+}
+
+void plan_finish(Plan *plan)
+{
+    plan_finish_calm(plan);
+    scenario_destroy(plan->scenario);
+    json_decref(plan->document);
+    json_decref(plan->kept);
+    json_decref(plan->assumed);
+}

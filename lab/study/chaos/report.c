@@ -1,0 +1,374 @@
+/* What chaos found, in words and as JSON. */
+#include "study/chaos/chaos.h"
+
+#include "study/figure.h"
+#include "support/terminal.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_KINDS_NAMED = 3,
+    MOST_CONTAINED_LISTED = 12,
+};
+
+static Grade grade_of(const Fault *fault)
+{
+    return fault->worst && !fault->why_not ? fault->worst->grade : GRADE_SURVIVED;
+}
+
+static const char *grade_word(const Fault *fault)
+{
+    if (fault->why_not) {
+        return "untried";
+    }
+    return fault->doubt && grade_of(fault) <= GRADE_CONTAINED ? "undecided"
+                                                              : GRADE_NAMES[grade_of(fault)];
+}
+
+static size_t count_of(const Chaos *chaos, const char *word)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < chaos->fault_count; i++) {
+        count += strcmp(grade_word(&chaos->faults[i]), word) == 0;
+    }
+    return count;
+}
+
+static Label long_duration(int64_t ns)
+{
+    Label label = text_duration(ns);
+    if (ns >= 120 * BILLION && ns < 7200 * BILLION) {
+        snprintf(label.text, sizeof label.text, "%" PRId64 " min", ns / (60 * BILLION));
+    }
+    return ns ? label : (Label){"0 s"};
+}
+
+static Label severity_text(const Fault *fault, size_t rung)
+{
+    Label label = {""};
+    if (fault->ladder->key) {
+        bool is_share = strcmp(fault->ladder->key, "fail") == 0;
+        snprintf(label.text, sizeof label.text, "%g%s",
+                 fault->ladder->rungs[rung] / (is_share ? 10.0 : 1000.0), is_share ? "%" : "x");
+    }
+    return label;
+}
+
+static Label in_words(size_t count, bool begins_sentence)
+{
+    static const Label NUMBERS[] = {{"no"}, {"one"}, {"two"}, {"three"}, {"four"}, {"five"}, {"six"}, {"seven"}, {"eight"}, {"nine"}};
+    Label label = count < COUNT_OF(NUMBERS) ? NUMBERS[count] : text_count((int64_t)count);
+    label.text[0] = (char)(begins_sentence ? toupper(label.text[0]) : label.text[0]);
+    return label;
+}
+
+static void print_headline(const Chaos *chaos, FILE *stream, bool is_verified)
+{
+    static const char *const PHRASES[][3] = {
+        {"lasts", "would outlast itself", "would outlast themselves"},
+        {"spreads", "spreads", "spread"},
+        {"lingers", "lingers", "linger"},
+        {"undecided", "is UNDECIDED", "are UNDECIDED"},
+    };
+    size_t clauses = 0;
+    for (size_t i = 0; i < COUNT_OF(PHRASES); i++) {
+        clauses += count_of(chaos, PHRASES[i][0]) > 0;
+    }
+    char *text = NULL;
+    for (size_t i = 0, told = 0; i < COUNT_OF(PHRASES); i++) {
+        size_t count = count_of(chaos, PHRASES[i][0]);
+        if (count && told++ == 0) {
+            text_append(&text, "%s fault%s %s", in_words(count, true).text, text_plural(count),
+                        PHRASES[i][1 + (count > 1)]);
+        } else if (count) {
+            text_append(&text, ", %s%s %s", told == clauses ? "and " : "", in_words(count, false).text,
+                        PHRASES[i][1 + (count > 1)]);
+        }
+    }
+    size_t untried = count_of(chaos, "untried");
+    size_t tried = chaos->fault_count - untried;
+    size_t contained = count_of(chaos, "contained");
+    if (!text && tried == 0) {
+        text_append(&text, "No fault could be tried");
+    } else if (!text && contained) {
+        text_append(
+            &text,
+            "Of the %zu fault%s tried, %zu caused an outage, and none lasts, spreads or lingers",
+            tried, text_plural(tried), contained);
+    } else if (!text) {
+        text_append(&text, "No outage came of the %zu fault%s tried", tried, text_plural(tried));
+    }
+    if (untried && tried) {
+        text_append(&text, "; %zu could not be tried", untried);
+    }
+    text_append(&text, "%s.",
+                is_verified                 ? ""
+                : chaos->options->no_verify ? " (not verified)"
+                                            : " (not verified yet)");
+    terminal_put(stream, clauses || !tried ? STYLE_BAD : STYLE_GOOD, text);
+    fputc('\n', stream);
+    free(text);
+}
+
+static json_t *down_text(const Blow *blow)
+{
+    char *text = memory_format("%s", "");
+    size_t count = json_array_size(blow->down);
+    for (size_t i = 0; i < count && i < MOST_KINDS_NAMED; i++) {
+        text_append(&text, "%s%s", i ? ", " : "", json_string_value(json_array_get(blow->down, i)));
+    }
+    if (count > MOST_KINDS_NAMED) {
+        text_append(&text, " and %zu more", count - MOST_KINDS_NAMED);
+    }
+    if (blow->cost > blow->fair_cost) {
+        text_append(&text, "%s%s of requests%s", count ? " (" : "",
+                    figure_text(blow->cost, SHOW_SHARE).text, count ? ")" : "");
+    }
+    json_t *cell = json_string(text);
+    free(text);
+    return cell;
+}
+
+static json_t *comeback_text(const Blow *blow)
+{
+    Label watched = long_duration(blow->until_ns - blow->fault_end_ns);
+    if (blow->doubt || !blow->down) {
+        return json_string(blow->grade == GRADE_SURVIVED ? "" : "not seen");
+    }
+    switch (blow->comeback) {
+    case BACK_NEVER:
+        return json_string("never: a deadlock or a leak");
+    case BACK_NOT_SEEN:
+        return json_sprintf("not in %s", watched.text);
+    case BACK_ON_AND_OFF:
+        return json_sprintf("goes down again and again for %s", watched.text);
+    case BACK_DRAINING:
+        return json_sprintf("still draining after %s", watched.text);
+    default:
+        return blow->recovery_ns ? json_sprintf("%s after", text_duration(blow->recovery_ns).text)
+                                 : json_string(blow->grade == GRADE_SURVIVED ? "" : "at once");
+    }
+}
+
+static void print_table(const Chaos *chaos, FILE *stream)
+{
+    json_t *rows = json_pack("[[sssss]]", "fault", "from", "grade", "down", "comes back");
+    size_t contained = 0;
+    for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
+        bool is_contained = strcmp(grade_word(fault), "contained") == 0;
+        contained += is_contained;
+        if (grade_of(fault) > GRADE_SURVIVED &&
+            !(is_contained && contained > MOST_CONTAINED_LISTED)) {
+            json_array_append_new(rows, json_pack("[sssoo]", fault->name,
+                                                  severity_text(fault, fault->rung).text,
+                                                  grade_word(fault), down_text(fault->worst),
+                                                  comeback_text(fault->worst)));
+        }
+    }
+    if (json_array_size(rows) > 1) {
+        fputc('\n', stream);
+        terminal_whole_table(stream, rows, 5);
+    }
+    json_decref(rows);
+    if (contained > MOST_CONTAINED_LISTED) {
+        fprintf(stream, "%zu more were contained; --json lists them.\n",
+                contained - MOST_CONTAINED_LISTED);
+    }
+}
+
+static void print_survivors(const Chaos *chaos, FILE *stream)
+{
+    static const char *const WORDS_FOR[][2] = {
+        {"slow", "slower"}, {"fail", "failing"}, {"load", "the load"}};
+    size_t count = count_of(chaos, "survived");
+    if (count == 0 || count == chaos->fault_count - count_of(chaos, "untried")) {
+        fputs(count ? "They were tried" : "", stream);
+    } else {
+        fprintf(stream, "%zu more %s survived", count, count == 1 ? "was" : "were");
+    }
+    const char *lead = ", at up to";
+    for (size_t word = 0; word < COUNT_OF(WORDS_FOR); word++) {
+        for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count;
+             fault++) {
+            if (strcmp(grade_word(fault), "survived") == 0 && fault->ladder->key &&
+                strcmp(fault->ladder->key, WORDS_FOR[word][0]) == 0) {
+                fprintf(stream, "%s %s %s", lead,
+                        severity_text(fault, fault->ladder->count - 1).text, WORDS_FOR[word][1]);
+                lead = " and";
+                break;
+            }
+        }
+    }
+    fputs(count ? ".\n" : "", stream);
+}
+
+static void print_open_ends(const Chaos *chaos, FILE *stream)
+{
+    for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
+        if (fault->why_not) {
+            fprintf(stream, "Not tried: %s, since %s.\n", fault->name, fault->why_not);
+        } else if (fault->doubt) {
+            fprintf(stream, "Undecided: %s may be worse, since %s", fault->name, fault->doubt);
+            fprintf(stream, "%s%s.\n", fault->limit ? ", that on " : "", fault->limit ? fault->limit : "");
+        }
+    }
+    if (chaos->left_out) {
+        fprintf(stream, "--only left out %zu fault%s.\n", chaos->left_out,
+                text_plural(chaos->left_out));
+    }
+}
+
+static void print_assumed(const Plan *plan, FILE *stream)
+{
+    size_t told = 0;
+    const char *kind;
+    json_t *within;
+    json_object_foreach (plan->assumed, kind, within) {
+        if (told++ < MOST_KINDS_NAMED) {
+            fprintf(stream, "%s %s for %s",
+                    told == 1 ? "With no \"within\", good means ten times the calm p99:" : ",",
+                    text_duration(json_integer_value(within)).text, kind);
+        }
+    }
+    fputs(told > MOST_KINDS_NAMED ? ", and so on.\n" : told ? ".\n" : "", stream);
+}
+
+static void print_trouble(const Chaos *chaos, FILE *stream)
+{
+    const Run *run = chaos->trouble;
+    if (run->status == STATUS_WATCHDOG) {
+        terminal_put(stream, STYLE_BAD, "No fault was tried: a limit stopped the calm run.");
+        fprintf(
+            stream,
+            "\nIt needs %s of load. Raise \"limits\" in the scenario, or give a shorter --for.\n",
+            text_duration(chaos->plan.calm_until_ns).text);
+        return;
+    }
+    const char *what = run->has_outage      ? "has an outage"
+                       : run->is_overloaded ? "is overloaded"
+                                            : "has a fault of its own";
+    char *text = memory_format("The service is in trouble with no fault at all: it %s%s.", what,
+                               chaos->options->no_verify ? " (not verified)" : "");
+    terminal_put(stream, STYLE_BAD, text);
+    free(text);
+    fprintf(stream, "\nThat was in seed %" PRId64, run->identity.seed);
+    if (chaos->plan.keeps_load_up) {
+        fprintf(stream, ", with the load kept up for %s",
+                text_duration(run->identity.scenario->until_ns - chaos->plan.margin_ns).text);
+    }
+    fputs(". No fault was tried.\n", stream);
+}
+
+void chaos_print_answer(const Chaos *chaos, FILE *stream, bool is_final)
+{
+    if (chaos->trouble) {
+        print_trouble(chaos, stream);
+        return;
+    }
+    print_headline(chaos, stream, is_final && !chaos->options->no_verify);
+    print_table(chaos, stream);
+    print_survivors(chaos, stream);
+    print_open_ends(chaos, stream);
+}
+
+static void print_run(const Run *run, const char *name, FILE *stream)
+{
+    bool is_valid = run->verdict == VERDICT_VALID;
+    fprintf(stream, "\n%s: %s, seed %" PRId64 ", kept in", is_valid ? "Verified" : "NOT verified",
+            name, run->identity.seed);
+    terminal_put_argument(stream, run->folder);
+    fputc('\n', stream);
+    json_t *lines = is_valid ? run_finding_lines(run) : json_pack("[s]", run_reason(run));
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        text_put_safely(json_string_value(json_array_get(lines, i)), stream);
+        fputc('\n', stream);
+    }
+    json_decref(lines);
+}
+
+void chaos_print_evidence(const Chaos *chaos, FILE *stream)
+{
+    const Plan *plan = &chaos->plan;
+    if (chaos->trouble && chaos->trouble->folder) {
+        print_run(chaos->trouble, "calm", stream);
+    }
+    for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->shown_count; fault++) {
+        Label severity = severity_text(fault, fault->rung);
+        char *name =
+            memory_format("%s%s%s", fault->name, *severity.text ? " at " : "", severity.text);
+        if (fault->shown.folder) {
+            print_run(&fault->shown, name, stream);
+            fputs("To see it again:\n ", stream);
+        } else {
+            fprintf(stream, "\nTo verify and explain %s:\n ", name);
+        }
+        free(name);
+        fputs(" evlab run", stream);
+        terminal_put_argument(stream, chaos->path);
+        fprintf(stream, " --case %s --seed %" PRId64 " --verify\n", fault->shown.identity.case_name,
+                fault->shown.identity.seed);
+    }
+    fputc('\n', stream);
+    print_assumed(plan, stream);
+    if (chaos->trouble) {
+        return;
+    }
+    fprintf(stream, "Each fault struck alone, at %s and for %s, in %s runs on %zu seed%s. ",
+            long_duration(plan->start_ns).text, long_duration(plan->for_ns).text,
+            text_count((int64_t)chaos->run_count).text, plan->seeds, text_plural(plan->seeds));
+    fputs(chaos->shown_count && !chaos->options->no_verify
+              ? "The oracle verified only those shown.\n"
+              : "The oracle verified none of them.\n",
+          stream);
+    if (!plan->keeps_load_up) {
+        fputs("The load is no steady stream, so it was not kept up after the faults.\n", stream);
+    }
+}
+
+static json_t *fault_json(const Chaos *chaos, const Fault *fault)
+{
+    const Blow *blow = fault->why_not ? NULL : fault->worst;
+    return json_pack(
+        "{s:s, s:s, s:o?, s:o, s:I, s:o?, s:o?, s:b, s:o?, s:s*}", "fault", fault->name, "grade",
+        grade_word(fault), "inject", blow ? fault_inject(&chaos->plan, fault, fault->rung) : NULL,
+        "down", blow && blow->down ? json_incref(blow->down) : json_array(), "down_ns",
+        (json_int_t)(blow ? blow->down_ns : 0), "recovery_ns",
+        blow && blow->down && blow->comeback == BACK_SEEN ? json_integer(blow->recovery_ns) : NULL,
+        "seed", blow ? json_integer(chaos->plan.calm[fault->seed_index].identity.seed) : NULL,
+        "verified", fault->shown.verdict == VERDICT_VALID, "load_until_ns",
+        blow ? json_integer(blow->shown_until_ns) : NULL, "reason",
+        fault->why_not ? fault->why_not : fault->doubt);
+}
+
+static json_t *trouble_json(const Run *run)
+{
+    json_t *down = json_array();
+    const char *kind;
+    json_t *requests;
+    double down_ns = 0;
+    json_object_foreach (json_object_get(run->summary, "requests"), kind, requests) {
+        if (figure_at(requests, "down_ns") > 0) {
+            json_array_append_new(down, json_string(kind));
+            down_ns = fmax(down_ns, figure_at(requests, "down_ns"));
+        }
+    }
+    return json_pack("{s:s, s:s, s:n, s:o, s:I, s:n, s:I, s:b}", "fault", "calm", "grade",
+                     run->status == STATUS_WATCHDOG ? "undecided" : "trouble", "inject", "down",
+                     down, "down_ns", (json_int_t)down_ns, "recovery_ns", "seed",
+                     (json_int_t)run->identity.seed, "verified", run->verdict == VERDICT_VALID);
+}
+
+void chaos_print_json(const Chaos *chaos, FILE *stream)
+{
+    for (size_t i = 0; i < (chaos->trouble ? 1 : chaos->fault_count); i++) {
+        json_t *line =
+            chaos->trouble ? trouble_json(chaos->trouble) : fault_json(chaos, &chaos->faults[i]);
+        json_dumpf(line, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));
+        fputc('\n', stream);
+        json_decref(line);
+    }
+}

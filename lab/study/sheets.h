@@ -1,0 +1,29 @@
+/* A study's runs for a notebook: --csv has a row a run, and --series a row a slot. */
+#pragma once
+
+#include "study/options.h"
+#include "study/run.h"
+
+#include <stdio.h>
+
+/* Begin with `options` alone. */
+typedef struct {
+    const Options *options;
+    json_t *rows, *series;
+} Sheets;
+
+/* Whether runs must keep their summaries for it. */
+static inline bool sheets_are_wanted(const Sheets *sheets)
+{
+    return sheets->options->csv || sheets->options->series;
+}
+
+/* Takes over `labels`, the row's first columns. A duration among them gets a column NAME_ns too.
+ * With `is_judged`, the row ends with whether the run passed. */
+void sheets_add(Sheets *sheets, json_t *labels, const Run *run, bool is_judged);
+
+void sheets_write(const Sheets *sheets);
+void sheets_finish(Sheets *sheets);
+
+/* Writes one cell. */
+void sheet_put_text(FILE *row, const char *text);
