@@ -96,7 +96,8 @@ typedef struct {
     ReplicaTally *replicas; /* by number */
     size_t replica_count, replica_capacity;
     Census census;
-    int64_t deployed_ns; /* when its last deploy was complete; ENDLESS during one */
+    int64_t old_replicas; /* that a deploy has yet to replace */
+    int64_t deployed_ns;  /* when its last deploy was complete; ENDLESS during one */
 } ServiceTally;
 
 typedef struct {

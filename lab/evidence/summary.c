@@ -218,6 +218,7 @@ static void put_services(json_t *services, Tally *tally, const RunIdentity *iden
         figure_put(object, "crashes", service->crashes);
         if (identity->format > 2) {
             figure_put(object, "unready", service->unready);
+            figure_put(object, "old_replicas", service->old_replicas);
             put_census(object, &spec->cores, &service->census, tally->duration_ns,
                        identity->real_clock);
         }

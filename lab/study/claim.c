@@ -132,6 +132,15 @@ static json_t *describe_doubt(json_t *summary, const char *path, json_t *wanted)
             path, text_count((int64_t)pending).text, text_count((int64_t)offered).text,
             grows ? " and their number is growing" : "");
     }
+    const char *name;
+    json_t *service;
+    json_object_foreach (json_object_get(scope, "services"), name, service) {
+        if (figure_at(service, "old_replicas") > 0) {
+            return json_sprintf(
+                "%s is undecided, as the deploy of \"%s\" had not finished when the run ended; let the load go on longer",
+                path, name);
+        }
+    }
     bool is_of_outages = strcmp(figure, "down_ns") == 0 || strcmp(figure, "recovery_ns") == 0;
     if (is_of_outages && figure_at(requests, "down_at_end_ns") > 0) {
         return json_sprintf(

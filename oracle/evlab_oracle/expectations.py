@@ -73,6 +73,12 @@ def _why_undecided(summary: Json, path: str, wanted: Any) -> str | None:
             f"{' and their number is growing' if grows else ''}; end the load and let the run "
             'finish, or give a shorter "within"'
         )
+    for service, figures in () if window else summary.get("services", {}).items():
+        if figures.get("old_replicas"):
+            return (
+                f'the deploy of "{service}" had not finished when the run ended; '
+                "let the load go on longer"
+            )
     if name in ("down_ns", "recovery_ns") and requests["down_at_end_ns"]:
         return "the requests were failing when the load ended; let the load go on longer"
     return None

@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from harness import GATE, MS, SECOND, executor, scenario, semaphore
 from random_scenarios import random_scenario
 
@@ -81,3 +83,15 @@ def test_probes_go_on_while_a_pool_may_still_grow(lab):
         )
     )
     assert (run["status"], run["duration_ns"], run.faults) == ("quiescent", 61 * SECOND, set())
+
+
+@pytest.mark.parametrize(("until", "code"), [("20s", 4), ("80s", 0)])
+def test_a_deploy_that_has_not_finished_passes_nothing(lab, until, code):
+    content = scenario(
+        {"a": [{"sleep": "1ms"}], "boot": [{"sleep": "30s"}]},
+        [{"task": "a", "on": "s", "rate": 5, "until": until}],
+        services={"s": {"replicas": 2, "startup": {"task": "boot"}}},
+        inject=[{"deploy": "s", "start": "5s", "unavailable": 0}],
+        expect={"requests.a.down_ns": 0},
+    )
+    assert lab.evlab("check", lab.write(content), "--seeds", 1).returncode == code

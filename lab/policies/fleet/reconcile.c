@@ -32,6 +32,7 @@ void fleet_reconcile(Engine *engine, Fleet *fleet)
                           next_to_remove(step == ROLLOUT_REMOVE_OLD ? &fleet->old : &fleet->new));
         }
     }
+    fleet->service.tally->old_replicas = fleet->old.members.length;
     int64_t *deployed_ns = &fleet->service.tally->deployed_ns;
     if (*deployed_ns == ENDLESS && fleet->old.members.length == 0 &&
         fleet->new.serving >= fleet->wanted) {

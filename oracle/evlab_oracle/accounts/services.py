@@ -281,7 +281,8 @@ def _figures_of(accounts: Accounts, fleet: Fleet) -> Json:
         ],
     }
     if accounts.format.number > 2:
-        figures |= {"unready": fleet.unready, **fleet.census.figures(accounts.now)}
+        figures |= {"unready": fleet.unready, "old_replicas": fleet.roster.old.bit_count()}
+        figures |= fleet.census.figures(accounts.now)
         if fleet.settings.cores.limited:
             figures["busy_share"] = _busy_share(accounts, fleet)
     return figures
