@@ -182,3 +182,11 @@ def test_explain_says_why_there_was_no_replica_and_what_a_probe_is(lab):
     [request] = lab.run(content).tasks("submitted", kind="a")
     assert tells(explained(lab, content, request), ["had none", "unready", "readiness probes"])
     assert "from services.s.probe" in explained(lab, content, 0)
+
+
+def test_a_redelivery_is_laid_on_the_visibility_and_not_on_the_queue(lab):
+    tasks = {"m": [{"deliver": "h", "on": "c", "visibility": "1s"}], "h": [{"sleep": "2500ms"}]}
+    run = lab.run(loaded(tasks, {"c": executor(4)}, rate=1))
+    [chain] = chains(run.result.findings, "amplification")
+    assert tells(chain, ["visibility", "2.5 s"])
+    assert "queued" not in chain

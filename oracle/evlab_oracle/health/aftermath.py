@@ -22,8 +22,6 @@ HOOKS = Hooks()
 
 LINGERING_SLOTS = 10
 _FEWEST_POINTS = 6
-# A fault may harm the requests that came this many slots before it.
-_SLOTS_OF_GRACE = 3
 # A level backlog shows its course only once several requests have come and gone in turn.
 _LIFETIMES = 4
 # Of the requests: a fall in the bad share that is no accident.
@@ -72,7 +70,7 @@ def aftermath_of(accounts: Accounts, run: Served) -> Aftermath | None:
     ends = [each.until for each in own if each.until < FOREVER]
     if not ends or has_a_lasting_cause(faults, last, slot_ns) or max(ends) >= last.until_ns:
         return None
-    if min(each.start for each in own) > _harm_shown_at(accounts, last) + _SLOTS_OF_GRACE * slot_ns:
+    if min(each.start for each in own) > _harm_shown_at(accounts, last) + slot_ns:
         return None
     over = max(each.until for each in faults if each.until < last.until_ns)
     backlog = accounts.part(Backlog).series

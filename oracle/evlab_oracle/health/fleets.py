@@ -8,7 +8,7 @@ from ..accounts.fold import Accounts
 from ..accounts.services import Fleet, fleets
 from ..result import Finding
 from ..stops import percent
-from ..units import counted, format_duration
+from ..units import BILLION, counted, format_duration
 from ..why.fleet import Outs
 from ..why.profile import Profile
 from ..why.work import TOP_CORES
@@ -17,7 +17,7 @@ _STANDARD_ERRORS = 5
 _TIMES_THE_OTHERS = 2
 _MOST_NAMED = 3
 # A processor is full if it has at least twice as many tasks as cores, for so long on end.
-_FULL_FOR_NS = 5 * 10**9
+_FULL_FOR_NS, _FEWEST_SAMPLES = 5 * 10**9, 4
 
 
 def warn_of_fleets(accounts: Accounts) -> Iterator[Finding]:
@@ -72,18 +72,19 @@ def _stands_out(count: int, usual: float) -> bool:
 def _full_processors(accounts: Accounts) -> Iterator[Finding]:
     cores = {name: each.cores for name, each in accounts.scenario.services.items()}
     cores[TOP_CORES] = accounts.scenario.cores
-    began: dict[tuple[str, int | None], tuple[int, int]] = {}
+    began: dict[tuple[str, int | None], tuple[int, int, int]] = {}
     longest: dict[str, tuple[int, int, int, int | None]] = {}
-    for frame in accounts.part(Profile).frames:
+    for at, frame in enumerate(accounts.part(Profile).frames):
         began = {
-            (name, crowd.replica): began.get((name, crowd.replica), (frame.until, frame.seq))
+            (name, crowd.replica): began.get((name, crowd.replica), (frame.until, frame.seq, at))
             for name, crowds in frame.crowds.items()
             if name in cores
             for crowd in crowds
-            if crowd.waiting >= cores[name].whole_cores
+            if crowd.waiting + cores[name].size // BILLION >= 2 * cores[name].whole_cores
         }
-        for (name, replica), (since, seq) in began.items():
-            if frame.until - since > longest.get(name, (_FULL_FOR_NS,))[0]:
+        for (name, replica), (since, seq, first) in began.items():
+            is_longest = frame.until - since > longest.get(name, (_FULL_FOR_NS,))[0]
+            if is_longest and at - first >= _FEWEST_SAMPLES:
                 longest[name] = frame.until - since, since, seq, replica
     for name, (ns, since, seq, replica) in longest.items():
         where = "the top level" if replica is None else f'replica {replica} of "{name}"'

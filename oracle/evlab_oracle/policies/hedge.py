@@ -133,7 +133,8 @@ def count_copy(accounts: Accounts, task: account.Task, event: Json) -> None:
     figures.requests += is_first
     if not is_first:
         accounts.note("amplification", task, event["retry"], accounts.seq)
-        send_another_copy(accounts, task, event)
+        is_hedge = "hedge" in accounts.step(event)
+        send_another_copy(accounts, task, event, None if is_hedge else "its visibility")
 
 
 @on("copy_denied")

@@ -22,6 +22,10 @@ def charge(task: Task, costs: list[Cost]) -> None:
             task.costs = _by_step(task.costs)[:_MOST_KEPT]
 
 
+def is_queueing(cost: Cost) -> bool:
+    return not isinstance(cost[1], Stop) and cost[1][0]["ev"] == "started"
+
+
 def _by_step(costs: Iterable[Cost]) -> list[Cost]:
     """The costliest first. A step's longest stay stands for it."""
     sums: dict[Hashable, Cost] = {}

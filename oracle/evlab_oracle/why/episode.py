@@ -10,6 +10,7 @@ from .profile import Crowd, Frame, Profile, User
 
 _FEWEST_FRAMES = 3
 _SHORT_LINE = 5
+_MANY = 100
 
 
 class Episode:
@@ -99,3 +100,9 @@ class Episode:
         frames = self.calm if is_calm else self.frames
         span_ns = frames[-1].until - frames[0].since if frames else 0
         return self.count(frames, ("submitted", kind)) * SECOND / span_ns if span_ns else 0
+
+    def late_rate(self, kind: str) -> float:
+        """Its first samples may reach back to before a rise."""
+        later = self.frames[len(self.frames) // 2 :]
+        span_ns, count = later[-1].until - later[0].since, self.count(later, ("submitted", kind))
+        return count * SECOND / span_ns if span_ns and count >= _MANY else self.rate(kind)

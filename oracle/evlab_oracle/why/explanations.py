@@ -33,7 +33,7 @@ def source_words(accounts: Accounts, episode: Episode, kind: str) -> str:
     places = " and ".join([place for place, each in sources(accounts).items() if each == kind][:3])
     if accounts.exact and kind not in rate_kinds(accounts):
         return f'{places} kept sending "{kind}"'
-    rate = episode.rate(kind)
+    rate = episode.late_rate(kind)
     amount = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
     return f'{places} sent {amount} "{kind}" a second'
 
@@ -43,7 +43,7 @@ def steady_stop(accounts: Accounts, episode: Episode, user: User) -> Stop:
     crowd, seq = episode.worst()
     own, others = crowd.carried
     if episode.replica is not None and own > 1.5 * others + 2:
-        words = f"that replica carried {counted(own, 'task')}, and a typical other {others:.0f}"
+        words = f"that replica carried {counted(own, 'task')}, the others {others:.0f} on average"
         return Stop(("uneven", episode.name), words, seq, _last_upset(accounts, episode, seq))
     roots = accounts.part(Callers).ancestors(user.root) & set(sources(accounts).values())
     stop = user.stop
@@ -99,6 +99,8 @@ def slow_start_words(accounts: Accounts, episode: Episode, until_ns: int) -> str
     if (first := next(helped, None)) is None:
         return f"the replicas added from {format_duration(added.until)} on never turned ready"
     words = f"new replicas took about {round((first.until - added.until) / SECOND)} s to start"
+    if (most := max(e.serving[name].inside for e in frames if e.until <= added.until)) > inside:
+        words = f"the balancer had gone from {most:,} replicas to {inside:,}, and {words}"
     if warmup := settings.warmup:
         slower = times(warmup.slow / BILLION)
         words += f", and began {slower} slower for {format_duration(warmup.for_ns)} more"

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 from ..accounts.backlog import Backlog
@@ -56,7 +56,7 @@ class Crowd(NamedTuple):
     # Each with its share.
     users: dict[User, float]
     behind: "Crowd | None" = None
-    # On a replica: its tasks outside that line, and the median of the other replicas' tasks.
+    # On a replica: its tasks outside that line, and the mean of the other replicas' tasks.
     carried: tuple[int, float] = (0, 0.0)
 
 
@@ -259,7 +259,7 @@ class Profile:
             for each in self._accounts.replicas.values()
             if each.service == replica.service and each is not replica and each.state == "ready"
         ]
-        return len(replica.tasks) - waiting, median(others or [len(replica.tasks)])
+        return len(replica.tasks) - waiting, fmean(others or [len(replica.tasks)])
 
 
 def _longest(lines: dict[Key, tuple[str, int]]) -> list[Key]:

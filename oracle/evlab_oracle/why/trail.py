@@ -16,7 +16,7 @@ from .blame import (
     waits_for_a_child,
     why_late,
 )
-from .costs import charge, fallback_stop
+from .costs import charge, fallback_stop, is_queueing
 from .fleet import Outs
 from .profile import Profile
 
@@ -123,16 +123,19 @@ def try_again(accounts: Accounts, task: Task, event: Json) -> None:
         task.doing = None if accounts.exact else task.doing
 
 
-def send_another_copy(accounts: Accounts, task: Task, event: Json) -> None:
-    """For a policy's event that announces a further copy of the task's newest child."""
+def send_another_copy(accounts: Accounts, task: Task, event: Json, ran_out: str | None) -> None:
+    """For a policy's event that announces a further copy of the task's newest child. `ran_out`
+    names the time that was up, if it counts from the child's start."""
     if earlier := task.newest:
         fault = last_fault(earlier) if earlier.outcome else None
         if fault is None:
-            words, via = (
-                f'"{earlier.tally.kind}" had not answered yet',
-                costliest_stop(accounts, earlier)[0],
-            )
-            fault = Stop(("late", earlier.tally.kind), words, accounts.seq, via, is_minor=True)
+            paid, kind = earlier.costs, earlier.tally.kind
+            words = f'"{kind}" had not answered yet'
+            if ran_out:
+                words = f'"{kind}" had not finished when {ran_out} ran out'
+                earlier.costs = [each for each in paid or () if not is_queueing(each)]
+            via, earlier.costs = costliest_stop(accounts, earlier)[0], paid
+            fault = Stop(("late", kind), words, accounts.seq, via, is_minor=not ran_out)
         accounts.part(Profile).note_further_attempt(event["retry"], fault)
         _charge_stop(task, fault, accounts.now - earlier.submitted_at)
 
