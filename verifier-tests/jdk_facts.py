@@ -19,5 +19,5 @@ class Facts:
         )
 
     def unaccounted(self):
-        page = (ROOT / "docs" / "jdk.md").read_text()
+        page = (ROOT / "docs" / "spec" / "jdk.md").read_text()
         return {fact for fact in self.observed.keys() - self.tested if f"`{fact}`" not in page}

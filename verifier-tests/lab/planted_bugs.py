@@ -54,8 +54,8 @@ BUGS = {
     ),
     "a permit given back twice": (
         "policies/semaphore/semaphore.c",
-        "move_permits(semaphore, -count, -held);",
-        "move_permits(semaphore, -2 * count, -held);",
+        "move_permits(engine, semaphore, -count, -held);",
+        "move_permits(engine, semaphore, -2 * count, -held);",
     ),
     "a grant to the last waiter": (
         "policies/semaphore/semaphore.c",
@@ -174,9 +174,9 @@ BUGS = {
         "",
     ),
     "a hedge with a copy too many": (
-        "policies/hedge.c",
-        "hedge->left = copies;",
-        "hedge->left = copies + (copies < 9);",
+        "policies/copies/copies.c",
+        "copies->left > 0 &&",
+        "copies->left >= 0 &&",
     ),
     "a newcomer that passes a fair line": (
         "policies/semaphore/semaphore.c",
@@ -195,8 +195,8 @@ BUGS = {
     ),
     "a rotation that stands still": (
         "policies/fleet/balancer.c",
-        "(best->replica->index + 1) % count",
-        "best->replica->index",
+        "fleet->rotation = best->replica.index + 1;",
+        "fleet->rotation = best->replica.index;",
     ),
     "two choices that take the busier": (
         "policies/fleet/balancer.c",
@@ -240,7 +240,7 @@ BUGS = {
     ),
     "a probe that kills too soon": (
         "policies/fleet/probe.c",
-        "++member->failed_probes < spec->probe.failures",
-        "++member->failed_probes + 1 < spec->probe.failures",
+        "++probing->failures < probing->spec->failures",
+        "++probing->failures + 1 < probing->spec->failures",
     ),
 }

@@ -53,7 +53,7 @@ def test_a_load_that_is_injected_throughout_is_part_of_the_service(lab):
     content = pooled(1, "10ms", source, params={"x": 1}, inject=[{"load": "$x"}], expect=NO_ERRORS)
     assert found(lab, content, "--max", "x=1..8")[1]["answer"] == 2
     assert "OVERLOADED" in lab.evlab("check", "s.json", "--set", "x=3").stdout
-    assert "x=1 to 2\n" in lab.evlab("sweep", "s.json", "--vary", "x=1..8").stdout
+    assert "x=1 and 2\n" in lab.evlab("sweep", "s.json", "--vary", "x=1..8").stdout
 
 
 OVERLOADS = {
@@ -264,7 +264,7 @@ def test_a_sweep_has_the_oracle_decide_a_declared_fault(lab):
     tasks = {"a": [{"hold": "s", "do": [{"sleep": "10ms"}]}]}
     content = scenario(tasks, [{"task": "a", "count": 9}], {"s": semaphore("$n", capacity=2)})
     path = lab.write(content | {"params": {"n": 1}, "expect": {"findings": ["over_capacity"]}})
-    assert "at n=3 to 4\n" in lab.evlab("sweep", path, "--vary", "n=1..4").stdout
+    assert "at n=3 and 4\n" in lab.evlab("sweep", path, "--vary", "n=1..4").stdout
 
 
 def test_recovery_is_the_worst_of_the_outages(lab):

@@ -111,7 +111,7 @@ def test_it_never_recommends_a_row_that_is_stuck_or_stalled(lab, verify, timeout
         expect={"requests.tick.error_rate": 0},
     )
     _, text = rows(lab, content, "--vary", "threads=1..4", *verify)
-    assert text.splitlines()[0].endswith("at threads=3 to 4")
+    assert text.splitlines()[0].endswith("at threads=3 and 4")
 
 
 def test_a_shard_says_that_it_is_one_and_concludes_nothing(lab):

@@ -16,7 +16,7 @@ def cached(steps=(LOOKUP,), count=2, every="0s", inject=(), **settings):
     return jobs(list(steps), resources={"c": cache}, load=load, inject=list(inject))
 
 
-@caught_by("policy.cache")
+@caught_by("policy.cache", needs_conformance=True)
 def hit_on_an_expired_entry():
     return relabelled(cached(every="20ms", ttl="1s"), cached(every="20ms", ttl="5ms"))
 
@@ -37,7 +37,7 @@ def cold_cache_begins_warm():
     return relabelled(cached(warm=True), cached())
 
 
-@caught_by("policy.cache")
+@caught_by("policy.cache", needs_conformance=True)
 def warm_key_outlives_its_ttl():
     capture = record(cached(warm=True, ttl="1s"))
     capture.first("warmed")["until"] = 1000 * MS + 1

@@ -58,7 +58,7 @@ def busy_program():
 
 
 def test_the_example_in_the_docs_writes_a_valid_log(tmp_path):
-    page = (ROOT / "docs" / "observed-logs.md").read_text()
+    page = (ROOT / "docs" / "how-to" / "check-my-own-program.md").read_text()
     [example] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True, timeout=120)
     result = verify(str(tmp_path / "events.jsonl"))

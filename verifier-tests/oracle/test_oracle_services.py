@@ -61,7 +61,7 @@ def test_a_turn_may_open_with_an_ejection(ties):
     assert capture.verify().summary["services"]["s"]["ejections"] == 4
     del capture.events[capture.index(capture.first("ejected")) + 1 :]
     result = capture.bare().verify()
-    assert (result.verdict, findings(result).keys() - {"wasted_work"}) == ("unknown", set())
+    assert (result.verdict, findings(result).keys() - {"wasted_work"}) == ("unknown", {"ejection"})
 
 
 def test_a_callers_timeout_counts_even_if_the_task_then_completes():
