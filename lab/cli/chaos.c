@@ -2,7 +2,6 @@
 
 #include "cli/command.h"
 #include "evidence/capture.h"
-#include "study/companion.h"
 #include "study/experiment.h"
 #include "support/fatal.h"
 #include "support/output.h"
@@ -25,7 +24,7 @@ static FILE *check_outputs(const Options *options, const char *path)
     bool is_checkable = options->output || output_is_a_file(path);
     const char *outputs[] = {options->json ? "-" : NULL, is_checkable ? path : NULL, options->csv,
                              options->series};
-    return output_check_all(outputs, COUNT_OF(outputs), options->paths, 1) ? stderr : stdout;
+    return option_check_outputs(options, outputs, COUNT_OF(outputs));
 }
 
 static int run_chaos(const Options *options)
@@ -36,9 +35,7 @@ static int run_chaos(const Options *options)
     char *own_path = experiment_folder(options->out, options->paths[0], ".chaos.json");
     const char *path = options->output ? options->output : own_path;
     FILE *text = check_outputs(options, path);
-    if (!options->no_verify) {
-        companion_check("evlab-oracle");
-    }
+    runs_check_oracle();
     Chaos chaos;
     chaos_init(&chaos, options);
     chaos.path = path;

@@ -2,10 +2,11 @@
 
 #include "cli/command.h"
 #include "evidence/summary.h"
-#include "study/companion.h"
 #include "study/page.h"
+#include "study/sheets.h"
 #include "support/fatal.h"
 #include "support/output.h"
+#include "support/terminal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,8 @@ static bool prepare(Check *checks, const Options *options)
 {
     bool good = true;
     for (size_t i = 0; i < options->path_count; i++) {
-        good &= check_init(&checks[i], options->paths[i], options);
+        good &= check_init(&checks[i], options->paths[i], options,
+                           experiment_folder(options->out, options->paths[i], ".check"));
         for (size_t j = 0; j < i; j++) {
             if (strcmp(checks[i].folder, checks[j].folder) == 0) {
                 fatal("%s and %s would both be captured in %s; check them with different --out",
@@ -23,7 +25,7 @@ static bool prepare(Check *checks, const Options *options)
             }
         }
     }
-    return good;
+    return good && (!options->against || against_init(checks));
 }
 
 static void write_file(const char *path, const Check *checks, size_t count,
@@ -48,18 +50,51 @@ static void print_json(const Check *checks, size_t count, FILE *file)
     }
 }
 
+static void write_sheets(const Check *checks, const Options *options)
+{
+    Sheets sheets = {options};
+    for (const Check *check = checks; check < checks + options->path_count; check++) {
+        for (const Check *side = check; side && sheets_are_wanted(&sheets); side = side->old) {
+            for (size_t i = 0; i < side->experiment.case_count * side->seeds; i++) {
+                sheets_add(&sheets,
+                           json_pack("{s:s, s:s}", "scenario", side->experiment.path, "case",
+                                     side->runs[i].identity.case_name),
+                           &side->runs[i], true);
+            }
+        }
+    }
+    sheets_write(&sheets);
+    sheets_finish(&sheets);
+}
+
+/* Does that to the file and to the old one, if there is one, and compares them anew. */
+static void advance(Check *check, void (*stage)(Check *))
+{
+    stage(check);
+    if (check->old) {
+        stage(check->old);
+        against_judge(check);
+    }
+}
+
 static int execute(Check *checks, const Options *options, FILE *text)
 {
     size_t count = options->path_count;
+    bool previews = terminal_is_watched(text) && !options->no_verify;
     int code = 0;
     for (Check *check = checks; check < checks + count; check++) {
         experiment_warn(&check->experiment, false);
-        check_execute(check);
+        advance(check, check_run);
+        if (previews) {
+            check_print_preview(check, text);
+        }
+        advance(check, check_verify);
         for (size_t i = 0; i < check->experiment.case_count; i++) {
             code = worse_exit(code, check_case_exit_code(check, i));
         }
     }
-    check_print(checks, count, text);
+    check_print(checks, count, text, previews);
+    write_sheets(checks, options);
     write_file(options->json ? "-" : NULL, checks, count, print_json);
     write_file(options->junit, checks, count, check_write_junit);
     write_file(options->markdown, checks, count, check_write_markdown);
@@ -72,12 +107,18 @@ static int execute(Check *checks, const Options *options, FILE *text)
 static int run_checks(const Options *options)
 {
     option_check_paths(options);
-    const char *outputs[] = {options->json ? "-" : NULL, options->junit, options->markdown,
-                             options->html};
-    bool uses_stdout =
-        output_check_all(outputs, COUNT_OF(outputs), options->paths, options->path_count);
-    FILE *text = uses_stdout ? stderr : stdout;
-    companion_check("evlab-oracle");
+    if (options->against ? options->path_count > 1 : options->tolerance >= 0) {
+        fatal("%s", options->against ? "--against compares one scenario with one; give only one"
+                                     : "--tolerance applies only with --against");
+    }
+    const char *outputs[] = {options->json ? "-" : NULL,
+                             options->junit,
+                             options->markdown,
+                             options->html,
+                             options->csv,
+                             options->series};
+    FILE *text = option_check_outputs(options, outputs, COUNT_OF(outputs));
+    runs_check_oracle();
     page_check(options->html);
     Check *checks = memory_allocate(options->path_count, sizeof *checks);
     int code = prepare(checks, options) ? execute(checks, options, text) : EXIT_USAGE;
@@ -90,7 +131,8 @@ static int run_checks(const Options *options)
 
 const Command CHECK_COMMAND = {
     .name = "check",
-    .options = "case set seed seeds jobs out verify json junit markdown html ",
+    .options =
+        "case set seed seeds jobs out verify no-verify against tolerance json junit markdown html csv series ",
     .least_paths = 1,
     .most_paths = SIZE_MAX,
     .seeds = 20,
@@ -105,12 +147,17 @@ const Command CHECK_COMMAND = {
             "  --seeds N         seeds for each case (20)\n"
             "  --seed N          the first of them, in place of the scenario's\n"
             "  --verify          verify every run\n"
+            "  --no-verify       verify none, for a quick trial\n"
+            "  --against OLD     fail only on what is worse than in that scenario\n"
+            "  --tolerance X     by what share a figure may be worse than there (0.1)\n"
             "  --out DIR         where the verified captures go (evlab-out)\n"
             "  --jobs N          runs at once (all cores)\n"
             "  --json            print one object a case\n"
             "  --junit FILE      write JUnit XML, for a CI system\n"
             "  --markdown FILE   write the comparison for a pull request\n"
             "  --html FILE       write it as a page, with good answers over time\n"
+            "  --csv FILE        write a row for each run\n"
+            "  --series FILE     write each run's offered and good requests, a row a slot\n"
             "\n"
             "example:\n"
             "  evlab check service.json --junit evlab.xml\n",

@@ -7,29 +7,31 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static void put_setting(FILE *stream, const Search *search, const Candidate *candidate)
+static void put_setting(FILE *stream, const Search *search, const Probe *probe)
 {
-    char *value = option_text(candidate->value);
+    char *value = option_text(probe->value);
     fprintf(stream, "%s=%s", search->name, value);
     free(value);
 }
 
-static void print_answer(FILE *stream, const Search *search)
+static void print_answer(FILE *stream, const Search *search, const char *caveat)
 {
     int64_t seeds = search->options->seeds;
     if (!search->answer) {
-        fprintf(stream, "No value of %s meets expect in every seed, of the %zu tried among %zu.\n",
-                search->name, search->tried_count, search->range.count);
+        fprintf(stream,
+                "No value of %s meets expect in every seed, of the %zu tried among %zu%s.\n",
+                search->name, search->tried_count, search->range.count, caveat);
         return;
     }
     fprintf(stream, "The %s value that passes in %s%" PRId64 " seed%s is ",
             search->seeks_largest ? "largest" : "smallest", seeds == 1 ? "" : "all ", seeds,
             text_plural((size_t)seeds));
     put_setting(stream, search, search->answer);
-    const Candidate *answer = search->answer;
-    if (runs_count(answer->runs, answer->run_count, run_has_outage)) {
+    const Probe *answer = search->answer;
+    if (runs_count(answer->candidate.runs, answer->candidate.run_count, run_has_outage)) {
         fputs(", with an OUTAGE", stream);
     }
+    fputs(caveat, stream);
     fputs(search->beyond ? ".\n"
                          : ".\nThat is the end of the range, so the limit may lie further out.\n",
           stream);
@@ -37,14 +39,14 @@ static void print_answer(FILE *stream, const Search *search)
 
 static void print_limits(FILE *stream, const Search *search)
 {
-    const Candidate *beyond = search->beyond;
+    const Probe *beyond = search->beyond;
     if (beyond) {
         fputs("At ", stream);
         put_setting(stream, search, beyond);
-        size_t seeds = beyond->run_count;
-        size_t unsound = seeds - runs_count(beyond->runs, seeds, run_may_be_sound);
-        bool may_be_more =
-            judgement_held(beyond->runs, seeds) < runs_count(beyond->runs, seeds, run_holds);
+        size_t seeds = beyond->candidate.run_count;
+        size_t unsound = seeds - runs_count(beyond->candidate.runs, seeds, run_may_be_sound);
+        bool may_be_more = judgement_held(beyond->candidate.runs, seeds) <
+                           runs_count(beyond->candidate.runs, seeds, run_holds);
         fprintf(stream, " it does not pass in %s%zu of %zu seed%s. In seed %" PRId64 ", %s.\n",
                 may_be_more ? "at least " : "", unsound, seeds, text_plural(seeds),
                 search->kept_beyond->identity.seed, run_reason(search->kept_beyond));
@@ -60,14 +62,13 @@ static void print_limits(FILE *stream, const Search *search)
     }
 }
 
-static void print_kept(FILE *stream, const Search *search, const Candidate *candidate,
-                       const Run *run)
+static void print_kept(FILE *stream, const Search *search, const Probe *probe, const Run *run)
 {
     if (!run) {
         return;
     }
     fputs(run->verdict == VERDICT_VALID ? "Verified: " : "NOT verified: ", stream);
-    put_setting(stream, search, candidate);
+    put_setting(stream, search, probe);
     fprintf(stream, ", seed %" PRId64 ", kept in", run->identity.seed);
     terminal_put_argument(stream, run->folder);
     fputc('\n', stream);
@@ -84,15 +85,19 @@ static void print_kept(FILE *stream, const Search *search, const Candidate *cand
 
 static void print_text(FILE *stream, const Search *search)
 {
-    print_answer(stream, search);
+    print_answer(stream, search, search->options->no_verify ? " (not verified)" : "");
     print_limits(stream, search);
     fputc('\n', stream);
+    if (search->options->no_verify) {
+        fputs(NOT_JUDGED "\n", stream);
+        return;
+    }
     print_kept(stream, search, search->answer, search->kept_at_answer);
     print_kept(stream, search, search->beyond, search->kept_beyond);
-    const Candidate *answer = search->answer;
-    bool all_verified =
-        search->options->verify ||
-        (answer && !runs_find_not(answer->runs, answer->run_count, run_is_verified));
+    const Probe *answer = search->answer;
+    bool all_verified = search->options->verify ||
+                        (answer && !runs_find_not(answer->candidate.runs,
+                                                  answer->candidate.run_count, run_is_verified));
     if (!all_verified) {
         fputs("Findings and warnings are judged on verified runs alone; --verify takes all.\n",
               stream);
@@ -102,7 +107,7 @@ static void print_text(FILE *stream, const Search *search)
               stream);
     }
     if (answer) {
-        json_t *margin = judgement_margin_text(answer->run_count, all_verified);
+        json_t *margin = judgement_margin_text(answer->candidate.run_count, all_verified);
         fprintf(stream, "%s So leave a margin.\n", json_string_value(margin));
         json_decref(margin);
     }
@@ -112,15 +117,14 @@ static void print_json(const Search *search)
 {
     json_t *verified = json_array();
     for (size_t i = 0; i < search->tried_count; i++) {
-        const Candidate *candidate = search->tried[i];
-        for (const Run *run = candidate->runs; run < candidate->runs + candidate->run_count;
-             run++) {
+        const Probe *probe = search->tried[i];
+        for (const Run *run = probe->candidate.runs;
+             run < probe->candidate.runs + probe->candidate.run_count; run++) {
             if (run->verdict != VERDICT_UNVERIFIED) {
                 bool is_kept = run == search->kept_at_answer || run == search->kept_beyond;
-                json_array_append_new(verified,
-                                      json_pack("{s:O, s:I, s:s?}", "value", candidate->value,
-                                                "seed", (json_int_t)run->identity.seed, "path",
-                                                is_kept ? run->folder : NULL));
+                json_array_append_new(verified, json_pack("{s:O, s:I, s:s?}", "value", probe->value,
+                                                          "seed", (json_int_t)run->identity.seed,
+                                                          "path", is_kept ? run->folder : NULL));
             }
         }
     }
@@ -141,8 +145,9 @@ static int exit_code(const Search *search)
 {
     int code = search->answer ? run_exit_code(search->kept_at_answer) : EXIT_UNHEALTHY;
     for (size_t i = 0; i < search->tried_count; i++) {
-        for (size_t j = 0; j < search->tried[i]->run_count; j++) {
-            code = search->tried[i]->runs[j].verdict == VERDICT_INVALID ? EXIT_DIFFERS : code;
+        for (size_t j = 0; j < search->tried[i]->candidate.run_count; j++) {
+            code = search->tried[i]->candidate.runs[j].verdict == VERDICT_INVALID ? EXIT_DIFFERS
+                                                                                  : code;
         }
     }
     /* A run that was stopped or is undecided says nothing of whether its value passes. */
@@ -152,11 +157,18 @@ static int exit_code(const Search *search)
     return worse_exit(code, is_unknown ? EXIT_UNKNOWN : 0);
 }
 
+static void preview(const Search *search)
+{
+    print_answer(search->options->json ? stderr : stdout, search, " (not verified yet)");
+}
+
 static int find(const Options *options)
 {
     option_check_paths(options);
     Search search;
     search_init(&search, options);
+    bool is_watched = terminal_is_watched(options->json ? stderr : stdout);
+    search.preview = is_watched && !options->no_verify && !options->verify ? preview : NULL;
     search_execute(&search);
     print_text(options->json ? stderr : stdout, &search);
     if (options->json) {
@@ -169,7 +181,7 @@ static int find(const Options *options)
 
 const Command FIND_COMMAND = {
     .name = "find",
-    .options = "max min case set seed seeds jobs out verify json ",
+    .options = "max min case set seed seeds jobs out verify no-verify json ",
     .least_paths = 1,
     .most_paths = 1,
     .seeds = 20,
@@ -187,6 +199,7 @@ const Command FIND_COMMAND = {
             "  --seeds N               seeds for each value (20)\n"
             "  --seed N                the first of them, in place of the scenario's\n"
             "  --verify                verify every run\n"
+            "  --no-verify             verify none, for a quick trial\n"
             "  --out DIR               where the verified captures go (evlab-out)\n"
             "  --jobs N                runs at once (all cores)\n"
             "  --json                  print the answer as one object\n"

@@ -3,7 +3,7 @@
 
 #include "study/page.h"
 #include "support/fatal.h"
-#include "support/output.h"
+#include "support/terminal.h"
 
 #include <string.h>
 
@@ -15,13 +15,16 @@ static int run_sweep(const Options *options)
         fatal("--html needs a file of its own");
     }
     const char *outputs[] = {options->csv, options->html};
-    bool uses_stdout = output_check_all(outputs, COUNT_OF(outputs), options->paths, 1);
+    FILE *text = option_check_outputs(options, outputs, COUNT_OF(outputs));
     page_check(options->html);
+    if (options->verify && terminal_is_watched(text) && sweep.run_count > 0) {
+        sweep_preview(&sweep, text);
+    }
     sweep_execute(&sweep);
     if (options->csv) {
         csv_write(&sweep);
     }
-    sweep_print_report(&sweep, uses_stdout ? stderr : stdout);
+    sweep_print_report(&sweep, text);
     if (options->html) {
         sweep_write_html(&sweep);
     }
@@ -35,7 +38,7 @@ static int run_sweep(const Options *options)
 
 const Command SWEEP_COMMAND = {
     .name = "sweep",
-    .options = "vary case set seed seeds jobs shard csv html show ties verify ",
+    .options = "vary case set seed seeds jobs shard csv html show ties verify no-verify ",
     .least_paths = 1,
     .most_paths = 1,
     .seeds = 1,
@@ -56,6 +59,7 @@ const Command SWEEP_COMMAND = {
             "  --csv FILE          write a row for each run; - is standard output\n"
             "  --html FILE         draw the figures against the last varied setting\n"
             "  --verify            stream each run through evlab-oracle\n"
+            "  --no-verify         never ask it, even of a run that may be stuck\n"
             "  --jobs N            runs at once (all cores)\n"
             "  --shard I/N         only the Ith of N parts, from 1\n"
             "\n"

@@ -1,7 +1,6 @@
 /* The file as written: parameters and cases, and how they make one scenario. */
 #include "scenario/reader.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,41 +39,12 @@ static void check_document(Reader *reader, void *document)
     }
 }
 
-json_t *document_parse(const char *text, size_t length, Problem *problem)
+json_t *document_check(json_t *document, Problem *problem)
 {
-    if (length > MOST_SCENARIO_BYTES) {
-        strcpy(problem->message, "the file is larger than the limit of 1 MiB");
-        return NULL;
-    }
-    size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_error_t error;
-    json_t *document = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &error);
-    if (!document) {
-        snprintf(problem->message, sizeof problem->message,
-                 "line %d, column %d: %s (a scenario is plain JSON in UTF-8)", error.line,
-                 error.column, error.text);
-    } else if (!reader_run(check_document, document, problem)) {
+    if (document && !reader_run(check_document, document, problem)) {
         json_decref(document);
         return NULL;
     }
-    return document;
-}
-
-json_t *document_load(const char *path, Problem *problem)
-{
-    char *text = memory_allocate(MOST_SCENARIO_BYTES + 1, 1);
-    FILE *file = fopen(path, "rb");
-    size_t length = file ? fread(text, 1, MOST_SCENARIO_BYTES + 1, file) : 0;
-    json_t *document = NULL;
-    if (!file || ferror(file)) {
-        snprintf(problem->message, sizeof problem->message, "cannot read: %s", strerror(errno));
-    } else {
-        document = document_parse(text, length, problem);
-    }
-    if (file) {
-        fclose(file);
-    }
-    free(text);
     return document;
 }
 

@@ -14,7 +14,20 @@ enum {
 
 /* Parses a scenario's text and checks its `params` and `cases`. NULL with a problem otherwise. */
 json_t *document_parse(const char *text, size_t length, Problem *problem);
+
+/* Likewise for a file, applied to the one that it `extends`. */
 json_t *document_load(const char *path, Problem *problem);
+
+/* Takes over parsed JSON, which may be NULL, and returns it if its `params` and `cases` are good.
+ */
+json_t *document_check(json_t *document, Problem *problem);
+
+/* Returns a new list of the files that this one extends, directly or not. */
+json_t *document_bases(const char *path);
+
+/* Of a file and its bases, the one that holds the key with which a message begins. The text lasts
+ * until the next call. */
+const char *document_holder(const char *path, const char *message);
 
 /* Returns a new array of the case names in file order: "default" alone where there are none. */
 json_t *document_case_names(json_t *document);

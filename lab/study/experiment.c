@@ -53,26 +53,46 @@ static bool suits_the_real_clock(const char *path, const Scenario *scenario)
     return true;
 }
 
+static void keep_what_it_has(Experiment *experiment, json_t *settings)
+{
+    const char *name = experiment_case_name(experiment, 0);
+    if (strcmp(name, "default") != 0 &&
+        !json_object_get(json_object_get(experiment->document, "cases"), name)) {
+        json_array_clear(experiment->case_names);
+    }
+    json_t *unused;
+    void *next;
+    json_object_foreach_safe (settings, next, name, unused) {
+        if (!json_object_get(json_object_get(experiment->document, "params"), name)) {
+            json_object_del(settings, name);
+        }
+    }
+}
+
 bool experiment_init(Experiment *experiment, const char *path, const Options *options)
 {
     Problem problem;
     *experiment = (Experiment){.path = path, .document = document_load(path, &problem)};
     if (!experiment->document) {
-        text_complain("%s: %s", path, problem.message);
+        text_complain("%s: %s", document_holder(path, problem.message), problem.message);
         return false;
     }
     experiment->case_names = options->case_name
                                  ? json_pack("[o]", json_string_nocheck(options->case_name))
                                  : document_case_names(experiment->document);
+    json_t *settings = experiment->settings = json_copy(options->settings);
+    if (options->is_lenient) {
+        keep_what_it_has(experiment, settings);
+    }
     experiment->case_count = json_array_size(experiment->case_names);
     experiment->cases = memory_allocate(experiment->case_count, sizeof(Scenario *));
     for (size_t i = 0; i < experiment->case_count; i++) {
         const char *name = experiment_case_name(experiment, i);
-        experiment->cases[i] =
-            scenario_load_case(experiment->document, name, options->settings, &problem);
+        experiment->cases[i] = scenario_load_case(experiment->document, name, settings, &problem);
         if (!experiment->cases[i]) {
             /* What is wrong in the first case is most likely wrong in all of them. */
-            text_complain(i ? "%s: %s (in case %s)" : "%s: %s", path, problem.message, name);
+            text_complain(i ? "%s: %s (in case %s)" : "%s: %s",
+                          document_holder(path, problem.message), problem.message, name);
             return false;
         }
         if (options->real_clock && !suits_the_real_clock(path, experiment->cases[i])) {
@@ -89,12 +109,13 @@ void experiment_finish(Experiment *experiment)
     }
     free(experiment->cases);
     json_decref(experiment->case_names);
+    json_decref(experiment->settings);
     json_decref(experiment->document);
 }
 
 static void print_warning(const Experiment *experiment, const char *warning, json_t *cases)
 {
-    text_put_safely(experiment->path, stderr);
+    text_put_safely(document_holder(experiment->path, warning), stderr);
     fprintf(stderr, ": warning: %s", warning);
     size_t count = json_array_size(cases);
     for (size_t i = 0; count < experiment->case_count && i < count; i++) {

@@ -7,6 +7,7 @@
 typedef struct {
     const char *path;
     json_t *document;
+    json_t *settings; /* those of --set that apply */
     json_t *case_names;
     Scenario **cases;
     size_t case_count;

@@ -207,3 +207,17 @@ json_t *seen_text(size_t seen, size_t runs)
                         figure_text(1 - chance_at_most(runs - seen, runs), SHOW_SHARE).text,
                         figure_text(chance_at_most(seen, runs), SHOW_SHARE).text);
 }
+
+/* By the finite series in Abramowitz and Stegun, 26.7.3 and 26.7.4. */
+double chance_of_t_above(double t, size_t freedom)
+{
+    double angle = atan(t / sqrt((double)freedom));
+    bool is_odd = freedom % 2;
+    double term = is_odd ? cos(angle) : 1;
+    double sum = 0;
+    for (size_t power = is_odd; power + 2 <= freedom; power += 2) {
+        sum += term;
+        term *= cos(angle) * cos(angle) * (double)(power + 1) / (double)(power + 2);
+    }
+    return (1 - (is_odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum)) / 2;
+}

@@ -58,3 +58,6 @@ json_t *spread_text(Spread spread, Show show, bool is_difference);
  * interval for its chance. It holds however rare the thing is. */
 json_t *seen_text(size_t seen, size_t runs);
 double chance_at_most(size_t seen, size_t runs);
+
+/* The chance that Student's t, with so many degrees of freedom, is above that value. */
+double chance_of_t_above(double t, size_t freedom);

@@ -4,6 +4,8 @@
 #include "study/run.h"
 #include "support/text.h"
 
+#define NOT_JUDGED "Nothing was verified, so findings and warnings were not judged."
+
 /* Verifies what the answer rests on: each seed that hints at a fault, unless another has failed
  * already; and every seed, once one has shown a fault. */
 void judgement_settle(Run *runs, size_t count, int64_t jobs);

@@ -1,9 +1,12 @@
 #include "study/options.h"
 
+#include "scenario/scenario.h"
 #include "support/fatal.h"
 #include "support/memory.h"
+#include "support/output.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 int worse_exit(int a, int b)
 {
@@ -58,7 +61,28 @@ char *option_text(json_t *value)
 void option_check_paths(const Options *options)
 {
     json_decref(option_string(options->out ? options->out : ""));
+    json_decref(option_string(options->against ? options->against : ""));
     for (size_t i = 0; i < options->path_count; i++) {
         json_decref(option_string(options->paths[i]));
     }
+}
+
+FILE *option_check_outputs(const Options *options, const char *const *outputs, size_t count)
+{
+    json_t *files = json_array();
+    for (size_t i = 0; i < options->path_count + (options->against != NULL); i++) {
+        const char *path = i < options->path_count ? options->paths[i] : options->against;
+        json_t *bases = document_bases(path);
+        json_array_append_new(files, json_string_nocheck(path));
+        json_array_extend(files, bases);
+        json_decref(bases);
+    }
+    char **inputs = memory_allocate(json_array_size(files), sizeof *inputs);
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        inputs[i] = (char *)json_string_value(json_array_get(files, i));
+    }
+    bool uses_stdout = output_check_all(outputs, count, inputs, json_array_size(files));
+    free(inputs);
+    json_decref(files);
+    return uses_stdout ? stderr : stdout;
 }

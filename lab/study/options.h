@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 typedef struct {
     char **paths;
@@ -22,8 +23,9 @@ typedef struct {
     json_t *varied;   /* --vary, as typed */
     json_t *shown;    /* --show: summary paths */
     int64_t seed, repeat, seeds, jobs, shard, shard_count, budget;
-    double tolerance;
+    double tolerance; /* negative if it is not given */
     bool has_seed, no_log, real_clock, shuffle_ties, json, verify, no_verify, list, all;
+    bool is_lenient; /* a --case or a --set that the file lacks is passed over */
 } Options;
 
 /* Reads a value as JSON, or else as a string. */
@@ -36,11 +38,20 @@ json_t *option_number(Wide billionths);
 /* The reverse of option_value, for the caller to free. */
 char *option_text(json_t *value);
 
+static inline double option_tolerance(const Options *options)
+{
+    return options->tolerance < 0 ? 0.1 : options->tolerance;
+}
+
 /* Of two exit codes, the one that counts. */
 int worse_exit(int a, int b);
 
 /* Ends the process unless the text is UTF-8. */
 json_t *option_string(const char *text);
 
-/* Likewise, for the paths that a command's JSON will name. */
+/* Ends the process unless these outputs, of which any may be NULL, can be written without harm to
+ * the scenarios or their bases. Returns where text for people goes. */
+FILE *option_check_outputs(const Options *options, const char *const *outputs, size_t count);
+
+/* Ends the process unless the paths that a command's JSON will name are UTF-8. */
 void option_check_paths(const Options *options);

@@ -32,7 +32,7 @@ enum {
     RUN_ON_EVENTS = 10000,
 };
 
-/* An oracle that reads a run's log as it is written. */
+/* An oracle that reads a run's log, as it is written or from its capture. */
 typedef struct {
     pid_t process;
     EventWriter writer;
@@ -156,7 +156,6 @@ static json_t *read_answer(FILE *answers, int code)
 
 static void checker_finish(Checker *checker, Run *run)
 {
-    event_writer_finish(&checker->writer);
     int code = process_wait(checker->process);
     rewind(checker->answer);
     json_t *answer = read_answer(checker->answer, code);
@@ -223,6 +222,7 @@ static void run_one(Run *run, const Batch *batch)
         summary_add_rates(summary, tally);
     }
     if (checked) {
+        event_writer_finish(&checker.writer);
         checker_finish(&checker, run);
     }
     if (batch->digest) {
@@ -284,15 +284,9 @@ static size_t job_count(int64_t asked)
     return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) : 1;
 }
 
-/* With `is_wanted`, only those that it picks among the unverified. */
-static void execute(Run *runs, size_t count, Batch batch, RunTest *is_wanted)
+void runs_execute_each(Run **runs, size_t count, Batch batch)
 {
-    Work work = {memory_allocate(count, sizeof(Run *)), 0, batch};
-    for (Run *run = runs; run < runs + count; run++) {
-        if (!is_wanted || (!run_is_verified(run) && is_wanted(run))) {
-            work.runs[work.count++] = run;
-        }
-    }
+    Work work = {runs, count, batch};
     size_t jobs = (size_t)smaller((int64_t)job_count(batch.jobs), (int64_t)work.count);
     pthread_t *threads = memory_allocate(jobs, sizeof *threads);
     for (size_t i = 0; i < jobs; i++) {
@@ -306,7 +300,34 @@ static void execute(Run *runs, size_t count, Batch batch, RunTest *is_wanted)
     }
     terminal_progress("");
     free(threads);
-    free(work.runs);
+}
+
+/* With `is_wanted`, only those that it picks among the unverified. */
+static void execute(Run *runs, size_t count, Batch batch, RunTest *is_wanted)
+{
+    Run **chosen = memory_allocate(count, sizeof(Run *));
+    size_t chosen_count = 0;
+    for (Run *run = runs; run < runs + count; run++) {
+        if (!is_wanted || (!run_is_verified(run) && is_wanted(run))) {
+            chosen[chosen_count++] = run;
+        }
+    }
+    runs_execute_each(chosen, chosen_count, batch);
+    free(chosen);
+}
+
+static bool forgoes_the_oracle;
+
+void runs_forgo_the_oracle(void)
+{
+    forgoes_the_oracle = true;
+}
+
+void runs_check_oracle(void)
+{
+    if (!forgoes_the_oracle) {
+        companion_check("evlab-oracle");
+    }
 }
 
 void runs_execute(Run *runs, size_t count, Batch batch)
@@ -316,7 +337,7 @@ void runs_execute(Run *runs, size_t count, Batch batch)
 
 void runs_verify(Run *runs, size_t count, int64_t jobs, RunTest *is_wanted)
 {
-    execute(runs, count, (Batch){jobs, .verify = true}, is_wanted);
+    execute(runs, forgoes_the_oracle ? 0 : count, (Batch){jobs, .verify = true}, is_wanted);
 }
 
 static void keep_capture(Run *run, const char *parent)
@@ -330,28 +351,37 @@ static void keep_capture(Run *run, const char *parent)
     free(name);
 }
 
-void runs_keep_and_verify(Run **runs, size_t count, const char *parent)
+static void checker_start_on_capture(Checker *checker, const Run *run)
 {
-    char *const command[] = {"evlab-oracle", "verify", "--json", "--"};
-    char **arguments = memcpy(memory_allocate(COUNT_OF(command) + count + 1, sizeof(char *)),
-                              command, sizeof command);
-    for (size_t i = 0; i < count; i++) {
-        keep_capture(runs[i], parent);
-        arguments[COUNT_OF(command) + i] = runs[i]->folder;
-    }
-    FILE *answers = tmpfile();
-    if (!answers) {
+    checker->answer = tmpfile();
+    if (!checker->answer) {
         fatal("cannot connect to the oracle: %s", strerror(errno));
     }
-    int code = count ? process_wait(companion_start(arguments, STDIN_FILENO, fileno(answers))) : 0;
-    rewind(answers);
-    for (size_t i = 0; i < count; i++) {
-        json_t *answer = read_answer(answers, code);
-        take_answer(runs[i], answer);
-        json_decref(answer);
+    checker->process = companion_start(
+        (char *const[]){"evlab-oracle", "verify", "--json", "--", run->folder, NULL}, STDIN_FILENO,
+        fileno(checker->answer));
+}
+
+void runs_keep_and_verify(Run **runs, size_t count, const char *parent, int64_t jobs)
+{
+    for (size_t i = 0; forgoes_the_oracle && i < count; i++) {
+        free(runs[i]->folder);
+        runs[i]->folder = NULL;
     }
-    fclose(answers);
-    free(arguments);
+    count = forgoes_the_oracle ? 0 : count;
+    Checker *checkers = memory_allocate(count, sizeof *checkers);
+    for (size_t started = 0, done = 0; done < count; done++) {
+        for (; started < count && started < done + job_count(jobs); started++) {
+            keep_capture(runs[started], parent);
+            checker_start_on_capture(&checkers[started], runs[started]);
+        }
+        char line[100];
+        snprintf(line, sizeof line, "verifying: %zu of %zu runs", done, count);
+        terminal_progress(line);
+        checker_finish(&checkers[done], runs[done]);
+    }
+    terminal_progress("");
+    free(checkers);
 }
 
 int64_t runs_seed(const Options *options, const Scenario *scenario, size_t index)

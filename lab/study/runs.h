@@ -23,12 +23,21 @@ typedef struct {
 
 void runs_execute(Run *runs, size_t count, Batch batch);
 
+/* Likewise, for runs that lie apart. */
+void runs_execute_each(Run **runs, size_t count, Batch batch);
+
+/* From now on, whatever would have the oracle verify a run does nothing. */
+void runs_forgo_the_oracle(void);
+
+/* Ends the process if the oracle is needed and cannot be found, so that no study runs in vain. */
+void runs_check_oracle(void);
+
 /* Runs again, through the oracle, those that it has not seen and that `is_wanted` picks. */
 void runs_verify(Run *runs, size_t count, int64_t jobs, RunTest *is_wanted);
 
 /* Runs them again, keeps each capture as `parent/NAME` with its name in `folder`, and has the
  * oracle verify them. Afterwards `folder` is the whole path. */
-void runs_keep_and_verify(Run **runs, size_t count, const char *parent);
+void runs_keep_and_verify(Run **runs, size_t count, const char *parent, int64_t jobs);
 
 /* Seed number `index`, counting from --seed or the scenario's. */
 int64_t runs_seed(const Options *options, const Scenario *scenario, size_t index);

@@ -1,7 +1,6 @@
 #include "study/search.h"
 
 #include "evidence/capture.h"
-#include "study/companion.h"
 #include "study/experiment.h"
 #include "support/fatal.h"
 
@@ -15,33 +14,28 @@ enum {
     FIRST_SEEDS = 2,
 };
 
-static Candidate *candidate_at(Search *search, size_t position)
+static Probe *probe_at(Search *search, size_t position)
 {
     for (size_t i = 0; i < search->tried_count; i++) {
         if (search->tried[i]->position == position) {
             return search->tried[i];
         }
     }
-    Candidate *candidate = memory_allocate(1, sizeof *candidate);
-    *candidate = (Candidate){position,
-                             range_value(&search->range, search->seeks_largest
-                                                             ? position
-                                                             : search->range.count - 1 - position)};
-    search->tried = memory_reserve(search->tried, &search->capacity, search->tried_count + 1,
-                                   sizeof(Candidate *));
-    search->tried[search->tried_count++] = candidate;
-    json_t *settings = json_copy(search->options->settings);
-    json_object_set(settings, search->name, candidate->value);
+    Probe *probe = memory_allocate(1, sizeof *probe);
+    *probe =
+        (Probe){position,
+                range_value(&search->range,
+                            search->seeks_largest ? position : search->range.count - 1 - position)};
+    search->tried =
+        memory_reserve(search->tried, &search->capacity, search->tried_count + 1, sizeof(Probe *));
+    search->tried[search->tried_count++] = probe;
+    probe->candidate.settings = json_pack("{s:O}", search->name, probe->value);
     Problem problem;
-    candidate->scenario =
-        scenario_load_case(search->document, search->case_name, settings, &problem);
-    if (!candidate->scenario) {
-        fatal("%s: %s (with %s=%s)", search->options->paths[0], problem.message, search->name,
-              option_text(candidate->value));
+    if (!candidate_load(&search->contest, &probe->candidate, &problem)) {
+        fatal("%s: %s (with %s=%s)", document_holder(search->options->paths[0], problem.message),
+              problem.message, search->name, option_text(probe->value));
     }
-    json_decref(settings);
-    candidate->runs = memory_allocate((size_t)search->options->seeds, sizeof(Run));
-    return candidate;
+    return probe;
 }
 
 static char *side_name(const Search *search, size_t side)
@@ -66,18 +60,15 @@ void search_init(Search *search, const Options *options)
               option, search->name);
     }
     search->range = range_parse(option, search->name, text, MOST_VALUES);
-    Problem problem;
-    search->document = document_load(options->paths[0], &problem);
-    if (!search->document) {
-        fatal("%s: %s", options->paths[0], problem.message);
-    }
-    candidate_at(search, search->range.count - 1);
-    if (!claim_expects_anything(candidate_at(search, 0)->scenario)) {
+    contest_init(&search->contest, options,
+                 json_pack("[o]", json_string_nocheck(search->case_name)));
+    probe_at(search, search->range.count - 1);
+    if (!claim_expects_anything(probe_at(search, 0)->candidate.cases[0])) {
         fatal(
             "%s: case %s has no \"expect\", so there is nothing to meet; add one, such as {\"requests.KIND.error_rate\": {\"max\": 0.001}}",
             options->paths[0], search->case_name);
     }
-    companion_check("evlab-oracle");
+    runs_check_oracle();
     search->folder = experiment_folder(options->out, options->paths[0], ".find");
     for (size_t side = 0; side < 2; side++) {
         char *name = side_name(search, side);
@@ -86,39 +77,29 @@ void search_init(Search *search, const Options *options)
     }
 }
 
-static void run_up_to(const Search *search, Candidate *candidate, size_t count)
+static void run_up_to(Search *search, Probe *probe, size_t seeds)
 {
-    const Options *options = search->options;
-    size_t done = candidate->run_count;
-    for (size_t i = done; i < count; i++) {
-        candidate->runs[i].identity = (RunIdentity){candidate->scenario, search->case_name,
-                                                    runs_seed(options, candidate->scenario, i)};
-    }
-    if (count > done) {
-        runs_execute(candidate->runs + done, count - done, (Batch){options->jobs, options->verify});
-        candidate->run_count = count;
-    }
+    candidates_run(&search->contest, (Candidate *[]){&probe->candidate}, 1, seeds);
 }
 
-static bool has_failed(const Candidate *candidate)
+static bool has_failed(const Probe *probe)
 {
-    return runs_find_not(candidate->runs, candidate->run_count, run_may_be_sound) != NULL;
+    return candidate_has_failed(&probe->candidate);
 }
 
-/* A hint alone fails no run: only the oracle can say what it means. */
 static bool passes(Search *search, size_t position)
 {
-    Candidate *candidate = candidate_at(search, position);
+    Probe *probe = probe_at(search, position);
     size_t seeds = (size_t)search->options->seeds;
-    run_up_to(search, candidate, seeds < FIRST_SEEDS ? seeds : FIRST_SEEDS);
-    if (!has_failed(candidate)) {
-        run_up_to(search, candidate, seeds);
+    run_up_to(search, probe, seeds < FIRST_SEEDS ? seeds : FIRST_SEEDS);
+    if (!has_failed(probe)) {
+        run_up_to(search, probe, seeds);
     }
-    if (!has_failed(candidate) && !search->trusts_claims) {
-        Run *run = judgement_telling_run(candidate->runs, seeds);
+    if (!has_failed(probe) && !search->trusts_claims) {
+        Run *run = judgement_telling_run(probe->candidate.runs, seeds);
         judgement_verify_all(run, 1, 1);
     }
-    return !has_failed(candidate);
+    return !has_failed(probe);
 }
 
 /* Looks at ever more evenly spaced values until one passes. Returns the furthest that does, or
@@ -153,13 +134,13 @@ static void bisect(Search *search, size_t passing)
             failing = middle;
         }
     }
-    search->answer = candidate_at(search, passing);
-    search->beyond = failing < search->range.count ? candidate_at(search, failing) : NULL;
+    search->answer = probe_at(search, passing);
+    search->beyond = failing < search->range.count ? probe_at(search, failing) : NULL;
 }
 
 static void keep_both_sides(Search *search)
 {
-    Candidate *sides[] = {search->answer, search->beyond};
+    Probe *sides[] = {search->answer, search->beyond};
     const Run **kept[] = {&search->kept_at_answer, &search->kept_beyond};
     Run *runs[COUNT_OF(sides)];
     size_t count = 0;
@@ -167,52 +148,45 @@ static void keep_both_sides(Search *search)
         char *name = side_name(search, i);
         *kept[i] = NULL;
         if (!sides[i]) {
-            capture_remove(search->folder, name);
+            if (!search->options->no_verify) {
+                capture_remove(search->folder, name);
+            }
             free(name);
             continue;
         }
         run_up_to(search, sides[i], (size_t)search->options->seeds);
-        Run *run = judgement_telling_run(sides[i]->runs, sides[i]->run_count);
+        Run *run = judgement_telling_run(sides[i]->candidate.runs, sides[i]->candidate.run_count);
         free(run->folder);
         run->folder = name;
         *kept[i] = runs[count++] = run;
     }
-    runs_keep_and_verify(runs, count, search->folder);
+    runs_keep_and_verify(runs, count, search->folder, search->options->jobs);
 }
 
 static bool has_seen_a_fault(const Search *search)
 {
     bool seen = false;
     for (size_t i = 0; i < search->tried_count; i++) {
-        seen |=
-            runs_count(search->tried[i]->runs, search->tried[i]->run_count, run_shows_fault) > 0;
+        seen |= runs_count(search->tried[i]->candidate.runs, search->tried[i]->candidate.run_count,
+                           run_shows_fault) > 0;
     }
     return seen;
-}
-
-/* What is recommended must also pass `check --verify`. */
-static void settle_answer(Search *search)
-{
-    Candidate *answer = search->answer;
-    if (!has_failed(answer) &&
-        (has_seen_a_fault(search) || claim_expects_warnings(answer->scenario))) {
-        judgement_verify_all(answer->runs, answer->run_count, search->options->jobs);
-    } else if (!has_failed(answer)) {
-        judgement_settle(answer->runs, answer->run_count, search->options->jobs);
-    }
 }
 
 static void search_once(Search *search)
 {
     size_t furthest = scan(search);
     search->answer = NULL;
-    search->beyond = candidate_at(search, 0);
+    search->beyond = probe_at(search, 0);
     if (furthest != SIZE_MAX) {
         bisect(search, furthest);
     }
+    if (search->preview && search->trusts_claims) {
+        search->preview(search);
+    }
     keep_both_sides(search);
     if (search->answer) {
-        settle_answer(search);
+        candidate_settle(&search->contest, &search->answer->candidate, has_seen_a_fault(search));
     }
 }
 
@@ -235,7 +209,7 @@ void search_execute(Search *search)
         search_once(search);
     }
     for (size_t i = 0; search->answer && i < search->tried_count; i++) {
-        const Candidate *other = search->tried[i];
+        const Probe *other = search->tried[i];
         if (other->position < search->answer->position && has_failed(other) &&
             (!search->failing_before || other->position > search->failing_before->position)) {
             search->failing_before = other;
@@ -249,17 +223,13 @@ void search_execute(Search *search)
 void search_finish(Search *search)
 {
     for (size_t i = 0; i < search->tried_count; i++) {
-        Candidate *candidate = search->tried[i];
-        for (size_t j = 0; j < candidate->run_count; j++) {
-            run_finish(&candidate->runs[j]);
-        }
-        free(candidate->runs);
-        scenario_destroy(candidate->scenario);
-        json_decref(candidate->value);
-        free(candidate);
+        Probe *probe = search->tried[i];
+        candidate_finish(&search->contest, &probe->candidate);
+        json_decref(probe->value);
+        free(probe);
     }
     free(search->tried);
     free(search->name);
     free(search->folder);
-    json_decref(search->document);
+    contest_finish(&search->contest);
 }

@@ -2,32 +2,31 @@
 #pragma once
 
 #include "study/axis.h"
-#include "study/judgement.h"
-#include "study/runs.h"
+#include "study/candidate.h"
 
 typedef struct {
     size_t position; /* in the range, counting towards the end that is sought */
     json_t *value;
-    Scenario *scenario;
-    Run *runs;
-    size_t run_count; /* it stops early once a seed has failed */
-} Candidate;
+    Candidate candidate; /* it stops early once a seed has failed */
+} Probe;
 
-typedef struct {
+typedef struct Search {
     const Options *options;
-    json_t *document;
+    Contest contest;
     const char *case_name;
     char *name; /* of the parameter */
     Range range;
     bool seeks_largest;
     char *folder;       /* for the captures that it keeps */
     bool trusts_claims; /* until the oracle has overturned an answer */
-    Candidate **tried;
+    Probe **tried;
     size_t tried_count, capacity;
+    void (*preview)(
+        const struct Search *search); /* optional: gets the answer before the oracle does */
 
     /* The results; each may be NULL. */
-    Candidate *answer, *beyond;
-    const Candidate *failing_before; /* one that fails on the answer's other side */
+    Probe *answer, *beyond;
+    const Probe *failing_before; /* one that fails on the answer's other side */
     bool is_monotonic;
     const Run *kept_at_answer, *kept_beyond;
 } Search;

@@ -38,6 +38,12 @@ static void flatten(json_t *row, const char *path, json_t *figure)
     }
 }
 
+int64_t sheet_nanoseconds(json_t *value)
+{
+    int64_t ns = 0;
+    return json_is_string(value) && !duration_parse(json_string_value(value), &ns) ? ns : ENDLESS;
+}
+
 static json_t *head_of(json_t *labels, const Run *run)
 {
     json_t *head = json_object();
@@ -45,9 +51,8 @@ static json_t *head_of(json_t *labels, const Run *run)
     json_t *value;
     json_object_foreach (labels, name, value) {
         json_object_set(head, name, value);
-        int64_t ns = ENDLESS;
-        if (json_is_string(value) && !duration_parse(json_string_value(value), &ns) &&
-            ns != ENDLESS) {
+        int64_t ns = sheet_nanoseconds(value);
+        if (ns != ENDLESS) {
             char *column = memory_format("%s_ns", name);
             json_object_set_new(head, column, json_integer(ns));
             free(column);

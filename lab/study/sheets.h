@@ -27,3 +27,6 @@ void sheets_finish(Sheets *sheets);
 
 /* Writes one cell. */
 void sheet_put_text(FILE *row, const char *text);
+
+/* A setting that is a finite duration, as a number; or ENDLESS. */
+int64_t sheet_nanoseconds(json_t *value);

@@ -59,14 +59,15 @@ void output_sync(int file, const char *name)
     }
 }
 
-/* Scenarios, logs and summaries all have the key "format". One that is half edited still shows it.
+/* Scenarios, logs and summaries have the key "format" or "extends". One that is half edited still
+ * shows it.
  */
 static bool is_ours(const char *path)
 {
     char *start = memory_allocate(LONGEST_SCENARIO + 1, 1);
     int file = open(path, O_RDONLY | O_CLOEXEC);
     regex_t pattern;
-    if (regcomp(&pattern, "^(\xef\xbb\xbf)?[[:space:]]*[{].*\"format\"[[:space:]]*:",
+    if (regcomp(&pattern, "^(\xef\xbb\xbf)?[[:space:]]*[{].*\"(format|extends)\"[[:space:]]*:",
                 REG_EXTENDED | REG_NOSUB) != 0) {
         fatal("out of memory");
     }

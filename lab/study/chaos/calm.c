@@ -33,16 +33,16 @@ Run *plan_run_calm(Plan *plan, const char *folder)
                  (Batch){options->jobs, .keeps_summaries = true, .doing = "calm: "});
     count -= long_run->status == STATUS_WATCHDOG;
     Run *hinting = runs_find(plan->calm, count, run_is_in_doubt);
-    if (hinting && !options->no_verify) {
-        runs_verify(plan->calm, count, options->jobs, run_is_in_doubt);
-    }
+    runs_verify(plan->calm, count, options->jobs, run_is_in_doubt);
     plan->trusts_hints = !hinting;
     Run *trouble = runs_find(plan->calm, count, is_in_trouble);
     trouble = !trouble && options->no_verify ? hinting : trouble;
-    capture_remove_seeds(folder, "calm");
-    if (trouble && trouble->status != STATUS_WATCHDOG && !options->no_verify) {
+    if (!options->no_verify) {
+        capture_remove_seeds(folder, "calm");
+    }
+    if (trouble && trouble->status != STATUS_WATCHDOG) {
         trouble->folder = capture_seed_name("calm", trouble->identity.seed);
-        runs_keep_and_verify(&trouble, 1, folder);
+        runs_keep_and_verify(&trouble, 1, folder, 1);
     }
     return trouble;
 }

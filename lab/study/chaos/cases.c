@@ -185,5 +185,6 @@ void chaos_show_worst(Chaos *chaos)
         runs[i]->folder = capture_seed_name(identity->case_name, identity->seed);
         capture_remove_seeds(chaos->folder, identity->case_name);
     }
-    runs_keep_and_verify(runs, chaos->options->no_verify ? 0 : chaos->shown_count, chaos->folder);
+    runs_keep_and_verify(runs, chaos->options->no_verify ? 0 : chaos->shown_count, chaos->folder,
+                         chaos->options->jobs);
 }

@@ -47,7 +47,7 @@ static Scenario *load(const Plan *plan, json_t *document, const char *case_name,
     Problem problem;
     Scenario *scenario = scenario_load_case(document, case_name, settings, &problem);
     if (!scenario) {
-        fatal("%s: %s", plan->options->paths[0], problem.message);
+        fatal("%s: %s", document_holder(plan->options->paths[0], problem.message), problem.message);
     }
     return scenario;
 }
@@ -59,7 +59,7 @@ static Scenario *take_document(Plan *plan)
     Problem problem;
     json_t *document = plan->document = document_load(options->paths[0], &problem);
     if (!document) {
-        fatal("%s: %s", options->paths[0], problem.message);
+        fatal("%s: %s", document_holder(options->paths[0], problem.message), problem.message);
     }
     const char *case_name = options->case_name ? options->case_name : "default";
     Scenario *written = load(plan, document, case_name, options->settings);

@@ -2,6 +2,7 @@
 #include "study/chaos/chaos.h"
 
 #include "study/figure.h"
+#include "study/judgement.h"
 #include "support/terminal.h"
 
 #include <ctype.h>
@@ -60,7 +61,8 @@ static Label severity_text(const Fault *fault, size_t rung)
 
 static Label in_words(size_t count, bool begins_sentence)
 {
-    static const Label NUMBERS[] = {{"no"}, {"one"}, {"two"}, {"three"}, {"four"}, {"five"}, {"six"}, {"seven"}, {"eight"}, {"nine"}};
+    static const Label NUMBERS[] = {{"no"},   {"one"}, {"two"},   {"three"}, {"four"},
+                                    {"five"}, {"six"}, {"seven"}, {"eight"}, {"nine"}};
     Label label = count < COUNT_OF(NUMBERS) ? NUMBERS[count] : text_count((int64_t)count);
     label.text[0] = (char)(begins_sentence ? toupper(label.text[0]) : label.text[0]);
     return label;
@@ -85,8 +87,8 @@ static void print_headline(const Chaos *chaos, FILE *stream, bool is_verified)
             text_append(&text, "%s fault%s %s", in_words(count, true).text, text_plural(count),
                         PHRASES[i][1 + (count > 1)]);
         } else if (count) {
-            text_append(&text, ", %s%s %s", told == clauses ? "and " : "", in_words(count, false).text,
-                        PHRASES[i][1 + (count > 1)]);
+            text_append(&text, ", %s%s %s", told == clauses ? "and " : "",
+                        in_words(count, false).text, PHRASES[i][1 + (count > 1)]);
         }
     }
     size_t untried = count_of(chaos, "untried");
@@ -213,7 +215,8 @@ static void print_open_ends(const Chaos *chaos, FILE *stream)
             fprintf(stream, "Not tried: %s, since %s.\n", fault->name, fault->why_not);
         } else if (fault->doubt) {
             fprintf(stream, "Undecided: %s may be worse, since %s", fault->name, fault->doubt);
-            fprintf(stream, "%s%s.\n", fault->limit ? ", that on " : "", fault->limit ? fault->limit : "");
+            fprintf(stream, "%s%s.\n", fault->limit ? ", that on " : "",
+                    fault->limit ? fault->limit : "");
         }
     }
     if (chaos->left_out) {
@@ -324,22 +327,31 @@ void chaos_print_evidence(const Chaos *chaos, FILE *stream)
               ? "The oracle verified only those shown.\n"
               : "The oracle verified none of them.\n",
           stream);
+    if (chaos->options->no_verify) {
+        fputs(NOT_JUDGED "\n", stream);
+    }
     if (!plan->keeps_load_up) {
         fputs("The load is no steady stream, so it was not kept up after the faults.\n", stream);
     }
+}
+
+static json_t *verified_seeds(const Run *run)
+{
+    return run->verdict == VERDICT_VALID ? json_pack("[I]", (json_int_t)run->identity.seed)
+                                         : json_array();
 }
 
 static json_t *fault_json(const Chaos *chaos, const Fault *fault)
 {
     const Blow *blow = fault->why_not ? NULL : fault->worst;
     return json_pack(
-        "{s:s, s:s, s:o?, s:o, s:I, s:o?, s:o?, s:b, s:o?, s:s*}", "fault", fault->name, "grade",
+        "{s:s, s:s, s:o?, s:o, s:I, s:o?, s:o?, s:o, s:o?, s:s*}", "fault", fault->name, "grade",
         grade_word(fault), "inject", blow ? fault_inject(&chaos->plan, fault, fault->rung) : NULL,
         "down", blow && blow->down ? json_incref(blow->down) : json_array(), "down_ns",
         (json_int_t)(blow ? blow->down_ns : 0), "recovery_ns",
         blow && blow->down && blow->comeback == BACK_SEEN ? json_integer(blow->recovery_ns) : NULL,
         "seed", blow ? json_integer(chaos->plan.calm[fault->seed_index].identity.seed) : NULL,
-        "verified", fault->shown.verdict == VERDICT_VALID, "load_until_ns",
+        "verified", verified_seeds(&fault->shown), "load_until_ns",
         blow ? json_integer(blow->shown_until_ns) : NULL, "reason",
         fault->why_not ? fault->why_not : fault->doubt);
 }
@@ -356,10 +368,10 @@ static json_t *trouble_json(const Run *run)
             down_ns = fmax(down_ns, figure_at(requests, "down_ns"));
         }
     }
-    return json_pack("{s:s, s:s, s:n, s:o, s:I, s:n, s:I, s:b}", "fault", "calm", "grade",
+    return json_pack("{s:s, s:s, s:n, s:o, s:I, s:n, s:I, s:o}", "fault", "calm", "grade",
                      run->status == STATUS_WATCHDOG ? "undecided" : "trouble", "inject", "down",
                      down, "down_ns", (json_int_t)down_ns, "recovery_ns", "seed",
-                     (json_int_t)run->identity.seed, "verified", run->verdict == VERDICT_VALID);
+                     (json_int_t)run->identity.seed, "verified", verified_seeds(run));
 }
 
 void chaos_print_json(const Chaos *chaos, FILE *stream)

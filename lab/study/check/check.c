@@ -11,10 +11,9 @@ static size_t run_count(const Check *check)
     return check->runs ? check->experiment.case_count * check->seeds : 0;
 }
 
-bool check_init(Check *check, const char *path, const Options *options)
+bool check_init(Check *check, const char *path, const Options *options, char *folder)
 {
-    *check = (Check){options, .folder = experiment_folder(options->out, path, ".check"),
-                     .seeds = (size_t)options->seeds};
+    *check = (Check){options, .folder = folder, .seeds = (size_t)options->seeds};
     if (!experiment_init(&check->experiment, path, options)) {
         return false;
     }
@@ -48,7 +47,8 @@ static void digest(void *context, Run *run, json_t *summary, const Tally *tally)
     const char *kind;
     json_t *requests;
     json_object_foreach (check->requests[index], kind, requests) {
-        if (!check->options->html || index % check->seeds >= MOST_SEEDS_DRAWN) {
+        if (!check->options->series &&
+            (!check->options->html || index % check->seeds >= MOST_SEEDS_DRAWN)) {
             json_object_del(requests, "slots");
         }
     }
@@ -63,11 +63,23 @@ static size_t choose(Run **chosen, size_t count, Run *run)
     return count;
 }
 
-void check_execute(Check *check)
+void check_run(Check *check)
 {
     const Options *options = check->options;
     runs_execute(check->runs, run_count(check),
-                 (Batch){options->jobs, options->verify, digest, check, .adds_rates = true});
+                 (Batch){options->jobs, false, digest, check, .adds_rates = true,
+                         .keeps_summaries = options->against || options->csv || options->series});
+}
+
+void check_verify(Check *check)
+{
+    const Options *options = check->options;
+    if (options->no_verify) {
+        return;
+    }
+    if (options->verify) {
+        judgement_verify_all(check->runs, run_count(check), options->jobs);
+    }
     size_t cases = check->experiment.case_count;
     Run **chosen = memory_allocate(2 * cases, sizeof(Run *));
     size_t count = 0;
@@ -77,26 +89,36 @@ void check_execute(Check *check)
         count = choose(chosen, count, runs_find(runs, check->seeds, run_is_in_doubt));
         capture_remove_seeds(check->folder, runs->identity.case_name);
     }
-    runs_keep_and_verify(chosen, count, check->folder);
+    runs_keep_and_verify(chosen, count, check->folder, options->jobs);
     count = 0;
     for (size_t i = 0; i < cases; i++) {
         Run *runs = check_case_runs(check, i);
         judgement_settle(runs, check->seeds, options->jobs);
-        if (check_case_exit_code(check, i) != 0) {
+        if (options->against) {
+            runs_verify(runs, check->seeds, options->jobs,
+                        run_is_in_doubt); /* a miss may be forgiven, but no new fault */
+        }
+        if (judgement_exit_code(runs, check->seeds) != 0) {
+            count =
+                choose(chosen, count,
+                       options->against ? runs_find(runs, check->seeds, run_shows_fault) : NULL);
             count = choose(chosen, count, judgement_telling_run(runs, check->seeds));
         }
     }
-    runs_keep_and_verify(chosen, count, check->folder);
+    runs_keep_and_verify(chosen, count, check->folder, options->jobs);
     free(chosen);
 }
 
 int check_case_exit_code(const Check *check, size_t index)
 {
-    return judgement_exit_code(check_case_runs(check, index), check->seeds);
+    const Change *change = against_change(check, index);
+    return change ? change->exit_code
+                  : judgement_exit_code(check_case_runs(check, index), check->seeds);
 }
 
 void check_finish(Check *check)
 {
+    against_finish(check);
     for (size_t i = 0; i < run_count(check); i++) {
         run_finish(&check->runs[i]);
         json_decref(check->requests[i]);

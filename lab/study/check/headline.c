@@ -75,6 +75,21 @@ static bool has_declared_fault(const Run *run)
     return run_holds(run) && run_shows_fault(run) && !run_is_stuck(run);
 }
 
+static void add_change(char **text, const Change *change)
+{
+    size_t both = json_array_size(change->missed_in_both);
+    if (change->exit_code == 0 || change->exit_code == EXIT_UNHEALTHY) {
+        text_append(text, ", %s than before",
+                    change->exit_code                   ? "worse"
+                    : json_object_size(change->changes) ? "not clearly worse"
+                                                        : "no worse");
+    }
+    if (both) {
+        text_append(text, ", %s both files MISS %zu expectation%s",
+                    change->exit_code ? "and" : "but", both, text_plural(both));
+    }
+}
+
 char *check_case_headline(const Check *check, size_t index)
 {
     static const struct {
@@ -92,7 +107,16 @@ char *check_case_headline(const Check *check, size_t index)
     Run *runs = check_case_runs(check, index);
     bool passed = check_case_exit_code(check, index) == 0;
     char *text = memory_format("%s", check_case_word(check, index));
-    if (passed && !claim_expects_anything(runs->identity.scenario)) {
+    const Change *change = against_change(check, index);
+    if (check->options->no_verify) {
+        text_append(&text, " (not verified)");
+    }
+    if (change) {
+        add_change(&text, change);
+    } else if (check->changes) {
+        text_append(&text, ", with nothing old to compare");
+    }
+    if (passed && !change && !claim_expects_anything(runs->identity.scenario)) {
         text_append(&text, ", expecting nothing");
     }
     for (size_t i = 0; i < COUNT_OF(CAVEATS); i++) {
@@ -108,10 +132,16 @@ char *check_case_headline(const Check *check, size_t index)
 
 json_t *check_case_reason(const Check *check, size_t index)
 {
-    if (check_case_exit_code(check, index) == 0) {
-        return json_array();
+    const Change *change = against_change(check, index);
+    json_t *lines = json_array();
+    if (change) {
+        json_array_extend(lines, change->regressions);
+        json_array_extend(lines, change->missed_in_both);
+        json_array_extend(lines, change->remarks);
+    } else if (check_case_exit_code(check, index) != 0) {
+        const Run *run = judgement_telling_run(check_case_runs(check, index), check->seeds);
+        json_array_append_new(
+            lines, json_sprintf("in seed %" PRId64 ", %s", run->identity.seed, run_reason(run)));
     }
-    const Run *run = judgement_telling_run(check_case_runs(check, index), check->seeds);
-    return json_pack("[o]",
-                     json_sprintf("in seed %" PRId64 ", %s", run->identity.seed, run_reason(run)));
+    return lines;
 }

@@ -37,26 +37,57 @@ json_t *check_case_lines(const Check *check, size_t index)
 static void print_answers(const Check *check, FILE *stream)
 {
     terminal_put(stream, STYLE_BOLD, check->experiment.path);
+    if (check->old) {
+        fputs(" against ", stream);
+        terminal_put(stream, STYLE_BOLD, check->old->experiment.path);
+    }
     fprintf(stream, ", on %zu seed%s\n", check->seeds, text_plural(check->seeds));
     for (size_t i = 0; i < check->experiment.case_count; i++) {
         char *headline = check_case_headline(check, i);
         fprintf(stream, "%s: ", experiment_case_name(&check->experiment, i));
-        terminal_put(stream, strcmp(headline, "passed") == 0 ? STYLE_GOOD : STYLE_BAD, headline);
+        terminal_put(stream,
+                     strcmp(headline, "passed") == 0 ||
+                             strcmp(headline, "passed, no worse than before") == 0
+                         ? STYLE_GOOD
+                         : STYLE_BAD,
+                     headline);
         fputc('\n', stream);
         put_lines(stream, "  ", check_case_reason(check, i), text_put_safely);
         free(headline);
     }
 }
 
-void check_print(const Check *checks, size_t count, FILE *stream)
+static void print_table(const Check *check, FILE *stream)
+{
+    if (check->old) {
+        fputs("What differs in the files:\n", stream);
+        put_lines(stream, "  ", against_differences(check), text_put_safely);
+        fputc('\n', stream);
+    }
+    json_t *rows = check_table(check);
+    terminal_table(stream, rows, 1);
+    json_decref(rows);
+    fputc('\n', stream);
+}
+
+void check_print_preview(const Check *check, FILE *stream)
+{
+    terminal_put(stream, STYLE_BOLD, check->experiment.path);
+    fputs(", not verified yet:\n\n", stream);
+    print_table(check, stream);
+}
+
+void check_print(const Check *checks, size_t count, FILE *stream, bool was_previewed)
 {
     for (const Check *check = checks; check < checks + count; check++) {
         print_answers(check, stream);
         fputc('\n', stream);
-        json_t *rows = check_table(check);
-        terminal_table(stream, rows, 1);
-        json_decref(rows);
-        fputc('\n', stream);
+        if (!was_previewed) {
+            print_table(check, stream);
+        }
+        if (check->options->no_verify) {
+            continue;
+        }
         for (size_t i = 0; i < check->experiment.case_count; i++) {
             fprintf(stream, "%s:\n", experiment_case_name(&check->experiment, i));
             put_lines(stream, "  ", check_case_notes(check, i), text_put_safely);
@@ -194,6 +225,10 @@ void check_write_markdown(const Check *checks, size_t count, FILE *file)
     for (const Check *check = checks; check < checks + count; check++) {
         fputs("### evlab check ", file);
         put_code(check->experiment.path, file);
+        if (check->old) {
+            fputs(" against ", file);
+            put_code(check->old->experiment.path, file);
+        }
         fputs("\n\n", file);
         for (size_t i = 0; i < check->experiment.case_count; i++) {
             char *headline = check_case_headline(check, i);
@@ -203,10 +238,18 @@ void check_write_markdown(const Check *checks, size_t count, FILE *file)
             free(headline);
         }
         fputc('\n', file);
+        if (check->old) {
+            fputs("What differs in the files:\n\n", file);
+            put_lines(file, "    ", against_differences(check), text_put_safely);
+            fputc('\n', file);
+        }
         put_markdown_table(check_table(check), file);
         for (size_t i = 0; i < check->experiment.case_count; i++) {
-            fprintf(file, "\n`%s`:\n\n", experiment_case_name(&check->experiment, i));
-            put_lines(file, "    ", check_case_lines(check, i), text_put_safely);
+            json_t *lines = check_case_lines(check, i);
+            if (json_array_size(lines) > 0) {
+                fprintf(file, "\n`%s`:\n\n", experiment_case_name(&check->experiment, i));
+            }
+            put_lines(file, "    ", lines, text_put_safely);
         }
         fputc('\n', file);
     }

@@ -83,6 +83,9 @@ static void add_kind(const Check *check, json_t *rows, const char *kind)
 
 json_t *check_table(const Check *check)
 {
+    if (check->changes) {
+        return against_table(check);
+    }
     json_t *head = json_pack("[s]", "");
     json_t *words = json_pack("[s]", "result");
     json_t *held = json_pack("[s]", "expect held in");
@@ -138,8 +141,17 @@ json_t *check_footnote(const Check *check)
         check->options->verify
             ? "Every run was verified."
             : "Findings and warnings are judged on the verified runs alone; --verify takes all.";
+    scope = check->options->no_verify ? NOT_JUDGED : scope;
     if (check->seeds == 1) {
         return json_pack("[s]", scope);
+    }
+    if (check->changes) {
+        return json_pack(
+            "[os]",
+            json_sprintf(
+                "Means over %zu seeds, the same for both files. A figure fails if it is worse beyond chance, and by over %g%%.",
+                check->seeds, 100 * option_tolerance(check->options)),
+            scope);
     }
     return json_pack(
         "[oos]",
@@ -201,10 +213,18 @@ json_t *check_case_json(const Check *check, size_t index)
                                                   run->folder, "findings", run->findings));
         }
     }
-    return json_pack(
-        "{s:s, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o}", "scenario", check->experiment.path,
-        "case", runs->identity.case_name, "seeds", (json_int_t)check->seeds, "held",
-        (json_int_t)judgement_held(runs, check->seeds), "verified", verified, "exit_code",
-        check_case_exit_code(check, index), "missed", missed, "kept", kept, "requests",
-        figures_json(check, index, false), "difference", figures_json(check, index, true));
+    const Change *change = against_change(check, index);
+    json_t *against =
+        change ? json_pack("{s:s, s:O, s:O, s:O, s:o}", "scenario", check->old->experiment.path,
+                           "regressions", change->regressions, "missed_in_both",
+                           change->missed_in_both, "remarks", change->remarks, "requests",
+                           figures_json(check->old, change->old_index, false))
+               : NULL;
+    return json_pack("{s:s, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o, s:o*}", "scenario",
+                     check->experiment.path, "case", runs->identity.case_name, "seeds",
+                     (json_int_t)check->seeds, "held",
+                     (json_int_t)judgement_held(runs, check->seeds), "verified", verified,
+                     "exit_code", check_case_exit_code(check, index), "missed", missed, "kept",
+                     kept, "requests", figures_json(check, index, false), "difference",
+                     figures_json(check, index, true), "against", against);
 }

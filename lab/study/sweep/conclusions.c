@@ -170,6 +170,8 @@ static void print_what_passes(const Sweep *sweep, FILE *stream)
                             ? " (unverified, and its warnings were not judged)"
                             : " (unverified)";
     label = sweep->options->verify ? "" : label;
+    label = sweep->options->no_verify ? " (not verified; findings and warnings were not judged)"
+                                      : label;
     size_t *ranking = sweep_ranking(sweep);
     size_t passing = 0;
     size_t best = ranking[0];

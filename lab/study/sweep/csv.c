@@ -9,6 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool has_durations(const Axis *axis)
+{
+    for (size_t i = 0; i < json_array_size(axis->values); i++) {
+        if (sheet_nanoseconds(json_array_get(axis->values, i)) != ENDLESS) {
+            return true;
+        }
+    }
+    return false;
+}
+
 char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
 {
     static const char *const VERDICTS[] = {"", "valid", "invalid", "unknown"};
@@ -49,6 +59,17 @@ char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
         bool recovered = !json_is_null(json_object_get(requests, "recovery_ns"));
         fprintf(row, ",%s", !requests ? "" : recovered ? "true" : "false");
     }
+    for (const Axis *axis = sweep->axes; axis < sweep->axes + sweep->axis_count; axis++) {
+        if (has_durations(axis)) {
+            size_t point = (sweep->first_run + (size_t)(run - sweep->runs)) / sweep->seeds;
+            int64_t ns =
+                sheet_nanoseconds(json_array_get(axis->values, axis_position(axis, point)));
+            fputc(',', row);
+            if (ns != ENDLESS) {
+                fprintf(row, "%" PRId64, ns);
+            }
+        }
+    }
     bool passes = run_is_sound(run);
     fprintf(row, ",%s,", passes ? "true" : "false");
     sheet_put_text(row, passes ? "" : run_reason(run));
@@ -83,6 +104,11 @@ static void write_head(const Sweep *sweep, FILE *file)
     }
     json_object_foreach (sweep->kinds, path, unused) {
         fprintf(file, ",requests.%s.recovered", path);
+    }
+    for (const Axis *axis = sweep->axes; axis < sweep->axes + sweep->axis_count; axis++) {
+        if (has_durations(axis)) {
+            fprintf(file, ",%s_ns", axis->name);
+        }
     }
     fputs(",result.passed,result.reason\n", file);
 }

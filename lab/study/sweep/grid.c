@@ -3,6 +3,7 @@
 #include "evidence/summary.h"
 #include "study/experiment.h"
 #include "support/fatal.h"
+#include "support/terminal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -100,8 +101,8 @@ static void read_point(Sweep *sweep, json_t *document, size_t point)
     Problem problem;
     sweep->points[point] = scenario_load_case(document, sweep->case_name, settings, &problem);
     if (!sweep->points[point]) {
-        fatal("%s: %s (with %s)", sweep->options->paths[0], problem.message,
-              json_dumps(settings, 0));
+        fatal("%s: %s (with %s)", document_holder(sweep->options->paths[0], problem.message),
+              problem.message, json_dumps(settings, 0));
     }
     json_decref(settings);
     json_t *outline = summary_outline(sweep->points[point], FORMAT);
@@ -181,7 +182,7 @@ void sweep_init(Sweep *sweep, const Options *options)
     Problem problem;
     json_t *document = document_load(options->paths[0], &problem);
     if (!document) {
-        fatal("%s: %s", options->paths[0], problem.message);
+        fatal("%s: %s", document_holder(options->paths[0], problem.message), problem.message);
     }
     sweep->points = memory_allocate(sweep->point_count, sizeof(Scenario *));
     for (size_t point = 0; point < sweep->point_count; point++) {
@@ -225,7 +226,31 @@ void sweep_execute(Sweep *sweep)
                                                 .shuffle_ties = options->shuffle_ties};
     }
     runs_execute(sweep->runs, sweep->run_count,
-                 (Batch){options->jobs, options->verify, digest, sweep, .settles_faults = true});
+                 (Batch){options->jobs, options->verify, digest, sweep,
+                         .settles_faults = !options->no_verify});
+}
+
+void sweep_preview(Sweep *sweep, FILE *stream)
+{
+    const Options *asked = sweep->options;
+    Options quick = *asked;
+    quick.verify = false;
+    quick.no_verify = true;
+    sweep->options = &quick;
+    sweep_execute(sweep);
+    fputs("Not verified yet:\n", stream);
+    json_t *rows = sweep_table(sweep);
+    terminal_whole_table(stream, rows, sweep->axis_count);
+    json_decref(rows);
+    fputc('\n', stream);
+    for (size_t i = 0; i < sweep->run_count; i++) {
+        free(sweep->results[i].figures);
+        free(sweep->results[i].csv_row);
+        run_finish(&sweep->runs[i]);
+        sweep->results[i] = (RunResult){0};
+        sweep->runs[i] = (Run){0};
+    }
+    sweep->options = asked;
 }
 
 void sweep_finish(Sweep *sweep)

@@ -33,6 +33,9 @@ typedef struct {
 /* Reads the axes and every point's scenario. Ends the process if one is bad. */
 void sweep_init(Sweep *sweep, const Options *options);
 void sweep_execute(Sweep *sweep);
+
+/* Prints the table of a pass with no oracle, for someone who waits for the verified one. */
+void sweep_preview(Sweep *sweep, FILE *stream);
 void sweep_finish(Sweep *sweep);
 size_t axis_position(const Axis *axis, size_t point);
 

@@ -1,0 +1,48 @@
+/* One setting of the parameters, on some cases and ever more seeds. `find` and `tune` try these. */
+#pragma once
+
+#include "scenario/scenario.h"
+#include "study/judgement.h"
+#include "study/runs.h"
+
+/* What all the candidates of one search have in common. */
+typedef struct {
+    const Options *options;
+    json_t *document;
+    json_t *case_names;
+    Batch batch;
+    size_t run_count; /* so far */
+} Contest;
+
+typedef struct {
+    json_t *settings; /* on top of --set */
+    Scenario **cases; /* NULL while it rests */
+    Run *runs;        /* seed by seed, each with every case */
+    size_t run_count;
+    size_t first_seed; /* its number, counting from the first of the study */
+} Candidate;
+
+/* Ends the process if the file is bad. Takes over the names; with NULL, they are all the file's. */
+void contest_init(Contest *contest, const Options *options, json_t *case_names);
+void contest_finish(Contest *contest);
+
+static inline size_t contest_case_count(const Contest *contest)
+{
+    return json_array_size(contest->case_names);
+}
+
+/* Reads its scenarios, unless it has them. Returns false, with a problem, if one is bad. */
+bool candidate_load(const Contest *contest, Candidate *candidate, Problem *problem);
+
+/* Frees its scenarios, of which a long search would otherwise hold thousands. */
+void candidate_rest(const Contest *contest, Candidate *candidate);
+void candidate_finish(const Contest *contest, Candidate *candidate);
+
+/* Runs each, side by side, on those of its first `seeds` that it has not had. Its runs may move. */
+void candidates_run(Contest *contest, Candidate *const *candidates, size_t count, size_t seeds);
+
+/* A hint alone fails no run: only the oracle can say what it means. */
+bool candidate_has_failed(const Candidate *candidate);
+
+/* Verifies what a pass rests on, since what is recommended must also pass `check --verify`. */
+void candidate_settle(const Contest *contest, Candidate *candidate, bool has_seen_a_fault);
