@@ -59,7 +59,7 @@ static void write_sheets(const Check *checks, const Options *options)
                 sheets_add(&sheets,
                            json_pack("{s:s, s:s}", "scenario", side->experiment.path, "case",
                                      side->runs[i].identity.case_name),
-                           &side->runs[i], true);
+                           &side->runs[i], run_holds);
             }
         }
     }

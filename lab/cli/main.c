@@ -17,6 +17,7 @@ static const char HELP[] =
     "  run       run scenarios and write their captures\n"
     "  check     compare the cases over many seeds, and gate on expect\n"
     "  chaos     try every fault, and say which would take the service down\n"
+    "  tune      search many settings at once for those that pass every case\n"
     "  find      find the largest or smallest setting that meets expect\n"
     "  sweep     run a grid of settings over many seeds, and find the boundaries\n"
     "  replay    run captures again and compare\n"
@@ -29,9 +30,9 @@ static const char HELP[] =
 
 static int dispatch(int argc, char **argv)
 {
-    static const Command *const COMMANDS[] = {&RUN_COMMAND,   &VALIDATE_COMMAND, &REPLAY_COMMAND,
-                                              &SWEEP_COMMAND, &INIT_COMMAND,     &CHECK_COMMAND,
-                                              &FIND_COMMAND,  &IMPORT_COMMAND,   &CHAOS_COMMAND};
+    static const Command *const COMMANDS[] = {
+        &RUN_COMMAND,   &VALIDATE_COMMAND, &REPLAY_COMMAND, &SWEEP_COMMAND, &INIT_COMMAND,
+        &CHECK_COMMAND, &FIND_COMMAND,     &IMPORT_COMMAND, &CHAOS_COMMAND, &TUNE_COMMAND};
     if (argc < 2) {
         fputs(HELP, stderr);
         return EXIT_USAGE;
@@ -47,7 +48,7 @@ static int dispatch(int argc, char **argv)
         fputs(HELP, stdout);
     } else {
         fatal(
-            "no command \"%s\"; the commands are init, import, validate, run, check, chaos, find, sweep and replay, and "
+            "no command \"%s\"; the commands are init, import, validate, run, check, chaos, tune, find, sweep and replay, and "
             "evlab-oracle has verify, report, explain and trace",
             argv[1]);
     }

@@ -184,6 +184,56 @@ Claim claim_judge(json_t *expect, json_t *summary)
     return claim;
 }
 
+/* From -1 to 1, and above 0 if `amount` is above `most`. A bound of 0 has no size to go by. */
+static double excess_of(double amount, double most, const char *path)
+{
+    double scale = most > 0                   ? most
+                   : figure_is_share(path)    ? 0.1
+                   : figure_is_duration(path) ? 3e10
+                                              : 30;
+    if (!isfinite(amount)) {
+        return 1;
+    }
+    if (most <= 0 && amount <= 0) {
+        return -1;
+    }
+    double ratio = log1p(fmax(-0.999, (amount - most) / scale));
+    return ratio / (2 + fabs(ratio));
+}
+
+static double distance_of(json_t *summary, const char *path, json_t *wanted)
+{
+    bool is_share = figure_is_share(path);
+    double unit = is_share ? 1e9 : 1;
+    double actual = figure_at(summary, path);
+    json_t *min = json_is_object(wanted) ? json_object_get(wanted, "min") : wanted;
+    json_t *max = json_is_object(wanted) ? json_object_get(wanted, "max") : wanted;
+    if (isnan(actual) || json_is_null(wanted)) {
+        return holds(summary_find(summary, path), wanted, is_share) ? -1 : 1;
+    }
+    double distance = max ? excess_of(actual, (double)amount_of(max, is_share) / unit, path) : -1;
+    double least = min ? (double)amount_of(min, is_share) / unit : 0;
+    if (least > 0) {
+        distance = fmax(distance, is_share ? excess_of(1 - actual, 1 - least, path)
+                                           : (least - actual) / (least + actual));
+    }
+    return distance;
+}
+
+double claim_distance(json_t *expect, json_t *summary)
+{
+    double misses = 0;
+    double nearest = -1;
+    const char *path;
+    json_t *wanted;
+    json_object_foreach (expect, path, wanted) {
+        double distance = json_is_array(wanted) ? -1 : distance_of(summary, path, wanted);
+        misses += fmax(0, distance);
+        nearest = fmax(nearest, distance);
+    }
+    return misses > 0 ? misses : nearest;
+}
+
 void claim_finish(Claim *claim)
 {
     json_decref(claim->miss);

@@ -14,6 +14,10 @@ typedef struct {
 Claim claim_judge(json_t *expect, json_t *summary);
 void claim_finish(Claim *claim);
 
+/* How far the summary is from meeting `expect`, to guide a search: above 0 the sum of its misses,
+ * each at most 1; otherwise the least room that it has to spare, as a negative number. */
+double claim_distance(json_t *expect, json_t *summary);
+
 #define CLAIM_STUCK "deadlock or stranded"
 
 /* The name of a fault that the tally hints at, or NULL. */

@@ -21,7 +21,8 @@ typedef struct {
     uint64_t digest;           /* of its summary */
     double good_share, p99_ns; /* of its worst kind of request */
 
-    json_t *summary; /* or NULL, unless its batch keeps them */
+    double distance, objective; /* for a search that works them out */
+    json_t *summary;            /* or NULL, unless its batch keeps them */
 
     Verdict verdict;
     json_t *findings; /* the oracle's, or NULL */

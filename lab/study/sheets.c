@@ -38,6 +38,19 @@ static void flatten(json_t *row, const char *path, json_t *figure)
     }
 }
 
+bool sheet_has_column(const char *name)
+{
+    static const char *const NAMES[] = {"case",           "seed",    "status",   "verified",
+                                        "format",         "events",  "duration", "duration_ns",
+                                        "backlog_growth", "kind",    "from",     "from_ns",
+                                        "slot",           "slot_ns", "offered",  "good"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        found |= strcmp(name, NAMES[i]) == 0;
+    }
+    return found;
+}
+
 int64_t sheet_nanoseconds(json_t *value)
 {
     int64_t ns = 0;
@@ -68,7 +81,7 @@ static void append(json_t **list, json_t *item)
     json_array_append_new(*list, item);
 }
 
-static json_t *row_of(json_t *head, const Run *run, bool is_judged)
+static json_t *row_of(json_t *head, const Run *run, RunTest *passes)
 {
     json_t *row = json_copy(head);
     json_object_set_new(row, "status", json_string(STATUS_NAMES[run->status]));
@@ -82,19 +95,18 @@ static json_t *row_of(json_t *head, const Run *run, bool is_judged)
                             json_boolean(!json_is_null(json_object_get(requests, "recovery_ns"))));
         free(column);
     }
-    if (is_judged) {
-        json_object_set_new(row, "result.passed", json_boolean(run_holds(run)));
-        json_object_set_new(row, "result.reason",
-                            json_string(run_holds(run) ? "" : run_reason(run)));
+    if (passes) {
+        json_object_set_new(row, "result.passed", json_boolean(passes(run)));
+        json_object_set_new(row, "result.reason", json_string(passes(run) ? "" : run_reason(run)));
     }
     return row;
 }
 
-void sheets_add(Sheets *sheets, json_t *labels, const Run *run, bool is_judged)
+void sheets_add(Sheets *sheets, json_t *labels, const Run *run, RunTest *passes)
 {
     json_t *head = head_of(labels, run);
     if (sheets->options->csv) {
-        append(&sheets->rows, row_of(head, run, is_judged));
+        append(&sheets->rows, row_of(head, run, passes));
     }
     const char *kind;
     json_t *requests;

@@ -19,8 +19,11 @@ static inline bool sheets_are_wanted(const Sheets *sheets)
 }
 
 /* Takes over `labels`, the row's first columns. A duration among them gets a column NAME_ns too.
- * With `is_judged`, the row ends with whether the run passed. */
-void sheets_add(Sheets *sheets, json_t *labels, const Run *run, bool is_judged);
+ * With `passes`, the row ends with whether the run passed. */
+void sheets_add(Sheets *sheets, json_t *labels, const Run *run, RunTest *passes);
+
+/* Whether a sheet has a column of its own by that name, which a label must then avoid. */
+bool sheet_has_column(const char *name);
 
 void sheets_write(const Sheets *sheets);
 void sheets_finish(Sheets *sheets);

@@ -71,7 +71,8 @@ static void find_worst(const Plan *plan, Fault *fault)
     if (grade == GRADE_SURVIVED && fault->worst->struck_few && !fault->doubt) {
         fault->doubt = "under ten requests came to it, too few for an outage; give a longer --for";
     }
-    fault->why_not = fault->worst->until_ns && !struck ? "that task does not run while all else is well" : NULL;
+    fault->why_not =
+        fault->worst->until_ns && !struck ? "that task does not run while all else is well" : NULL;
 }
 
 /* Each severity is tried on some seed, since harm need not rise with it. All seeds try every third,
@@ -199,7 +200,7 @@ static void run_round(Chaos *chaos, Round *round, size_t settled)
                          .keeps_summaries = sheets_are_wanted(&chaos->sheets), .doing = doing});
     free(doing);
     for (size_t i = 0; i < round->count; i++) {
-        sheets_add(&chaos->sheets, labels_of(round, &round->orders[i]), &round->runs[i], false);
+        sheets_add(&chaos->sheets, labels_of(round, &round->orders[i]), &round->runs[i], NULL);
         scenario_destroy((Scenario *)round->runs[i].identity.scenario);
         run_finish(&round->runs[i]);
     }

@@ -164,7 +164,7 @@ void chaos_execute(Chaos *chaos)
         sheets_add(&chaos->sheets,
                    json_pack("{s:s, s:n, s:n, s:I}", "fault", "calm", "severity", "grade",
                              "load_until_ns", until_ns),
-                   &plan->calm[i], false);
+                   &plan->calm[i], NULL);
     }
     if (chaos->trouble) {
         return;

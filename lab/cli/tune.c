@@ -1,0 +1,114 @@
+#include "study/tune/tune.h"
+
+#include "cli/command.h"
+#include "support/fatal.h"
+#include "support/terminal.h"
+
+#include <stdlib.h>
+
+static void add_runs(Sheets *sheets, const Candidate *candidate)
+{
+    for (const Run *run = candidate->runs; run < candidate->runs + candidate->run_count; run++) {
+        json_t *labels = json_object();
+        const char *name;
+        json_t *value;
+        json_object_foreach (candidate->settings, name, value) {
+            char *column = memory_format("%s%s", sheet_has_column(name) ? "params." : "", name);
+            json_object_set(labels, column, value);
+            free(column);
+        }
+        json_object_set_new(labels, "case", json_string(run->identity.case_name));
+        sheets_add(sheets, labels, run, run_is_sound);
+    }
+}
+
+static void write_sheets(const Tune *tune)
+{
+    Sheets sheets = {tune->options};
+    for (size_t i = 0; sheets_are_wanted(&sheets) && i < tune->tried_count; i++) {
+        add_runs(&sheets, &tune->tried[i]->candidate);
+        add_runs(&sheets, &tune->tried[i]->unseen);
+    }
+    sheets_write(&sheets);
+    sheets_finish(&sheets);
+}
+
+static int exit_code(const Tune *tune)
+{
+    if (tune->has_invalid_evidence || tune->winner) {
+        return tune->has_invalid_evidence ? EXIT_DIFFERS : 0;
+    }
+    for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
+        const Run *run = tune->kept[i];
+        if (run && (run_exit_code(run) != EXIT_UNKNOWN ||
+                    (run->is_overloaded && run->status != STATUS_WATCHDOG))) {
+            return EXIT_UNHEALTHY;
+        }
+    }
+    return EXIT_UNKNOWN;
+}
+
+static int run_tune(const Options *options)
+{
+    option_check_paths(options);
+    const char *outputs[] = {options->json ? "-" : NULL, options->csv, options->series};
+    FILE *text = option_check_outputs(options, outputs, COUNT_OF(outputs));
+    bool previews = terminal_is_watched(text) && !options->no_verify;
+    Tune tune;
+    tune_init(&tune, options);
+    for (bool stands = false; !stands;) {
+        tune_search(&tune);
+        if (previews) {
+            tune_print_answer(&tune, text, " (not verified yet)");
+        }
+        stands = tune_verify(&tune);
+        fputs(previews && !stands ? "\nThe oracle overturned that, so the search goes on.\n\n" : "",
+              text);
+    }
+    if (!previews || tune.has_invalid_evidence) {
+        tune_print_answer(&tune, text, options->no_verify ? " (not verified)" : "");
+    }
+    tune_print_evidence(&tune, text);
+    if (options->json) {
+        tune_print_json(&tune, stdout);
+    }
+    write_sheets(&tune);
+    int code = exit_code(&tune);
+    tune_finish(&tune);
+    return code;
+}
+
+const Command TUNE_COMMAND = {
+    .name = "tune",
+    .options =
+        "vary minimize maximize budget case set seed seeds jobs out verify no-verify json csv series ",
+    .least_paths = 1,
+    .most_paths = 1,
+    .seeds = 10,
+    .run = run_tune,
+    .help =
+        "usage: evlab tune SCENARIO --vary NAME=VALUES... [OPTION]...\n"
+        "\n"
+        "Searches many settings at once, for those under which every case meets expect on every\n"
+        "seed. The winner must also pass as many new seeds, and the oracle verifies it.\n"
+        "Exits with 3 if none passes.\n"
+        "\n"
+        "  --vary NAME=VALUES  A..B[:STEP] of numbers or durations, X,Y,Z, or a JSON list\n"
+        "  --minimize WHAT     the lowest of a varied parameter, or of a figure by its path\n"
+        "  --maximize WHAT     the highest; with neither, the farthest from any that fails\n"
+        "  --budget RUNS       the most runs to spend (by the size of the grid)\n"
+        "  --case NAME         only this case; may be repeated\n"
+        "  --set NAME=VALUE    override another parameter\n"
+        "  --seeds N           seeds for each setting (10)\n"
+        "  --seed N            the first of them, in place of the scenario's\n"
+        "  --verify            verify the winner on all its seeds\n"
+        "  --no-verify         verify none, for a quick trial\n"
+        "  --out DIR           where the verified captures go (evlab-out)\n"
+        "  --jobs N            runs at once (all cores)\n"
+        "  --json              print the answer as one object\n"
+        "  --csv FILE          write a row for each run\n"
+        "  --series FILE       write each run's offered and good requests, a row a slot\n"
+        "\n"
+        "example:\n"
+        "  evlab tune weak.json --vary threads=8..64 --vary bulkhead=1..16 --minimize threads\n",
+};

@@ -1,0 +1,356 @@
+/* The grid of a search, and what is known of each mix of settings in it. */
+#include "study/tune/tune.h"
+
+#include "evidence/capture.h"
+#include "evidence/summary.h"
+#include "study/experiment.h"
+#include "study/figure.h"
+#include "support/fatal.h"
+#include "support/hash.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_SEEDS_OF_TUNE = 1000,
+    /* The default budget, in runs of each case. */
+    SMALL_GRID = 64,
+    FEWEST_TRIALS = 60,
+    MOST_TRIALS = 2000,
+    SHARES_OF_THE_GRID = 20,
+};
+
+/* What a run that meets its figures, but is unsound, counts as. */
+static const double DISTANCE_OF_THE_UNSOUND = 0.3;
+
+static int compare_values(const void *a, const void *b)
+{
+    double one = value_size(*(json_t *const *)a);
+    double other = value_size(*(json_t *const *)b);
+    return (one > other) - (one < other);
+}
+
+/* Returns false if one is a word, which has no place among numbers. Doubles are dropped. */
+static bool put_in_order(Axis *axis)
+{
+    size_t count = json_array_size(axis->values);
+    json_t **values = memory_allocate(count, sizeof(json_t *));
+    bool has_order = true;
+    for (size_t i = 0; i < count; i++) {
+        values[i] = json_array_get(axis->values, i);
+        has_order &= value_size(values[i]) >= 0;
+    }
+    if (has_order) {
+        qsort(values, count, sizeof(json_t *), compare_values);
+    }
+    json_t *ordered = json_array();
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || !json_equal(values[i], values[i - 1])) {
+            json_array_append(ordered, values[i]);
+        }
+    }
+    free(values);
+    json_decref(axis->values);
+    axis->values = ordered;
+    return has_order;
+}
+
+static void read_axes(Tune *tune)
+{
+    const Options *options = tune->options;
+    size_t count = json_array_size(options->varied);
+    if (count == 0 || count > MOST_AXES) {
+        fatal("give from 1 to %d of --vary NAME=RANGE, as in --vary threads=4..64", MOST_AXES);
+    }
+    json_t *named = json_copy(options->settings);
+    for (size_t i = 0; i < count; i++) {
+        Axis *axis = &tune->axes[tune->axis_count++];
+        *axis = axis_parse(json_string_value(json_array_get(options->varied, i)));
+        if (json_object_get(named, axis->name)) {
+            fatal("--vary %s: that parameter is also set, or varied twice", axis->name);
+        }
+        if (json_array_size(axis->values) > MOST_POINTS) {
+            fatal("--vary %s: more than the limit of 10,000 values", axis->name);
+        }
+        json_object_set_new(named, axis->name, json_null());
+        bool has_order = put_in_order(axis);
+        tune->grid_size *= (double)json_array_size(axis->values);
+        if (tune->objective && strcmp(tune->objective, axis->name) == 0) {
+            if (!has_order) {
+                fatal("%s takes words, of which none is the least or the most", axis->name);
+            }
+            tune->objective_axis = axis;
+        }
+    }
+    json_decref(named);
+}
+
+/* Some mixes may make no scenario, such as a `core` above `max`. One of a few must. */
+static Mix *first_good_mix(Tune *tune)
+{
+    Mix *mix = NULL;
+    for (size_t tries = 0; tries < SMALL_GRID && (!mix || mix->refusal); tries++) {
+        Place place = {0};
+        for (size_t i = 0; i < tune->axis_count; i++) {
+            place.at[i] = (uint16_t)(tries ? hash_mix(tries, i) % tune_axis_size(tune, i)
+                                           : tune_axis_size(tune, i) / 2);
+        }
+        mix = tune_mix(tune, place);
+    }
+    if (mix->refusal) {
+        fatal("%s: %s", document_holder(tune->options->paths[0], mix->refusal), mix->refusal);
+    }
+    return mix;
+}
+
+static void check_goals(const Tune *tune, const Mix *mix)
+{
+    bool expects = false;
+    for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
+        const Scenario *scenario = mix->candidate.cases[i];
+        expects |= claim_expects_anything(scenario);
+        json_t *outline = summary_outline(scenario, FORMAT);
+        if (tune->objective && !tune->objective_axis &&
+            !json_is_number(outline_find(outline, tune->objective, &(Problem){0}))) {
+            fatal(
+                "\"%s\" is neither a varied parameter nor one number of the summary, such as requests.KIND.response_ns.p99",
+                tune->objective);
+        }
+        json_decref(outline);
+    }
+    if (!expects) {
+        fatal(
+            "%s: no case has an \"expect\", so there is nothing to meet; add one, or take the file that evlab chaos -o writes",
+            tune->options->paths[0]);
+    }
+}
+
+static void set_budget(Tune *tune)
+{
+    double cases = (double)contest_case_count(&tune->contest);
+    double seeds = (double)tune->seeds;
+    double trials =
+        tune->grid_size <= SMALL_GRID
+            ? 2 * (tune->grid_size + 1) * seeds
+            : fmax(FEWEST_TRIALS + 4 * seeds,
+                   fmin(MOST_TRIALS + 20 * seeds, tune->grid_size * seeds / SHARES_OF_THE_GRID));
+    tune->budget = tune->options->budget ? (size_t)tune->options->budget : (size_t)(cases * trials);
+    if (!tune_affords(tune, 2 * tune->seeds)) {
+        fatal("--budget: proving one setting takes %.0f runs; give more, or fewer --seeds",
+              2 * seeds * cases);
+    }
+}
+
+static void measure(void *context, Run *run, json_t *summary, const Tally *tally)
+{
+    const Tune *tune = context;
+    run->distance = claim_distance(json_object_get(tally->scenario->json, "expect"), summary);
+    run->objective =
+        tune->objective && !tune->objective_axis ? figure_at(summary, tune->objective) : 0;
+}
+
+void tune_init(Tune *tune, const Options *options)
+{
+    if (options->minimized && options->maximized) {
+        fatal("give only one of --minimize and --maximize");
+    }
+    if (options->seeds > MOST_SEEDS_OF_TUNE) {
+        fatal("--seeds: more than the limit of 1,000");
+    }
+    *tune = (Tune){options,
+                   .grid_size = 1,
+                   .seeds = (size_t)options->seeds,
+                   .objective = options->minimized ? options->minimized : options->maximized,
+                   .sign = options->maximized ? -1 : 1,
+                   .index = json_object(),
+                   .folder = experiment_folder(options->out, options->paths[0], ".tune")};
+    read_axes(tune);
+    contest_init(&tune->contest, options,
+                 json_array_size(options->cases) ? json_incref(options->cases) : NULL);
+    tune->contest.batch = (Batch){options->jobs, false, measure, tune,
+                                  .keeps_summaries = options->csv || options->series};
+    check_goals(tune, first_good_mix(tune));
+    set_budget(tune);
+    runs_check_oracle();
+    capture_check_destination(tune->folder, NULL);
+    tune->kept = memory_allocate(contest_case_count(&tune->contest), sizeof(Run *));
+}
+
+static char *key_of(const Tune *tune, Place place)
+{
+    char *key = memory_allocate(2 * MOST_AXES + 1, 1);
+    for (size_t i = 0; i < tune->axis_count; i++) {
+        key[2 * i] = (char)(1 + place.at[i] / 100);
+        key[2 * i + 1] = (char)(1 + place.at[i] % 100);
+    }
+    return key;
+}
+
+Mix *tune_find(const Tune *tune, Place place)
+{
+    char *key = key_of(tune, place);
+    json_t *number = json_object_get(tune->index, key);
+    free(key);
+    return number ? tune->tried[json_integer_value(number)] : NULL;
+}
+
+Mix *tune_mix(Tune *tune, Place place)
+{
+    Mix *mix = tune_find(tune, place);
+    if (mix) {
+        return mix;
+    }
+    char *key = key_of(tune, place);
+    json_object_set_new(tune->index, key, json_integer((json_int_t)tune->tried_count));
+    free(key);
+    tune->tried =
+        memory_reserve(tune->tried, &tune->capacity, tune->tried_count + 1, sizeof(Mix *));
+    mix = tune->tried[tune->tried_count++] = memory_allocate(1, sizeof *mix);
+    *mix = (Mix){place, {json_object()}, .distance = 1};
+    for (size_t i = 0; i < tune->axis_count; i++) {
+        json_object_set(mix->candidate.settings, tune->axes[i].name,
+                        json_array_get(tune->axes[i].values, place.at[i]));
+    }
+    if (tune->objective_axis) {
+        mix->cost = tune->sign * place.at[tune->objective_axis - tune->axes];
+    }
+    Problem problem;
+    if (!candidate_load(&tune->contest, &mix->candidate, &problem)) {
+        mix->refusal = memory_format("%s", problem.message);
+        mix->has_failed = true;
+    }
+    return mix;
+}
+
+size_t mix_seeds(const Tune *tune, const Mix *mix)
+{
+    return mix->candidate.run_count / contest_case_count(&tune->contest);
+}
+
+double tune_figure(const Tune *tune, const Candidate *candidate)
+{
+    size_t cases = contest_case_count(&tune->contest);
+    double worst = NAN;
+    for (size_t i = 0; i < cases; i++) {
+        double sum = 0;
+        for (size_t at = i; at < candidate->run_count; at += cases) {
+            sum += candidate->runs[at].objective;
+        }
+        worst = fmax(worst, tune->sign * sum * (double)cases / (double)candidate->run_count);
+    }
+    return tune->sign * worst;
+}
+
+static void judge(const Tune *tune, Mix *mix)
+{
+    size_t cases = contest_case_count(&tune->contest);
+    const Candidate *candidate = &mix->candidate;
+    mix->distance = -1;
+    for (const Run *seed = candidate->runs; seed < candidate->runs + candidate->run_count;
+         seed += cases) {
+        double misses = 0;
+        for (const Run *run = seed; run < seed + cases; run++) {
+            bool is_sound = run_is_sound(run);
+            mix->has_failed |= !is_sound;
+            misses += is_sound ? 0 : run->distance > 0 ? run->distance : DISTANCE_OF_THE_UNSOUND;
+            mix->distance = fmax(mix->distance, misses > 0 ? misses : run->distance);
+        }
+    }
+    if (tune->objective && !tune->objective_axis) {
+        double cost = tune->sign * tune_figure(tune, candidate);
+        mix->cost = isnan(cost) ? INFINITY : cost;
+    }
+}
+
+void tune_run(Tune *tune, Mix *const *mixes, size_t count, size_t seeds)
+{
+    Candidate **due = memory_allocate(count, sizeof(Candidate *));
+    size_t due_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        due[due_count] = &mixes[i]->candidate;
+        due_count += !mixes[i]->refusal;
+    }
+    char *doing = memory_format("%s runs of a budget of %s; next ",
+                                text_count((int64_t)tune->contest.run_count).text,
+                                text_count((int64_t)tune->budget).text);
+    tune->contest.batch.doing = doing;
+    candidates_run(&tune->contest, due, due_count, seeds);
+    tune->contest.batch.doing = NULL;
+    free(doing);
+    for (size_t i = 0; i < count; i++) {
+        if (!mixes[i]->refusal) {
+            judge(tune, mixes[i]);
+            candidate_rest(&tune->contest, &mixes[i]->candidate);
+        }
+    }
+    free(due);
+}
+
+/* Each step doubles the seeds, but takes no more than a few at once. */
+static size_t next_step(size_t done, size_t seeds)
+{
+    return (size_t)smaller((int64_t)seeds,
+                           (int64_t)done +
+                               larger(1, smaller((int64_t)done, larger(4, (int64_t)seeds / 5))));
+}
+
+bool tune_passes(Tune *tune, Mix *mix, size_t seeds)
+{
+    while (!mix->has_failed && mix_seeds(tune, mix) < seeds) {
+        tune_run(tune, &mix, 1, next_step(mix_seeds(tune, mix), seeds));
+    }
+    return !mix->has_failed;
+}
+
+bool tune_prove(Tune *tune, Mix *mix)
+{
+    if (!tune_passes(tune, mix, tune->seeds) || mix->is_proven) {
+        return !mix->has_failed;
+    }
+    Candidate *unseen = &mix->unseen;
+    *unseen = (Candidate){json_incref(mix->candidate.settings),
+                          .first_seed = ++tune->proofs * tune->seeds};
+    for (size_t done = 0; done < tune->seeds && !mix->has_failed;) {
+        done = next_step(done ? done : 1, tune->seeds);
+        candidates_run(&tune->contest, &unseen, 1, done);
+        mix->has_failed = runs_find_not(unseen->runs, unseen->run_count, run_is_sound) != NULL;
+    }
+    mix->is_proven = !mix->has_failed;
+    mix->distance = mix->has_failed ? 1e-3 : mix->distance;
+    return mix->is_proven;
+}
+
+bool tune_affords(const Tune *tune, size_t seeds)
+{
+    return tune->contest.run_count + seeds * contest_case_count(&tune->contest) <= tune->budget;
+}
+
+double tune_gap(const Tune *tune, Place one, Place other)
+{
+    double squares = 0;
+    for (size_t i = 0; i < tune->axis_count; i++) {
+        double gap = (one.at[i] - other.at[i]) / (double)tune_axis_size(tune, i);
+        squares += gap * gap;
+    }
+    return sqrt(squares / (double)tune->axis_count);
+}
+
+void tune_finish(Tune *tune)
+{
+    for (size_t i = 0; i < tune->tried_count; i++) {
+        candidate_finish(&tune->contest, &tune->tried[i]->candidate);
+        candidate_finish(&tune->contest, &tune->tried[i]->unseen);
+        free(tune->tried[i]->refusal);
+        free(tune->tried[i]);
+    }
+    for (size_t i = 0; i < tune->axis_count; i++) {
+        free(tune->axes[i].name);
+        json_decref(tune->axes[i].values);
+    }
+    free(tune->tried);
+    free(tune->kept);
+    free(tune->folder);
+    json_decref(tune->index);
+    contest_finish(&tune->contest);
+}
