@@ -14,15 +14,23 @@ enum {
     MOST_SEEDS_OF_CHAOS = 1000
 };
 
-/* Returns where the text goes. */
-static FILE *check_outputs(const Options *options, const char *path)
+static void allow_replacing_own(const char *path)
 {
-    option_check_paths(options);
-    if (chaos_wrote(path)) {
+    if (path && chaos_wrote(path)) {
         output_allow_replacing(path);
     }
-    bool is_checkable = options->output || output_is_a_file(path);
-    const char *outputs[] = {options->json ? "-" : NULL, is_checkable ? path : NULL, options->csv,
+}
+
+/* Returns where the text goes. */
+static FILE *check_outputs(const Options *options, const char *own_path)
+{
+    option_check_paths(options);
+    if (output_is_a_file(own_path)) {
+        allow_replacing_own(own_path);
+        option_check_outputs(options, &own_path, 1);
+    }
+    allow_replacing_own(options->output);
+    const char *outputs[] = {options->json ? "-" : NULL, options->output, options->csv,
                              options->series};
     return option_check_outputs(options, outputs, COUNT_OF(outputs));
 }
@@ -33,12 +41,11 @@ static int run_chaos(const Options *options)
         fatal("--seeds: more than the limit of 1,000");
     }
     char *own_path = experiment_folder(options->out, options->paths[0], ".chaos.json");
-    const char *path = options->output ? options->output : own_path;
-    FILE *text = check_outputs(options, path);
+    FILE *text = check_outputs(options, own_path);
     runs_check_oracle();
     Chaos chaos;
     chaos_init(&chaos, options);
-    chaos.path = path;
+    chaos.path = own_path;
     capture_check_destination(chaos.folder, NULL);
     chaos_execute(&chaos);
     bool answers_first = terminal_is_watched(text) && !options->no_verify && !chaos.trouble;
@@ -53,7 +60,7 @@ static int run_chaos(const Options *options)
     }
     chaos_print_evidence(&chaos, text);
     if (chaos.trouble && options->output) {
-        text_complain("%s was not written, as no fault was tried", path);
+        text_complain("%s was not written, as no fault was tried", options->output);
     }
     if (options->json) {
         chaos_print_json(&chaos, stdout);

@@ -160,11 +160,21 @@ bool output_is_a_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static const char *replaceable;
+static const char *replaceable[2];
 
 void output_allow_replacing(const char *path)
 {
-    replaceable = path;
+    INVARIANT(!replaceable[1]);
+    replaceable[replaceable[0] != NULL] = path;
+}
+
+static bool may_be_replaced(const char *path)
+{
+    bool may = false;
+    for (size_t i = 0; i < COUNT_OF(replaceable); i++) {
+        may |= replaceable[i] && strcmp(path, replaceable[i]) == 0;
+    }
+    return may;
 }
 
 void output_check(const char *path, char *const *inputs, size_t input_count)
@@ -175,8 +185,8 @@ void output_check(const char *path, char *const *inputs, size_t input_count)
     char *folder = resolve(path);
     struct stat status;
     bool exists = stat(final_path, &status) == 0;
-    bool may_go = replaceable && strcmp(path, replaceable) == 0;
-    bool precious = is_in_capture(final_path) || (exists && !may_go && is_ours(final_path));
+    bool precious =
+        is_in_capture(final_path) || (exists && !may_be_replaced(path) && is_ours(final_path));
     for (size_t i = 0; exists && i < input_count; i++) {
         struct stat input;
         precious |= stat(inputs[i], &input) == 0 && is_same_file(&input, &status);

@@ -9,7 +9,8 @@
  * scenario or a file of a capture, also through a link. "-" is standard output. */
 void output_check(const char *path, char *const *inputs, size_t input_count);
 
-/* From now on a scenario at this path, as it is spelled, may be replaced unless it is an input. */
+/* From now on a scenario at this path, as it is spelled, may be replaced unless it is an input.
+ * There may be two such. */
 void output_allow_replacing(const char *path);
 
 /* As output_check, for each of some paths, of which any may be NULL; and no two may lead to one

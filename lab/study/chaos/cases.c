@@ -81,9 +81,36 @@ static json_t *calm_case(const Plan *plan)
     return json_pack("{s:o}", "expect", block);
 }
 
-static json_t *fault_case(const Plan *plan, const Fault *fault)
+/* Where a fault only just spreads, those that meet it are hardly down, and any fix that sheds them
+ * would look worse. So it is the first severity at which each seed spreads, with an outage as long
+ * as the fault; or failing that the one with the longest. */
+static size_t plain_place(const Plan *plan, const Fault *fault)
 {
-    const Blow *blow = fault->worst;
+    size_t best = (size_t)(fault->worst - fault->blows);
+    int64_t longest_ns = 0;
+    for (size_t rung = fault->rung; fault->worst->grade == GRADE_SPREADS &&
+                                    rung < fault->ladder->count && longest_ns < plan->for_ns;
+         rung++) {
+        size_t place = best;
+        int64_t down_ns = ENDLESS;
+        for (size_t at = rung * plan->seeds; at < (rung + 1) * plan->seeds; at++) {
+            const Blow *blow = &fault->blows[at];
+            place = blow->until_ns ? at : place;
+            down_ns = blow->until_ns
+                          ? smaller(down_ns, blow->grade == GRADE_SPREADS ? blow->down_ns : 0)
+                          : down_ns;
+        }
+        if (down_ns != ENDLESS && down_ns > longest_ns) {
+            best = place;
+            longest_ns = down_ns;
+        }
+    }
+    return best;
+}
+
+static json_t *fault_case(const Plan *plan, const Fault *fault, size_t place)
+{
+    const Blow *blow = &fault->blows[place];
     int64_t length_ns = blow->fault_end_ns - plan->start_ns;
     /* The recovery from a deploy counts from its start. */
     int64_t most_ns =
@@ -106,7 +133,7 @@ static json_t *fault_case(const Plan *plan, const Fault *fault)
                    at_least(1 - blow->fair_cost + 0.001));
         }
     }
-    json_t *inject = fault_inject(plan, fault, fault->rung);
+    json_t *inject = fault_inject(plan, fault, place / plan->seeds);
     json_t *one =
         json_pack("{s:o, s:o, s:o}", "about",
                   json_sprintf("The fault \"%s\" %s.", fault->name, GRADE_NAMES[blow->grade]),
@@ -144,47 +171,64 @@ static void drop_unused_params(json_t *document)
     }
 }
 
-static void write_document(const Chaos *chaos)
+/* With `is_to_fix`, each fault is as harsh as a fix should be tried on; otherwise as it was graded.
+ */
+static json_t *document_of(Chaos *chaos, bool is_to_fix)
 {
-    if (!chaos->options->output) {
-        output_make_folder(chaos->options->out ? chaos->options->out : "evlab-out");
+    const Plan *plan = &chaos->plan;
+    json_t *document = json_deep_copy(plan->document);
+    json_t *cases = json_pack("{s:o}", "calm", calm_case(plan));
+    json_object_set_new(document, "cases", cases);
+    for (Fault *fault = chaos->faults; fault < chaos->faults + chaos->shown_count; fault++) {
+        size_t place = is_to_fix ? plain_place(plan, fault) : (size_t)(fault->worst - fault->blows);
+        const char *name = add_case(cases, fault->name, fault_case(plan, fault, place));
+        if (!is_to_fix) {
+            fault->shown.identity =
+                (RunIdentity){NULL, name, plan->calm[fault->seed_index].identity.seed};
+        }
     }
-    FILE *file = output_open(chaos->path);
-    json_dumpf(chaos->cases, file, AS_WRITTEN);
+    drop_unused_params(document);
+    json_object_set_new(document, "about", about_text(document));
+    return document;
+}
+
+static void write_document(json_t *document, const char *path)
+{
+    FILE *file = output_open(path);
+    json_dumpf(document, file, AS_WRITTEN);
     fputc('\n', file);
-    output_close(file, chaos->path);
+    output_close(file, path);
 }
 
 void chaos_show_worst(Chaos *chaos)
 {
-    const Plan *plan = &chaos->plan;
-    json_t *document = chaos->cases = json_deep_copy(plan->document);
-    json_t *cases = json_pack("{s:o}", "calm", calm_case(plan));
-    json_object_set_new(document, "cases", cases);
+    const Options *options = chaos->options;
     Run *runs[MOST_FAULTS_SHOWN];
     for (Fault *fault = chaos->faults;
          chaos->shown_count < MOST_FAULTS_SHOWN && chaos->shown_count < chaos->fault_count &&
          fault->worst && fault->worst->grade > GRADE_CONTAINED;
          fault++) {
         runs[chaos->shown_count++] = &fault->shown;
-        fault->shown.identity =
-            (RunIdentity){NULL, add_case(cases, fault->name, fault_case(plan, fault)),
-                          plan->calm[fault->seed_index].identity.seed};
     }
-    drop_unused_params(document);
-    json_object_set_new(document, "about", about_text(document));
-    if (chaos->shown_count > 0 || chaos->options->output) {
-        write_document(chaos);
+    if (options->output) {
+        json_t *document = document_of(chaos, true);
+        write_document(document, options->output);
+        json_decref(document);
     }
-    for (size_t i = 0; i < chaos->shown_count && !chaos->options->no_verify; i++) {
+    chaos->cases = document_of(chaos, false);
+    if (chaos->shown_count > 0) {
+        output_make_folder(options->out ? options->out : "evlab-out");
+        write_document(chaos->cases, chaos->path);
+    }
+    size_t count = options->no_verify ? 0 : chaos->shown_count;
+    for (size_t i = 0; i < count; i++) {
         RunIdentity *identity = &runs[i]->identity;
-        Problem problem;
-        identity->scenario = scenario_load_case(document, identity->case_name, NULL, &problem);
+        identity->scenario =
+            scenario_load_case(chaos->cases, identity->case_name, NULL, &(Problem){0});
         INVARIANT(identity->scenario);
-        runs_execute(runs[i], 1, (Batch){1});
         runs[i]->folder = capture_seed_name(identity->case_name, identity->seed);
         capture_remove_seeds(chaos->folder, identity->case_name);
     }
-    runs_keep_and_verify(runs, chaos->options->no_verify ? 0 : chaos->shown_count, chaos->folder,
-                         chaos->options->jobs);
+    runs_execute_each(runs, count, (Batch){options->jobs});
+    runs_keep_and_verify(runs, count, chaos->folder, options->jobs);
 }

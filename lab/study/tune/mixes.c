@@ -17,7 +17,8 @@ enum {
     /* The default budget, in runs of each case. */
     SMALL_GRID = 64,
     FEWEST_TRIALS = 60,
-    MOST_TRIALS = 2000,
+    MOST_TRIALS = 1000,
+    MOST_TRIALS_WITH_NO_OBJECTIVE = 400,
     SHARES_OF_THE_GRID = 20,
 };
 
@@ -130,11 +131,12 @@ static void set_budget(Tune *tune)
 {
     double cases = (double)contest_case_count(&tune->contest);
     double seeds = (double)tune->seeds;
+    double most = tune->objective ? MOST_TRIALS : MOST_TRIALS_WITH_NO_OBJECTIVE;
     double trials =
         tune->grid_size <= SMALL_GRID
             ? 2 * (tune->grid_size + 1) * seeds
             : fmax(FEWEST_TRIALS + 4 * seeds,
-                   fmin(MOST_TRIALS + 20 * seeds, tune->grid_size * seeds / SHARES_OF_THE_GRID));
+                   fmin(most + 20 * seeds, tune->grid_size * seeds / SHARES_OF_THE_GRID));
     tune->budget = tune->options->budget ? (size_t)tune->options->budget : (size_t)(cases * trials);
     if (!tune_affords(tune, 2 * tune->seeds)) {
         fatal("--budget: proving one setting takes %.0f runs; give more, or fewer --seeds",

@@ -55,7 +55,7 @@ static void print_standing(const Tune *tune, FILE *stream)
                     .text);
         }
     } else {
-        fputs("They lie farthest from any that failed,", stream);
+        fputs("They lay farthest from any that had failed,", stream);
     }
     if (tune->objective && is_best_of_all(tune)) {
         fprintf(stream, " of all %s settings that pass.\n", all.text);

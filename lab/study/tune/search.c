@@ -215,7 +215,7 @@ void tune_search(Tune *tune)
     for (Mix *banded = NULL; tune->winner != banded;) {
         banded = tune->winner;
         find_bands(tune);
-        tune->winner = best_after(tune, proof);
+        tune->winner = tune->objective ? best_after(tune, proof) : banded;
     }
 }
 
