@@ -116,12 +116,12 @@ PROBLEMS = {
     ),
     "two regions, the far one": (
         two_islands(),
-        ["permits=1..60", "threads=51..60", "pause=0ms..9ms:3ms"],
+        ["permits=1..60", "threads=54..60", "pause=0ms..3ms"],
         "--maximize permits",
     ),
     "two regions, the near one": (
         two_islands(),
-        ["permits=1..60", "threads=51..60", "pause=0ms..9ms:3ms"],
+        ["permits=1..60", "threads=54..60", "pause=0ms..3ms"],
         "--minimize permits",
     ),
     "a hedge, by its p99": (

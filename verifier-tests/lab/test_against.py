@@ -1,0 +1,144 @@
+"""`check --against`, `--no-verify`, and what a terminal shows first."""
+
+import csv
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from gate_property import measure
+from harness import BUILD, SECOND, executor, scenario
+
+
+def service(fail=0.0, work="10ms", **top):
+    tasks = {"a": [{"sleep": {"exp": work}}, {"fail": fail}]}
+    return scenario(tasks, [{"task": "a", "rate": 100, "until": "20s"}], **top)
+
+
+def against(lab, new, old, *options):
+    files = lab.write(new, "new.json"), "--against", lab.write(old, "old.json")
+    done = lab.evlab("check", *files, "--seeds", 6, *options)
+    return done.returncode, done.stdout
+
+
+def bound(most):
+    return {"expect": {"requests.a.error_rate": {"max": most}}}
+
+
+def down(seconds, share=1):
+    return {"inject": [{"task": "a", "fail": share, "start": "2s", "until": f"{2 + seconds}s"}]}
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "code", "words"),
+    [
+        (service(0.02), service(0.02), 0, "no worse than before"),
+        (service(**bound(0.01)), service(0.05, **bound(0.01)), 0, "no worse than before"),
+        (service(0.05, **bound(0.01)), service(0.05, **bound(0.01)), 0, "both files MISS 1"),
+        (service(0.05, **bound(0.01)), service(0.05), 0, "both files MISS 1"),
+        (service(0.05, **bound(0.01)), service(0.05, **bound(0.1)), 3, "and in 0 before"),
+        (service(0.04), service(0.02), 3, "bad requests rose"),
+        (service(work="12ms"), service(), 3, "response p99 rose"),
+        (service(work="10.5ms"), service(), 0, "+5%"),
+        (service(**down(5)), service(**down(5, 0.5)), 0, "down already"),
+        (service(**down(8)), service(**down(5)), 3, "time down rose from 5 s to 8 s"),
+        (service(0.05, cases={"x": bound(0.01)}), service(0.05), 3, "nothing old to compare"),
+    ],
+)
+def test_only_what_got_worse_fails(lab, new, old, code, words):
+    status, text = against(lab, new, old, "--no-verify")
+    assert (status, words in text) == (code, True), text
+
+
+def test_the_tolerance_is_relative(lab):
+    assert against(lab, service(work="12ms"), service(), "--tolerance", 0.25)[0] == 0
+
+
+def test_too_few_seeds_acquit_nothing(lab):
+    assert against(lab, service(0.04), service(0.02), "--seeds", 1)[0] == 4
+
+
+def nested(threads):
+    tasks = {"a": [{"sleep": "1ms"}, {"call": "b", "on": "p"}], "b": [], "c": []}
+    load = [{"task": "a", "on": "p", "count": 2}, {"task": "c", "count": 1}]
+    return scenario(tasks, load, {"p": executor(threads)})
+
+
+@pytest.mark.parametrize("options", [[], ["--no-verify"]])
+def test_a_new_deadlock_fails_and_an_old_one_is_said(lab, options):
+    assert against(lab, nested(2), nested(3), *options)[0] == 3
+    assert against(lab, nested(3), nested(2), *options)[0] == 0
+    code, text = against(lab, nested(2), nested(2), *options)
+    assert (code, "both files MISS" in text) == (0, True)
+
+
+def test_the_comment_shows_the_files_and_the_figures(lab):
+    code, text = against(lab, service(0.04), service(0.02), "--markdown", "-", "--junit", "j.xml")
+    assert code == 3
+    assert "    tasks.a[1].fail: 0.02 -> 0.04\n" in text
+    assert "WORSE" in text
+    assert 'failures="1"' in (lab.folder / "j.xml").read_text()
+    assert against(lab, service(), service(), "--junit", "old.json")[0] == 2
+
+
+def test_it_is_quiet_on_other_draws_and_sees_a_doubling():
+    assert measure(10) == [0, 10]
+
+
+STUDIES = [
+    ["check"],
+    ["find", "--max", "n=1..2"],
+    ["tune", "--vary", "n=1..2"],
+    ["chaos", "--only", "load"],
+    ["sweep", "--vary", "n=1..2"],
+]
+
+
+def studied(lab):
+    return lab.write(service(params={"n": 1}, **bound(0.01)))
+
+
+@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study[0])
+def test_no_verify_says_so_and_needs_no_oracle(lab, study):
+    (lab.folder / "evlab").write_bytes((BUILD / "evlab").read_bytes())
+    (lab.folder / "evlab").chmod(0o755)
+    command = [lab.folder / "evlab", *study, studied(lab), "--no-verify", "--seeds", "2"]
+    options = {"cwd": lab.folder, "env": {"PATH": ""}, "capture_output": True, "text": True}
+    text = subprocess.run(command, check=True, **options).stdout
+    assert "not verified" in "".join(text.splitlines()[:2])
+    assert "were not judged" in text
+    if study[0] != "sweep":
+        answer = subprocess.run([*command, "--json"], check=True, **options).stdout
+        assert json.loads(answer)["verified"] == []
+
+
+@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study[0])
+def test_a_terminal_gets_the_answer_before_it_is_verified(lab, study):
+    ours, theirs = pty.openpty()
+    verify = ["--verify"] * (study[0] == "sweep")
+    command = [BUILD / "evlab", *study, *verify, studied(lab), "--seeds", "2"]
+    subprocess.run(command, cwd=lab.folder, stdout=theirs, check=True)
+    assert "not verified yet" in os.read(ours, 1000).decode().lower().splitlines()[0]
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_the_sheets_add_up_to_each_other(lab):
+    content = service(0.5, cases={"x": {}, "y": {}})
+    lab.evlab("check", lab.write(content), "--seeds=3", "--no-verify", "--csv=r", "--series=s")
+    runs, slots = (list(csv.DictReader((lab.folder / name).open())) for name in "rs")
+    assert [(each["case"], each["seed"]) for each in runs] == [(c, s) for c in "xy" for s in "123"]
+    for run in runs:
+        own = [each for each in slots if (each["case"], each["seed"]) == (run["case"], run["seed"])]
+        assert sum(int(each["good"]) for each in own) == int(run["requests.a.good"])
+        assert [int(each["from_ns"]) for each in own] == list(range(0, 20 * SECOND, SECOND))
+
+
+@pytest.mark.parametrize("study", ["sweep", "tune"])
+def test_a_varied_duration_is_also_a_number(lab, study):
+    path = lab.write(service(work="$w", params={"w": "1ms"}, **bound(0.01)))
+    text = lab.evlab(study, path, "--vary", "w=1ms,2s", "--no-verify", "--csv", "-").stdout
+    pairs = {(row["w"], row["w_ns"]) for row in csv.DictReader(text.splitlines())}
+    assert pairs == {("1ms", "1000000"), ("2s", "2000000000")}

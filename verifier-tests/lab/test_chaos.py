@@ -1,0 +1,173 @@
+"""`evlab chaos`, on services whose fate follows from their figures."""
+
+import csv
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+
+from chaos_rediscovery import is_rediscovered, rediscover
+from harness import BUILD, SCENARIOS, SECOND, executor, scenario, semaphore
+
+
+def chaos(lab, content, *options):
+    """Its exit code, its lines by fault, and its text."""
+    done = lab.evlab("chaos", lab.write(content), "--json", "--seeds", 2, *options)
+    lines = map(json.loads, done.stdout.splitlines())
+    return done.returncode, {each["fault"]: each for each in lines}, done.stderr
+
+
+def steady(tasks, resources=None, rate=20, on=None, **top):
+    load = [{"task": "a", "rate": rate, "arrivals": "even", "until": "20s", "on": on}]
+    return scenario(tasks, load, resources, objectives={"a": {"within": "1s"}}, **top)
+
+
+def queue(work="10ms", **top):
+    return steady({"a": [{"sleep": work}]}, {"p": executor(1)}, on="p", **top)
+
+
+def test_a_backlog_that_drains_lingers_from_where_it_outlives_the_fault(lab):
+    # At s times 40 ms, 30 s leave 600 - 750 / s requests, and 5 drain a second: s > 1.67.
+    code, faults, _ = chaos(lab, queue("40ms"), "--only", "slow", "--no-verify")
+    assert (code, faults["slow a"]["grade"], faults["slow a"]["inject"]["slow"]) == (
+        0,
+        "lingers",
+        2,
+    )
+
+
+def test_one_that_drains_for_hours_is_still_no_storm(lab):
+    _, faults, text = chaos(lab, queue("49.9ms"), "--only", "load", "--no-verify")
+    assert (faults["load"]["grade"], faults["load"]["recovery_ns"]) == ("lingers", None)
+    assert "still draining" in text
+
+
+def test_a_storm_lasts_and_its_file_fails_until_the_fix_is_set(lab):
+    call = {"call": "b", "on": "p", "timeout": "200ms"}
+    tasks = {"a": [{"retry": "r", "attempts": "$n", "do": [call]}], "b": [{"sleep": "20ms"}]}
+    content = steady(tasks, {"p": executor(1, queue=30)}, params={"n": 4})
+    code, faults, text = chaos(lab, content, "--only", "slow", "-o", "weak.json")
+    assert (code, faults["slow b"]["grade"], len(faults["slow b"]["verified"])) == (3, "lasts", 1)
+    assert text.startswith("One fault would outlast itself.")
+    assert "a loop fed that" in text
+    again = text.split("To see it again:\n")[1].splitlines()[0].split()[1:]
+    assert "metastable" in lab.evlab(*again).stdout
+    assert lab.evlab("check", "weak.json", "--seeds", 2).returncode == 3
+    assert lab.evlab("check", "weak.json", "--seeds", 2, "--set", "n=1").returncode == 0
+
+
+def test_a_leak_that_only_a_fault_brings_on_lasts(lab):
+    tasks = {"a": [{"acquire": "db"}, {"call": "b"}, {"release": "db"}], "b": []}
+    code, faults, _ = chaos(lab, steady(tasks, {"db": semaphore(100_000)}), "--only", "fail")
+    assert (code, faults["fail b"]["grade"], faults["fail b"]["down"]) == (3, "lasts", [])
+
+
+def test_a_deadlock_that_only_a_fault_brings_on_lasts(lab):
+    tasks = {"a": [{"sleep": "10ms"}, {"call": "b", "on": "p"}], "b": []}
+    _, faults, text = chaos(lab, steady(tasks, {"p": executor(3)}, on="p"), "--only", "slow")
+    # Three requests, 50 ms apart, are in their sleep at once when it takes over 100 ms.
+    assert faults["slow a"]["grade"] == "lasts"
+    assert faults["slow a"]["inject"]["slow"] in (10, 15)
+    assert "fault: " in text
+
+
+def test_harm_that_does_not_rise_with_severity_is_found(lab):
+    """A breaker opens on very slow calls, and misses those that are merely slow."""
+    guarded = {"guard": "cb", "do": [{"call": "b", "timeout": "900ms", "on_timeout": "interrupt"}]}
+    breaker = {"type": "breaker", "window": 4, "min_calls": 2}
+    tasks = {"a": [guarded], "b": [{"sleep": "40ms"}], "home": [{"sleep": "1ms"}]}
+    content = steady(tasks, {"p": executor(10), "cb": breaker | {"open_for": "5s"}}, on="p")
+    content["load"].append(content["load"][0] | {"task": "home"})
+    content["objectives"]["home"] = {"within": "1s"}
+    _, faults, _ = chaos(lab, content, "--only", "slow b", "--no-verify", "--csv", "runs.csv")
+    assert (faults["slow b"]["grade"], faults["slow b"]["inject"]["slow"]) == ("spreads", 15)
+    rows = csv.DictReader((lab.folder / "runs.csv").open())
+    assert {row["grade"] for row in rows if row["severity"] == "100"} == {"contained"}
+
+
+@pytest.mark.parametrize(
+    ("balance", "grade"), [("round_robin", "contained"), ("least_requests", "spreads")]
+)
+def test_a_dead_replica_spreads_if_it_draws_more_than_its_share(lab, balance, grade):
+    services = {"s": {"replicas": 5, "balance": balance}}
+    content = steady({"a": [{"sleep": "300ms"}]}, rate=60, on="s", services=services)
+    code, faults, _ = chaos(lab, content, "--only", "crash", "--no-verify", "--fail-on", "spreads")
+    assert (faults["crash s on one replica"]["grade"], code) == (grade, 3 * (grade == "spreads"))
+
+
+def test_a_deploy_is_watched_until_its_last_replica(lab):
+    services = {
+        "s": {"replicas": 2, "startup": {"task": "boot"}, "warmup": {"slow": 99, "for": "9s"}}
+    }
+    tasks = {"a": [{"compute": "50ms"}], "boot": [{"sleep": "10min"}]}
+    _, faults, _ = chaos(lab, steady(tasks, on="s", services=services), "--only", "deploy")
+    assert faults["deploy s"]["grade"] == "contained"
+    assert faults["deploy s"]["load_until_ns"] > 1200 * SECOND
+
+
+def test_the_fault_strikes_at_the_peak(lab):
+    content = queue("1ms")
+    content["load"][0] |= {"rate": {"phases": [["0s", 5], ["100s", 50]]}, "until": "200s"}
+    _, faults, _ = chaos(lab, content, "--only", "load", "--no-verify")
+    assert 90 <= int(faults["load"]["inject"]["start"].rstrip("s")) <= 105
+
+
+def test_only_an_injection_of_the_whole_load_stays(lab):
+    passing = {"task": "a", "fail": 1, "start": "5s", "until": "10s"}
+    assert chaos(lab, queue(inject=[passing]), "--only", "load")[0] == 0
+    code, faults, text = chaos(lab, queue(inject=[{"load": 9}]))
+    assert (code, faults["calm"]["grade"]) == (3, "trouble")
+    assert "in trouble with no fault" in text
+
+
+def test_what_was_not_tried_or_decided_is_no_pass(lab):
+    closed = scenario(
+        {"a": [{"sleep": "1ms"}]}, [{"task": "a", "clients": 2, "think": "50ms"}], until="9s"
+    )
+    code, faults, text = chaos(lab, closed, "--only", "load")
+    assert (code, faults["load"]["grade"]) == (4, "untried")
+    assert "ten times the calm p99: 10 ms for a" in text
+    code, faults, text = chaos(lab, queue(limits={"live_tasks": 50}), "--only", "slow")
+    assert (code, faults["slow a"]["grade"]) == (4, "undecided")
+    assert "live_tasks" in text
+    rare = steady({"a": [{"call": "b"}], "b": []}, rate=0.2)
+    assert chaos(lab, rare, "--only", "fail")[1]["fail b"]["grade"] == "undecided"
+    burst = scenario({"a": [{"call": "b"}], "b": []}, [{"task": "a", "count": 50}])
+    assert chaos(lab, burst, "--only", "fail")[1]["fail b"]["grade"] == "undecided"
+
+
+def test_the_answer_is_the_same_for_any_jobs(lab):
+    one, three = (chaos(lab, queue("30ms"), "--no-verify", "--jobs", jobs) for jobs in (1, 3))
+    assert one == three
+
+
+def test_it_replaces_only_its_own_untouched_file(lab):
+    options = ["--only", "load", "--no-verify", "-o"]
+    assert [chaos(lab, queue(), *options, "w.json")[0] for _ in range(2)] == [0, 0]
+    assert lab.evlab("chaos", lab.write({"extends": "w.json"}), *options, "w.json").returncode == 2
+    written = lab.folder / "w.json"
+    written.write_text(written.read_text().replace("10ms", "11ms"))
+    assert [chaos(lab, queue(), *options, name)[0] for name in ("w.json", "s.json")] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    "options", [["--for", "1s"], ["--for", "soon"], ["--only", "x"], ["--fail-on", "survived"]]
+)
+def test_a_bad_option_is_named(lab, options):
+    code, _, text = chaos(lab, queue(), *options)
+    assert (code, options[0] in text) == (2, True)
+
+
+def test_a_signal_leaves_nothing(lab):
+    command = [BUILD / "evlab", "chaos", SCENARIOS / "templates/fleet.json", "--seeds", "1000"]
+    with subprocess.Popen([*command, "-o", "w.json"], cwd=lab.folder) as process:
+        time.sleep(0.3)
+        process.terminate()
+    assert (process.returncode, list(lab.folder.iterdir())) == (-signal.SIGTERM, [])
+
+
+@pytest.mark.parametrize("name", ["slow-dependency", "incidents/pool-wait-unbounded"])
+def test_a_shipped_fault_is_found_anew(lab, name):
+    assert is_rediscovered(*rediscover(lab, name))
