@@ -36,6 +36,7 @@ def fleet(bench: Bench) -> None:
     studies: dict[str, Command] = {
         "One verified run": [*bench.logged(one), "--verify"],
         "`check`, four cases and 20 seeds": [evlab, "check", four, "--out", bench.out],
+        "`chaos`": [evlab, "chaos", one, "--out", bench.out],
         "`find`, 20 seeds": [
             evlab,
             "find",

@@ -1,7 +1,8 @@
-# The linters of Python and JavaScript, which Debian 12 lacks (linux-64).
+# The linters of Python, JavaScript and workflows, which Debian 12 lacks (linux-64).
 channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - actionlint=1.7.12=h8bc977c_0
   - biome=2.4.10=hb17b654_0
   - ruff=0.16.9=hbcb56a7_0
