@@ -9,6 +9,7 @@
 #include "support/text.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     MOST_SEEDS_OF_CHAOS = 1000
@@ -25,13 +26,11 @@ static void allow_replacing_own(const char *path)
 static FILE *check_outputs(const Options *options, const char *own_path)
 {
     option_check_paths(options);
-    if (output_is_a_file(own_path)) {
-        allow_replacing_own(own_path);
-        option_check_outputs(options, &own_path, 1);
-    }
+    allow_replacing_own(own_path);
     allow_replacing_own(options->output);
-    const char *outputs[] = {options->json ? "-" : NULL, options->output, options->csv,
-                             options->series};
+    bool has_folder = access(options->out ? options->out : "evlab-out", W_OK | X_OK) == 0;
+    const char *outputs[] = {options->json ? "-" : NULL, has_folder ? own_path : NULL,
+                             options->output, options->csv, options->series};
     return option_check_outputs(options, outputs, COUNT_OF(outputs));
 }
 
@@ -74,7 +73,7 @@ static int run_chaos(const Options *options)
 
 const Command CHAOS_COMMAND = {
     .name = "chaos",
-    .options = "for only fail-on output case set seed seeds jobs out no-verify json csv series ",
+    .options = "for at only fail-on output case set seed seeds jobs out no-verify json csv series ",
     .least_paths = 1,
     .most_paths = 1,
     .seeds = 5,
@@ -87,6 +86,7 @@ const Command CHAOS_COMMAND = {
         "explains the worst three. Exits with 3 if a fault lasts, and with 4 if one is undecided.\n"
         "\n"
         "  --for DURATION    how long each fault goes on (30s)\n"
+        "  --at TIME         when it strikes (at the peak of the load)\n"
         "  --only WORD,...   only the faults with one of these in their names\n"
         "  --fail-on GRADE   exit with 3 from this grade on (lasts)\n"
         "  -o FILE           write a scenario with the worst faults as its cases\n"

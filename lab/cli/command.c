@@ -51,11 +51,17 @@ static const struct option LONG_OPTIONS[] = {
     {"against", required_argument, NULL, 'A'},
     {"tolerance", required_argument, NULL, 'T'},
     {"for", required_argument, NULL, 'F'},
+    {"at", required_argument, NULL, '@'},
     {"only", required_argument, NULL, 'y'},
     {"fail-on", required_argument, NULL, 'x'},
     {"minimize", required_argument, NULL, '-'},
     {"maximize", required_argument, NULL, '+'},
     {"budget", required_argument, NULL, 'B'},
+    {"force", no_argument, NULL, 'R'},
+    {"ask", no_argument, NULL, 'K'},
+    {"strict", no_argument, NULL, 'Z'},
+    {"settings", required_argument, NULL, PASSED_ON},
+    {"kubernetes", required_argument, NULL, PASSED_ON},
     {"traces", required_argument, NULL, PASSED_ON},
     {"spring", required_argument, NULL, PASSED_ON},
     {"profile", required_argument, NULL, PASSED_ON},
@@ -121,12 +127,12 @@ static const char **text_option(Options *options, int letter)
     const struct {
         int letter;
         const char **field;
-    } fields[] = {{'O', &options->out},      {'o', &options->output},    {'E', &options->series},
-                  {'A', &options->against},  {'F', &options->lasting},   {'y', &options->only},
-                  {'x', &options->fail_on},  {'-', &options->minimized}, {'+', &options->maximized},
-                  {'C', &options->csv},      {'f', &options->scenario},  {'U', &options->junit},
-                  {'M', &options->markdown}, {'H', &options->html},      {'>', &options->largest},
-                  {'<', &options->smallest}};
+    } fields[] = {{'O', &options->out},       {'o', &options->output},   {'E', &options->series},
+                  {'A', &options->against},   {'F', &options->lasting},  {'y', &options->only},
+                  {'@', &options->at},        {'x', &options->fail_on},  {'-', &options->minimized},
+                  {'+', &options->maximized}, {'C', &options->csv},      {'f', &options->scenario},
+                  {'U', &options->junit},     {'M', &options->markdown}, {'H', &options->html},
+                  {'>', &options->largest},   {'<', &options->smallest}};
     size_t i = 0;
     while (fields[i].letter != letter) {
         i++;
@@ -200,6 +206,9 @@ static void apply_flag(Options *options, int letter)
     options->json |= letter == 'J';
     options->verify |= letter == 'V';
     options->no_verify |= letter == 'N';
+    options->force |= letter == 'R';
+    options->ask |= letter == 'K';
+    options->strict |= letter == 'Z';
     options->all |= letter == 'a';
     options->list |= letter == 'l';
 }

@@ -94,16 +94,22 @@ static bool runs_on_replicas(const Scenario *scenario, const Kind *kind)
     return found;
 }
 
-static void offer_for_kind(json_t *faults, const Scenario *scenario, const Kind *kind,
-                           const char *effect)
+static void offer_on_one_replica(json_t *faults, const Scenario *scenario, const Kind *kind,
+                                 const char *effect)
 {
-    faults_offer(faults, json_sprintf("%s %s", effect, kind->name),
-                 json_pack("{s:n, s:s, s:n}", "until", "task", kind->name, effect));
     if (runs_on_replicas(scenario, kind)) {
         faults_offer(
             faults, json_sprintf("%s %s on one replica", effect, kind->name),
             json_pack("{s:n, s:s, s:n, s:i}", "until", "task", kind->name, effect, "replica", 0));
     }
+}
+
+static void offer_for_kind(json_t *faults, const Scenario *scenario, const Kind *kind,
+                           const char *effect)
+{
+    faults_offer(faults, json_sprintf("%s %s", effect, kind->name),
+                 json_pack("{s:n, s:s, s:n}", "until", "task", kind->name, effect));
+    offer_on_one_replica(faults, scenario, kind, effect);
 }
 
 static void offer_for_kinds(json_t *faults, const Scenario *scenario)
@@ -124,6 +130,8 @@ static void offer_for_kinds(json_t *faults, const Scenario *scenario)
         }
         if (steps && is_called[i]) {
             offer_for_kind(faults, scenario, scenario->kinds[i], "fail");
+        } else if (steps) {
+            offer_on_one_replica(faults, scenario, scenario->kinds[i], "fail");
         }
     }
     free(is_called);

@@ -13,7 +13,7 @@ typedef struct {
     size_t path_count;
     const char *case_name, *out, *csv, *scenario, *junit, *markdown, *html;
     const char *output, *series, *against;
-    const char *lasting, *only, *fail_on; /* --for, and the others as typed */
+    const char *lasting, *at, *only, *fail_on; /* --for, and the others as typed */
     const char *minimized, *maximized;
     const char *largest, *smallest; /* --max and --min, as typed */
     char **passed;                  /* "--NAME=VALUE", for the importer */
@@ -25,6 +25,7 @@ typedef struct {
     int64_t seed, repeat, seeds, jobs, shard, shard_count, budget;
     double tolerance; /* negative if it is not given */
     bool has_seed, no_log, real_clock, shuffle_ties, json, verify, no_verify, list, all;
+    bool force, ask, strict;
     bool is_lenient; /* a --case or a --set that the file lacks is passed over */
 } Options;
 

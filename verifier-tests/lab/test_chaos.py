@@ -171,3 +171,43 @@ def test_a_signal_leaves_nothing(lab):
 @pytest.mark.parametrize("name", ["slow-dependency", "incidents/pool-wait-unbounded"])
 def test_a_shipped_fault_is_found_anew(lab, name):
     assert is_rediscovered(*rediscover(lab, name))
+
+
+def test_a_storm_behind_the_requests_lasts_though_none_is_down(lab):
+    call = {"call": "b", "on": "p", "timeout": "200ms"}
+    tasks = {
+        "a": [{"fork": "job"}],
+        "job": [{"retry": "r", "do": [call]}],
+        "b": [{"sleep": "20ms"}],
+    }
+    code, faults, _ = chaos(lab, steady(tasks, {"p": executor(1)}), "--only=slow", "-o", "w.json")
+    assert (code, faults["slow b"]["grade"], faults["slow b"]["down"]) == (3, "lasts", [])
+    assert lab.evlab("check", "w.json", "--seeds", 2, "--no-verify").returncode == 3
+
+
+def sent(rate, start, until):
+    return {"task": "a", "on": "p", "rate": rate, "arrivals": "even"} | {
+        "start": f"{start}s",
+        "until": f"{until}s",
+    }
+
+
+@pytest.mark.parametrize(
+    ("load", "starts"),
+    [
+        ([sent(30, 0, 40), sent(40, 40, 50), sent(50, 50, 60)], range(30, 61)),
+        ([sent(50, 0, 60), sent(50, 58, 60)], range(10, 61)),
+        ([sent(50, 0, 100), sent(2, 100, 200)], range(10, 11)),
+    ],
+)
+def test_sources_that_take_turns_are_not_added_up(lab, load, starts):
+    """The worker serves 66 a second."""
+    _, faults, _ = chaos(lab, queue("15ms") | {"load": load}, "--only=load", "--no-verify")
+    assert int(faults["load"]["inject"]["start"].rstrip("s")) in starts
+
+
+def test_it_strikes_in_the_last_phase_or_when_it_is_told_to(lab):
+    content = queue({"phases": [["0s", "1ms"], ["15s", "5ms"]]})
+    for options, start in (([], "25s"), (["--at", "2s"], "2s")):
+        _, faults, _ = chaos(lab, content, "--only=load", "--no-verify", *options)
+        assert faults["load"]["inject"]["start"] == start

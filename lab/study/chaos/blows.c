@@ -30,6 +30,13 @@ json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung)
 {
     json_t *inject = json_pack("{s:o}", "start", option_duration(plan->start_ns));
     json_object_update(inject, fault->inject);
+    for (size_t i = 0; i < json_array_size(plan->dropped); i++) {
+        /* A service deploys as its scenario says that it does. */
+        json_t *written = json_array_get(plan->dropped, i);
+        if (json_equal(json_object_get(written, "deploy"), json_object_get(inject, "deploy"))) {
+            json_object_update_missing(inject, written);
+        }
+    }
     if (json_object_get(inject, "until")) {
         json_object_set_new(inject, "until", option_duration(plan->start_ns + plan->for_ns));
     }

@@ -123,7 +123,7 @@ static json_t *fault_case(const Plan *plan, const Fault *fault, size_t place)
         }
         if (!fault->is_met[i]) {
             expect(block, "requests", kind, "down_ns", json_string("0s"));
-        } else if (plan->keeps_load_up) {
+        } else if (json_object_get(plan->fed, kind->name)) {
             expect(block, "requests", kind, "recovery_ns",
                    json_pack("{s:o}", "max", option_duration(most_ns)));
         }
@@ -132,6 +132,9 @@ static json_t *fault_case(const Plan *plan, const Fault *fault, size_t place)
             expect(block, "windows.fault.requests", kind, "good_share",
                    at_least(1 - blow->fair_cost + 0.001));
         }
+    }
+    if (blow->is_worsening && blow->comeback < BACK_NOT_SEEN) {
+        json_object_set_new(block, "backlog_growth", json_integer(0));
     }
     json_t *inject = fault_inject(plan, fault, place / plan->seeds);
     json_t *one =

@@ -12,6 +12,8 @@ typedef struct {
     const Options *options;
     json_t *document; /* its params chaos_inject, chaos_load_until and chaos_until set a run */
     json_t *kept;     /* the injections that are part of the service, as written */
+    json_t *dropped;  /* the others */
+    json_t *fed;      /* its keys are the kinds whose load is kept up */
     json_t *assumed;  /* for each kind that had no `within`, the one that it got */
     int64_t start_ns, for_ns;
     int64_t calm_until_ns;

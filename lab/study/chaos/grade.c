@@ -132,17 +132,21 @@ static bool grade_outages(Blow *blow, const Watch *watch)
             continue;
         }
         json_array_append_new(blow->down, json_string(kind->name));
+        raise_grade(blow, watch->fault->is_met[i] ? GRADE_CONTAINED : GRADE_SPREADS);
+        blow->down_ns = larger(blow->down_ns, outages.down_ns);
+        if (outages.recovery_ns == ENDLESS && !json_object_get(watch->plan->fed, kind->name)) {
+            blow->doubt = "the load ends before it could come back";
+            continue;
+        }
         Comeback comeback = comeback_of(watch, kind, outages);
         int64_t recovery_ns = outages.recovery_ns == ENDLESS
                                   ? ENDLESS
                                   : larger(0, outages.last_until_ns - watch->end_ns);
         blow->comeback = comeback > blow->comeback ? comeback : blow->comeback;
-        blow->down_ns = larger(blow->down_ns, outages.down_ns);
         blow->recovery_ns = larger(blow->recovery_ns, recovery_ns);
         is_clear &= recovery_ns <= (watch->until_ns - watch->end_ns) / 2;
         raise_grade(blow, recovery_ns > length_ns && watch->plan->keeps_load_up ? GRADE_LINGERS
                                                                                 : GRADE_CONTAINED);
-        raise_grade(blow, watch->fault->is_met[i] ? GRADE_CONTAINED : GRADE_SPREADS);
     }
     return is_clear;
 }
@@ -253,17 +257,17 @@ void blow_grade(Blow *blow, const Plan *plan, const Fault *fault, const Run *run
         blow->comeback = BACK_NEVER;
         blow->rests_on_a_hint = !run_is_verified(run) && run->status != STATUS_STUCK;
     } else if (plan->keeps_load_up) {
-        raise_grade(blow,
-                    is_over && blow->comeback >= BACK_NOT_SEEN ? GRADE_LASTS : GRADE_SURVIVED);
+        bool stays = blow->comeback >= BACK_NOT_SEEN || blow->is_worsening;
+        raise_grade(blow, is_over && stays ? GRADE_LASTS : GRADE_SURVIVED);
         plan_next_run(blow, &watch, is_clear, is_over);
-    } else if (blow->recovery_ns == ENDLESS || !is_over) {
-        blow->doubt = is_over ? "the load ends before it could come back"
-                              : "the load ends before the deploy does";
+    } else if (!is_over) {
+        blow->doubt = "the load ends before the deploy does";
     }
     const Kind *victim = injection->kind;
     blow->struck_nothing = victim && figure_of(&watch, "tasks", victim, "submitted") == 0;
     blow->struck_few = offered < FEWEST_REQUESTS && is_met_by_any(&watch) &&
-        !(victim && figure_of(&watch, "windows.fault.tasks", victim, "submitted") >= FEWEST_REQUESTS);
+                       !(victim && figure_of(&watch, "windows.fault.tasks", victim, "submitted") >=
+                                       FEWEST_REQUESTS);
     bool is_same = before.until_ns && before.grade == blow->grade &&
                    before.fault_end_ns == blow->fault_end_ns &&
                    before.shown_until_ns >= blow->fault_end_ns + 2 * plan->for_ns;

@@ -114,6 +114,9 @@ static Survey drop_faults(Plan *plan, const Scenario *written)
             json_t *entry = open_value(plan->document, json_array_get(entries, i));
             json_object_del(entry, "until");
             json_array_append_new(plan->kept, entry);
+        } else {
+            json_array_append_new(plan->dropped,
+                                  open_value(plan->document, json_array_get(entries, i)));
         }
     }
     json_decref(entries);
@@ -164,8 +167,7 @@ static int64_t complete_objectives(Plan *plan, const Survey *survey)
     return slot_ns;
 }
 
-/* It sends at a pace, and does so into the last quarter of the load. */
-static bool goes_on(const SourceSpec *source, const SourceTally *sent, int64_t last_ns)
+static bool has_a_pace(const SourceSpec *source, const SourceTally *sent)
 {
     const Value *rate = &source->rate;
     if (rate->form == VALUE_PHASES || rate->form == VALUE_RAMP) {
@@ -174,11 +176,32 @@ static bool goes_on(const SourceSpec *source, const SourceTally *sent, int64_t l
             return false;
         }
     }
+    return sent->offered > 1 &&
+           sent->last_ns - sent->first_ns >= (source->type == SOURCE_EVERY ? BILLION : 1);
+}
+
+/* It sends into the last quarter of the load, no other takes over from it, and it is no short batch
+ * beside another. */
+static bool goes_on(const Tally *tally, size_t index)
+{
+    const SourceSpec *sources = tally->scenario->sources;
+    const SourceTally *sent = &tally->sources[index];
+    int64_t last_ns = tally->backlog_over_time.last_ns;
     int64_t span_ns = sent->last_ns - sent->first_ns;
-    if (sent->offered < 2 || span_ns == 0 || (source->type == SOURCE_EVERY && span_ns < BILLION)) {
+    if (!has_a_pace(&sources[index], sent)) {
         return false;
     }
-    return sent->last_ns + 3 * (span_ns / (sent->offered - 1)) >= last_ns - last_ns / 4;
+    bool goes = sent->last_ns + 3 * (span_ns / (sent->offered - 1)) >= last_ns - last_ns / 4;
+    for (size_t i = 0; i < tally->scenario->source_count; i++) {
+        const SourceTally *other = &tally->sources[i];
+        if (i != index && has_a_pace(&sources[i], other)) {
+            bool is_beside =
+                other->first_ns < sent->first_ns && other->last_ns > sent->last_ns - span_ns / 2;
+            bool is_batch = is_beside && span_ns < last_ns / 4 && sources[index].start.low > 0;
+            goes &= (other->first_ns < sent->last_ns || sources[i].start.low == 0) && !is_batch;
+        }
+    }
+    return goes;
 }
 
 /* Returns when the last of those sources began; or with none, when the first request came. */
@@ -190,7 +213,8 @@ static int64_t keep_load_up(Plan *plan, const Survey *survey)
         const SourceSpec *spec = &survey->scenario->sources[i];
         const SourceTally *sent = &survey->tally->sources[i];
         json_t *source = open_value(plan->document, json_array_get(sources, i));
-        if (goes_on(spec, sent, survey->tally->backlog_over_time.last_ns)) {
+        if (goes_on(survey->tally, i)) {
+            json_object_set_new(plan->fed, spec->kind->name, json_null());
             plan->keeps_load_up = true;
             begun_ns = larger(begun_ns,
                               spec->start.form == VALUE_PLAIN ? spec->start.low : sent->first_ns);
@@ -204,30 +228,53 @@ static int64_t keep_load_up(Plan *plan, const Survey *survey)
     return plan->keeps_load_up ? begun_ns : series_first_ns(&survey->tally->backlog_over_time);
 }
 
-/* The first time from `earliest_ns` on at which the load is about as high as it gets. */
-static int64_t time_of_peak(const Tally *tally, int64_t earliest_ns, int64_t for_ns)
+/* When the load is about as high as it gets: the first such time from `liked_ns` on, or else the
+ * first of all. */
+static int64_t time_of_peak(const Tally *tally, int64_t liked_ns, int64_t for_ns)
 {
     int64_t last_ns = tally->backlog_over_time.last_ns;
-    int64_t bin_ns = larger(for_ns / BINS_OF_A_FAULT, last_ns / MOST_BINS) + 1;
-    size_t count = (size_t)(larger(0, last_ns - earliest_ns) / bin_ns) + 1;
-    double *sums = memory_allocate(count, sizeof *sums);
+    int64_t bin_ns = larger(1, larger(for_ns / BINS_OF_A_FAULT, last_ns / MOST_BINS));
+    int64_t count = last_ns / bin_ns + 1;
+    double *sums = memory_allocate((size_t)count, sizeof *sums);
     double most = 0;
     for (size_t i = 0; i < tally->scenario->kind_count; i++) {
         const Timeline *timeline = &tally->timelines[i];
         for (size_t at = 0; at < timeline->count; at++) {
-            const Slot *slot = &timeline->slots[at];
-            int64_t bin = slot->from_ns < earliest_ns ? -1 : (slot->from_ns - earliest_ns) / bin_ns;
+            int64_t bin = timeline->slots[at].from_ns / bin_ns;
             for (int64_t first = larger(0, bin - BINS_OF_A_FAULT + 1); first <= bin; first++) {
-                most = fmax(most, sums[first] += (double)slot->offered);
+                most = fmax(most, sums[first] += (double)timeline->slots[at].offered);
             }
         }
     }
-    size_t first = 0;
-    while (sums[first] < most - fmax(most / 10, 4 * sqrt(most))) {
-        first++;
+    /* The last spans reach past the load, and count as the last whole one. */
+    int64_t first = smaller(liked_ns / bin_ns, larger(0, count - BINS_OF_A_FAULT));
+    int64_t peak = first;
+    while (sums[peak] < most - fmax(most / 10, 4 * sqrt(most))) {
+        peak = (peak + 1) % count;
     }
     free(sums);
-    return earliest_ns + (int64_t)first * (bin_ns - 1);
+    return peak == first ? liked_ns : larger(peak * bin_ns, for_ns / 3);
+}
+
+/* When the last of these steps' phases begins, of those that do before `before_ns`. */
+static int64_t last_phase_in(json_t *json, int64_t before_ns)
+{
+    int64_t last_ns = 0;
+    const char *key;
+    json_t *value;
+    json_object_foreach (json, key, value) {
+        for (size_t i = 0; strcmp(key, "phases") == 0 && i < json_array_size(value); i++) {
+            const char *start = json_string_value(json_array_get(json_array_get(value, i), 0));
+            int64_t ns = 0;
+            last_ns = start && !duration_parse(start, &ns) && ns < before_ns ? larger(last_ns, ns)
+                                                                             : last_ns;
+        }
+        last_ns = larger(last_ns, last_phase_in(value, before_ns));
+    }
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        last_ns = larger(last_ns, last_phase_in(json_array_get(json, i), before_ns));
+    }
+    return last_ns;
 }
 
 static int64_t longest_duration_in(json_t *json)
@@ -270,11 +317,19 @@ static void set_times(Plan *plan, const Survey *survey)
     int64_t last_ns = smaller(survey->tally->backlog_over_time.last_ns, LARGEST / 64);
     if (survey->tally->status == STATUS_WATCHDOG) {
         last_ns = smaller(last_ns, begun_ns + 3 * for_ns); /* such as a source with no end */
-    } else if (plan->keeps_load_up) {
-        begun_ns = time_of_peak(survey->tally, begun_ns + for_ns / 3, for_ns) - for_ns / 3;
     }
     if (plan->keeps_load_up) {
-        plan->start_ns = round_up(smaller(begun_ns, last_ns) + for_ns / 3, slot_ns);
+        begun_ns = larger(begun_ns,
+                          last_phase_in(json_object_get(survey->scenario->json, "tasks"), last_ns));
+        int64_t liked_ns = smaller(begun_ns, last_ns) + for_ns / 3;
+        plan->start_ns = round_up(survey->tally->status == STATUS_WATCHDOG
+                                      ? liked_ns
+                                      : time_of_peak(survey->tally, liked_ns, for_ns),
+                                  slot_ns);
+    }
+    const char *at = plan->options->at;
+    if (at && (duration_parse(at, &plan->start_ns) || plan->start_ns > 100 * LONGEST_FAULT_NS)) {
+        fatal("--at: expected a time such as 5min, not \"%s\"", at);
     }
     plan->calm_until_ns = larger(round_up(last_ns, slot_ns), plan->start_ns + 3 * for_ns);
     plan->margin_ns = smaller(plan->margin_ns, LARGEST / 64) + for_ns;
@@ -299,8 +354,13 @@ static void add_own_params(Plan *plan)
 
 void plan_init(Plan *plan, const Options *options)
 {
-    *plan = (Plan){options, .kept = json_array(), .assumed = json_object(),
-                   .seeds = (size_t)options->seeds, .trusts_hints = true};
+    *plan = (Plan){options,
+                   .kept = json_array(),
+                   .dropped = json_array(),
+                   .fed = json_object(),
+                   .assumed = json_object(),
+                   .seeds = (size_t)options->seeds,
+                   .trusts_hints = true};
     Scenario *written = take_document(plan);
     Survey survey = drop_faults(plan, written);
     scenario_destroy(written);
@@ -339,5 +399,7 @@ void plan_finish(Plan *plan)
     scenario_destroy(plan->scenario);
     json_decref(plan->document);
     json_decref(plan->kept);
+    json_decref(plan->dropped);
+    json_decref(plan->fed);
     json_decref(plan->assumed);
 }

@@ -141,6 +141,9 @@ static json_t *comeback_text(const Blow *blow)
     if (blow->doubt || !blow->down) {
         return json_string(blow->grade == GRADE_SURVIVED ? "" : "not seen");
     }
+    if (blow->is_worsening && blow->comeback < BACK_NOT_SEEN) {
+        return json_sprintf("its backlog still grows after %s", watched.text);
+    }
     switch (blow->comeback) {
     case BACK_NEVER:
         return json_string("never: a deadlock or a leak");
@@ -349,7 +352,9 @@ static json_t *fault_json(const Chaos *chaos, const Fault *fault)
         grade_word(fault), "inject", blow ? fault_inject(&chaos->plan, fault, fault->rung) : NULL,
         "down", blow && blow->down ? json_incref(blow->down) : json_array(), "down_ns",
         (json_int_t)(blow ? blow->down_ns : 0), "recovery_ns",
-        blow && blow->down && blow->comeback == BACK_SEEN ? json_integer(blow->recovery_ns) : NULL,
+        blow && blow->down && !blow->doubt && blow->comeback == BACK_SEEN && !blow->is_worsening
+            ? json_integer(blow->recovery_ns)
+            : NULL,
         "seed", blow ? json_integer(chaos->plan.calm[fault->seed_index].identity.seed) : NULL,
         "verified", verified_seeds(&fault->shown), "load_until_ns",
         blow ? json_integer(blow->shown_until_ns) : NULL, "reason",

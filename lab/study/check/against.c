@@ -142,6 +142,7 @@ static void compare_figure(const Pair *pair, const char *kind, size_t yardstick)
                           json_sprintf("\"%s\": %s rose from %s to %s%s", kind,
                                        YARDSTICKS[yardstick].label, figure_text(before, show).text,
                                        figure_text(after, show).text, why));
+    change->has_a_cost |= is_a_cost;
     if (!is_sure && !is_a_cost && has_few_seeds) {
         change->exit_code = EXIT_UNKNOWN;
     }
@@ -154,20 +155,34 @@ static void compare_figure(const Pair *pair, const char *kind, size_t yardstick)
 
 static void compare_figures(const Pair *pair)
 {
+    Change *change = pair->change;
+    json_t *kinds = json_copy(pair->old->requests[change->old_index * pair->old->seeds]);
+    json_object_update(kinds, pair->new->requests[pair->index * pair->new->seeds]);
+    bool has_compared = false;
     const char *kind;
     json_t *unused;
-    json_object_foreach (pair->old->requests[pair->change->old_index * pair->old->seeds], kind,
-                         unused) {
-        if (isnan(against_mean(pair->new, pair->index, kind, BY_BAD_SHARE)) &&
-            !isnan(against_mean(pair->old, pair->change->old_index, kind, BY_BAD_SHARE))) {
+    json_object_foreach (kinds, kind, unused) {
+        double before = against_mean(pair->old, change->old_index, kind, BY_BAD_SHARE);
+        double after = against_mean(pair->new, pair->index, kind, BY_BAD_SHARE);
+        has_compared |= !isnan(before) && !isnan(after);
+        if (isnan(after) && !isnan(before)) {
             json_array_append_new(
-                pair->change->remarks,
+                change->remarks,
                 json_sprintf("\"%s\" has no requests now, so it was not compared", kind));
+        } else if (isnan(before) && !isnan(after)) {
+            json_array_append_new(
+                change->remarks,
+                json_sprintf("\"%s\" is new, so it was not compared; %s of its requests are bad",
+                             kind, figure_text(after, SHOW_SHARE).text));
         }
         for (size_t yardstick = 0; yardstick < YARDSTICK_COUNT; yardstick++) {
             compare_figure(pair, kind, yardstick);
         }
     }
+    if (!has_compared && json_array_size(change->remarks) > 0) {
+        change->exit_code = EXIT_UNKNOWN;
+    }
+    json_decref(kinds);
 }
 
 typedef struct {
@@ -191,19 +206,18 @@ static Misses misses_of(const Run *runs, size_t seeds, const char *path, json_t 
     return misses;
 }
 
-/* In how many seeds the old file misses both this bound and its own on that figure. */
-static size_t old_misses(const Pair *pair, const char *path, json_t *wanted)
+/* Those of this bound in the old file, unless that meets its own on the same figure. */
+static Misses old_misses(const Pair *pair, const char *path, json_t *wanted)
 {
     const Run *runs = check_case_runs(pair->old, pair->change->old_index);
     json_t *own = json_object_get(json_object_get(runs->identity.scenario->json, "expect"), path);
     json_t *outline = summary_outline(runs->identity.scenario, FORMAT);
     bool has_figure = outline_find(outline, path, &(Problem){0}) != NULL;
     json_decref(outline);
-    Misses of_this = has_figure ? misses_of(runs, pair->old->seeds, path, wanted) : (Misses){0};
     Misses of_its_own = misses_of(runs, pair->old->seeds, path, own ? own : wanted);
-    json_decref(of_this.first);
     json_decref(of_its_own.first);
-    return of_its_own.count ? of_this.count : 0;
+    return has_figure && of_its_own.count ? misses_of(runs, pair->old->seeds, path, wanted)
+                                          : (Misses){0};
 }
 
 static void compare_expectations(const Pair *pair)
@@ -214,14 +228,17 @@ static void compare_expectations(const Pair *pair)
     json_t *wanted;
     json_object_foreach (json_object_get(runs->identity.scenario->json, "expect"), path, wanted) {
         Misses misses = misses_of(runs, seeds, path, wanted);
-        size_t before = misses.count ? old_misses(pair, path, wanted) : 0;
+        Misses before = misses.count ? old_misses(pair, path, wanted) : (Misses){0};
         if (misses.count) {
-            json_array_append_new(before ? pair->change->missed_in_both : pair->change->regressions,
-                                  json_sprintf("%s; missed in %zu of %zu seeds, and in %zu before",
-                                               json_string_value(misses.first), misses.count, seeds,
-                                               before));
+            json_array_append_new(
+                before.count ? pair->change->missed_in_both : pair->change->regressions,
+                json_sprintf("%s; missed in %zu of %zu seeds, and in %zu before%s%s",
+                             json_string_value(misses.first), misses.count, seeds, before.count,
+                             before.count ? ", when " : "",
+                             before.count ? json_string_value(before.first) : ""));
         }
         json_decref(misses.first);
+        json_decref(before.first);
     }
 }
 
@@ -357,6 +374,7 @@ void against_judge(Check *check)
         Change *change = &check->changes[i];
         *change = (Change){old_index_of(check->old, experiment_case_name(&check->experiment, i)),
                            0,
+                           false,
                            json_array(),
                            json_array(),
                            json_array(),

@@ -16,6 +16,7 @@ enum {
 typedef struct {
     size_t old_index; /* SIZE_MAX if the old file has no such case, or a limit stopped it there */
     int exit_code;
+    bool has_a_cost;                                /* to a kind that was down already */
     json_t *regressions, *missed_in_both, *remarks; /* lines */
     json_t *changes; /* by kind and figure: "worse", "cost" or "unclear" */
 } Change;
@@ -89,6 +90,9 @@ void against_finish(Check *check);
 
 /* The change of that case, or NULL if it is checked as usual. */
 const Change *against_change(const Check *check, size_t index);
+
+/* A line for each case that only the old file has. */
+json_t *against_dropped_cases(const Check *check);
 
 /* Lines on what differs between the two files. */
 json_t *against_differences(const Check *check);

@@ -89,6 +89,23 @@ json_t *against_differences(const Check *check)
     return lines;
 }
 
+json_t *against_dropped_cases(const Check *check)
+{
+    json_t *lines = json_array();
+    for (size_t i = 0; check->old && i < check->old->experiment.case_count; i++) {
+        const char *name = experiment_case_name(&check->old->experiment, i);
+        bool is_kept = false;
+        for (size_t j = 0; j < check->experiment.case_count; j++) {
+            is_kept |= strcmp(name, experiment_case_name(&check->experiment, j)) == 0;
+        }
+        if (!is_kept) {
+            json_array_append_new(lines,
+                                  json_sprintf("%s: DROPPED, so nothing checks it any more", name));
+        }
+    }
+    return lines;
+}
+
 static json_t *change_text(double before, double after, const char *word)
 {
     const char *note = !word                        ? ""

@@ -78,16 +78,24 @@ static bool has_declared_fault(const Run *run)
 static void add_change(char **text, const Change *change)
 {
     size_t both = json_array_size(change->missed_in_both);
-    if (change->exit_code == 0 || change->exit_code == EXIT_UNHEALTHY) {
-        text_append(text, ", %s than before",
-                    change->exit_code                   ? "worse"
-                    : json_object_size(change->changes) ? "not clearly worse"
-                                                        : "no worse");
+    if (change->exit_code == EXIT_UNHEALTHY) {
+        text_append(text, ", worse than before");
+    } else if (change->exit_code == 0 && change->has_a_cost) {
+        text_append(text, ", but at a COST to what was down already");
+    } else if (change->exit_code == 0 && both == 0) {
+        text_append(text, ", %s worse than before",
+                    json_array_size(change->remarks) ? "not clearly" : "no");
     }
     if (both) {
         text_append(text, ", %s both files MISS %zu expectation%s",
-                    change->exit_code ? "and" : "but", both, text_plural(both));
+                    change->exit_code || change->has_a_cost ? "and" : "but", both,
+                    text_plural(both));
     }
+}
+
+static bool hints_unjudged(const Run *run)
+{
+    return run_is_in_doubt(run) && !run_is_stuck(run) && run_holds(run);
 }
 
 char *check_case_headline(const Check *check, size_t index)
@@ -125,6 +133,10 @@ char *check_case_headline(const Check *check, size_t index)
             text_append(&text, ", %s%s", CAVEATS[i].is_contrast ? conjunction : "",
                         CAVEATS[i].words);
         }
+    }
+    if (check->options->no_verify && runs_count(runs, check->seeds, hints_unjudged)) {
+        text_append(&text, ", and it HINTS AT A FAULT: %s",
+                    runs_find(runs, check->seeds, hints_unjudged)->hinted_fault);
     }
     add_outages(&text, check, index);
     return text;

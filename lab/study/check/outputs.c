@@ -55,6 +55,7 @@ static void print_answers(const Check *check, FILE *stream)
         put_lines(stream, "  ", check_case_reason(check, i), text_put_safely);
         free(headline);
     }
+    put_lines(stream, "", against_dropped_cases(check), text_put_safely);
 }
 
 static void print_table(const Check *check, FILE *stream)
@@ -237,6 +238,7 @@ void check_write_markdown(const Check *checks, size_t count, FILE *file)
             fputc('\n', file);
             free(headline);
         }
+        put_lines(file, "- ", against_dropped_cases(check), put_markdown_text);
         fputc('\n', file);
         if (check->old) {
             fputs("What differs in the files:\n\n", file);

@@ -114,6 +114,9 @@ class Tracer:
             words += self._where(words, *replica)
         if stop.ns:
             ns = sum(each.ns * weight for each, weight in alike.items()) / sum(alike.values())
+            if path:
+                # A sample of a resource's users meets long work more often than short.
+                ns = sum(alike.values()) / sum(w / max(1, each.ns) for each, w in alike.items())
             words += f" for about {format_duration(int(float(f'{ns:.2g}')))} each"
         part = Part(words, stop.seq, stop.is_minor)
         if vias := _sums([(each.via, weight) for each, weight in alike.items() if each.via]):
