@@ -12,7 +12,7 @@ static const char HELP[] =
     "usage: evlab COMMAND [OPTION]...\n"
     "\n"
     "  init      print a starter scenario\n"
-    "  import    write a scenario from traces, Spring settings and an access log\n"
+    "  import    write a scenario from traces, settings, manifests and an access log\n"
     "  validate  check scenarios, and warn about harmful settings\n"
     "  run       run scenarios and write their captures\n"
     "  check     compare the cases over many seeds, and gate on expect\n"

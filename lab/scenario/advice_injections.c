@@ -8,6 +8,9 @@
 #include <string.h>
 
 /* Its surge uses further numbers. */
+/* One that starts as late as 1000h is plainly meant to be off. */
+static const int64_t PARKED_NS = BILLION * 3600 * 1000;
+
 static bool has_a_deploy(const Scenario *scenario)
 {
     size_t i = 0;
@@ -104,6 +107,9 @@ void advice_check_injections(Advisor *advisor)
     }
     for (size_t i = 0; i < advisor->scenario->injection_count; i++) {
         const Injection *injection = &advisor->scenario->injections[i];
+        if (injection->start_ns >= PARKED_NS && advisor->load_seconds * 1e9 < (double)PARKED_NS) {
+            continue;
+        }
         if ((double)injection->start_ns >= advisor->load_seconds * 1e9) {
             advice_warn(advisor, "%s: it starts after the load has ended, so it may strike nothing",
                         injection->place.path);

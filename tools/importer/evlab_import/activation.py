@@ -43,6 +43,7 @@ def _active(base: Properties, asked: list[str], paths: list[str], notes: Notes) 
     if not active and len(named) == 1:
         notes.assumed.append(f"the profile {named[0]} is active, as its file was given")
         active = named
+    active = active or base.words(key_of("spring.profiles.default"))
     pending, active = [*base.words(key_of("spring.profiles.include")), *active], []
     while pending:
         if (name := pending.pop(0)) not in active:

@@ -5,10 +5,9 @@ import io
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
-from .naming import fold_path
 from .notes import Notes, Refusal, open_bytes, refuse_utf16
 from .table import Row, find_table
 from .times import whole_seconds
@@ -37,7 +36,8 @@ def _resolution(seconds: Iterable[int], is_counted: bool) -> int:
     return step if is_coarse and 0 < step <= _COARSEST_SECONDS else 1
 
 
-def read_arrivals(path: str, arrivals: Arrivals, notes: Notes) -> None:
+def read_arrivals(path: str, arrivals: Arrivals, fold: Callable[[str], str], notes: Notes) -> None:
+    """`fold` makes a route of what was asked for."""
     seen: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", errors="replace") as file:
         lines = filter(str.strip, file)
@@ -47,7 +47,7 @@ def read_arrivals(path: str, arrivals: Arrivals, notes: Notes) -> None:
             table = None if any(map(_LOGGED.search, head)) else find_table(path, head)
             rows = table.rows(head, lines, notes) if table else _logged(chain(head, lines), notes)
             for time, method, target, count in rows:
-                seen[time][method, fold_path(target)] += count
+                seen[time][method, fold(target)] += count
         except csv.Error as error:
             raise Refusal(f"{path}: not a readable CSV: {error}") from None
     seconds = whole_seconds(path, seen, table.per_second if table else 1)

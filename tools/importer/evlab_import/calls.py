@@ -1,15 +1,17 @@
 """From a trace's spans to trees of calls. A CLIENT span and the SERVER span beneath it are one."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from .labels import Label
 from .notes import Notes
-from .spans import Span
+from .spans import Origin, Span
 
 _DEEPEST = 12
 _SKEW_US = 1000
+_NO_ORIGIN = Origin()
 
 
 @dataclass(slots=True)
@@ -21,6 +23,27 @@ class Call:
     children: "list[Call]"
     is_awaited: bool = True
     network: int = 0  # the part of the duration that its server does not see
+    origin: Origin = _NO_ORIGIN
+    asked_as: Label | None = None  # the client's own label, if a server answered
+    waited: int = 0  # the part of the duration that the model makes for itself, by a pool or lock
+    earlier: "tuple[Call, ...]" = ()  # the attempts that failed before this one
+
+    @property
+    def end(self) -> int:
+        return self.start + self.duration
+
+
+def every_call(requests: list[Call]) -> Iterator[Call]:
+    level = requests
+    while level:
+        yield from level
+        level = [child for call in level for child in call.children]
+
+
+def made_of(label: Label, parts: list[Call]) -> Call:
+    """One call that stands for several in a row."""
+    start, failed = parts[0].start, any(each.failed for each in parts)
+    return Call(label, start, max(each.end for each in parts) - start, failed, parts)
 
 
 class _Trace:
@@ -33,13 +56,14 @@ class _Trace:
         others = {span[0]: span for span in spans if span[4].role != "server"}
         notes.counted["spans given twice"] += len(spans) - len(self.servers) - len(others)
         self.shared = self.servers.keys() & others.keys()
+        served = {span[1] for span in self.servers.values()} | self.shared
         for span in (*others.values(), *self.servers.values()):
             parent = span[1]
             if span[4].role == "server" and span[0] in self.shared:
                 continue
             if (parent in others or parent in self.servers) and span[4].role != "consumer":
                 self.beneath[parent].append(span)
-            elif parent and span[4].role == "call":
+            elif parent and span[4].role == "call" and span[0] not in served:
                 notes.counted["calls whose parent span is missing"] += 1
             else:
                 notes.counted["missing parents, whose children count as requests"] += (
@@ -47,12 +71,29 @@ class _Trace:
                 )
                 self.roots.append(span)
 
-    def call(self, span: Span, depth: int = 0) -> Call:
-        identity, _, start, duration, label, failed = span
+    def calls(self, span: Span, depth: int = 0) -> list[Call]:
+        """Several servers under one client, as after a redirect, are as many calls in turn."""
+        beneath = self.beneath.get(span[0], ()) if span[4].role == "call" else ()
+        servers = [each for each in beneath if each[4].role == "server"]
+        if len(servers) < 2:
+            return [self._call(span, depth)]
+        self.beneath[span[0]] = []
+        calls, start = [], span[2]
+        spare = max(span[3] - sum(each[3] for each in servers), 0) // len(servers)
+        for server in sorted(servers, key=itemgetter(2)):
+            self.beneath[span[0]] = [server]
+            duration = min(server[3] + spare, span[2] + span[3] - start)
+            calls.append(self._call((*span[:2], start, duration, span[4], False, span[6]), depth))
+            start += duration
+        calls[-1].failed |= span[5]
+        return calls
+
+    def _call(self, span: Span, depth: int) -> Call:
+        identity, _, start, duration, label, failed, origin = span
         if duration < 0:
             self.notes.counted["spans that end before they start, taken as instant"] += 1
             duration = 0
-        call = Call(label, start, duration, failed, [])
+        call = Call(label, start, duration, failed, [], origin=origin)
         worker = self._serve(call, self.servers[identity]) if identity in self.shared else span
         # Taking the children out also ends any circle of parents.
         pending = self.beneath.pop(identity, None)
@@ -60,20 +101,23 @@ class _Trace:
             return call
         while pending and depth < _DEEPEST:
             child = pending.pop()
-            role = child[4].role
+            role, is_elsewhere = child[4].role, child[4].service != worker[4].service
+            if role == "inner" and is_elsewhere:
+                role = "server"
+                child = (*child[:4], child[4]._replace(role=role), *child[5:])
             if role == "server" and call.label.role == "call":
                 worker = self._serve(call, child)
-            elif role != "inner" and call.label.role != "call":
-                call.children.append(self.call(child, depth + 1))
-                call.children[-1].is_awaited = label.role == "consumer" or _ends_within(
-                    child, worker
-                )
+            elif call.label.role != "call" and (role == "call" or is_elsewhere):
+                for each in self.calls(child, depth + 1):
+                    each.is_awaited = label.role == "consumer" or _ends_within(child, worker)
+                    call.children.append(each)
                 continue
             elif label.role == "consumer":
                 call.duration = max(call.duration, child[2] + child[3] - start)
             if child[0] in self.shared and call.label.role == "call":
                 worker = self._serve(call, self.servers[child[0]])
             pending += self.beneath.pop(child[0], ())
+        call.children.reverse()
         call.children.sort(key=attrgetter("start"))
         return call
 
@@ -81,7 +125,12 @@ class _Trace:
         """The caller's duration stands, under the server's name."""
         if server[2] < call.start - _SKEW_US:
             self.notes.counted["clock skews between services (only durations are used)"] += 1
-        call.label, call.network = server[4], max(call.duration - max(server[3], 0), 0)
+        call.asked_as, call.label = call.label, server[4]
+        call.network, call.failed = (
+            max(call.duration - max(server[3], 0), 0),
+            call.failed or server[5],
+        )
+        call.origin = Origin(server[6].instance, call.origin.sampling or server[6].sampling)
         return server
 
 
@@ -93,7 +142,7 @@ def _ends_within(child: Span, parent: Span) -> bool:
 
 def requests_of(spans: list[Span], notes: Notes) -> list[Call]:
     if len(spans) == 1 and not spans[0][1] and spans[0][3] >= 0:
-        _, _, start, duration, label, failed = spans[0]
-        return [Call(label, start, duration, failed, [])]
+        _, _, start, duration, label, failed, origin = spans[0]
+        return [Call(label, start, duration, failed, [], origin=origin)]
     trace = _Trace(spans, notes)
-    return [trace.call(root) for root in trace.roots]
+    return [call for root in trace.roots for call in trace.calls(root)]

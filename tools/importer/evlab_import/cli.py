@@ -1,114 +1,107 @@
-"""What `evlab import` starts. The scenario goes to standard output, and the report to stderr."""
+"""What `evlab import` starts. The scenario goes to standard output, and the report to stderr.
+With --json, a line with the report comes before the scenario."""
 
 import argparse
 import copy
 import gc
+import json
 import sys
 import zlib
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
-from .activation import application_name, read_properties
-from .arrivals import Arrivals, read_arrivals
-from .calls import Call, requests_of
 from .draft import printed
-from .model import Inputs, build, parse_bindings
-from .naming import relaxed
-from .notes import Notes, Refusal
-from .profiles import every_call
-from .properties import Properties
-from .traces import Spans
+from .inputs import MOST_LABELS, Inputs, read_inputs
+from .model import CANNOT_QUEUE, Model, build, loads_of, profiles_of
+from .notes import Json, Notes, Refusal
+from .profiles import fold_labels
+from .questions import printed_questions, questions_of, unknown_of
+from .self_check import check_routes, table_of, verdict_of
 
 _EXIT_USAGE = 2
+_EXIT_DISAGREES = 3
 _EXIT_BUG = 70
-_MOST_LABELS = 200
 # Well inside what a scenario may hold.
 _MOST_BYTES = 600_000
+_FILES = ("traces", "settings", "spring", "kubernetes", "load")
 
 
 def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="evlab import")
-    for name in ("--traces", "--spring", "--profile", "--load", "--bind"):
-        parser.add_argument(name, action="append", default=[])
-    parser.add_argument("--sampling", type=float, default=1.0)
+    for name in (*_FILES, "profile", "bind"):
+        parser.add_argument(f"--{name}", action="append", default=[])
+    for name in ("ask", "json", "strict"):
+        parser.add_argument(f"--{name}", action="store_true")
+    parser.add_argument("--sampling", type=float)
+    parser.add_argument("--lab", help="the evlab that runs the model, to check it")
     options = parser.parse_args(arguments)
-    if not (options.traces or options.spring or options.load):
-        raise Refusal("give --traces, --spring or --load; see evlab import --help")
-    if not 1e-9 <= options.sampling <= 1:
+    if not any(getattr(options, name) for name in _FILES):
+        raise Refusal(
+            "give --traces, --settings, --spring, --kubernetes or --load; see evlab import --help"
+        )
+    if options.sampling is not None and not 1e-9 <= options.sampling <= 1:
         raise Refusal("--sampling is a share above 0 and at most 1, such as 0.01")
+    if options.strict and not options.traces:
+        raise Refusal("--strict holds the model against its traces; give --traces")
+    if options.ask and (options.json or options.strict):
+        raise Refusal("--ask prints no scenario, so --json and --strict do not apply")
     return options
 
 
-def _requests(paths: list[str], notes: Notes) -> list[Call]:
-    spans = Spans(notes)
-    for path in paths:
-        spans.read(path)
-    requests = []
-    while spans.by_trace:
-        requests += requests_of(spans.by_trace.popitem()[1], notes)
-    if paths and not requests:
-        raise Refusal(
-            "nothing to model: every span is a call whose parent is missing, so none stands "
-            "for a request"
-        )
-    return requests
-
-
-def _settings(
-    options: argparse.Namespace, requests: list[Call], notes: Notes
-) -> tuple[str, dict[str, Properties]]:
-    """The service that takes the load, and the settings of each that has some."""
-    names = {path: application_name(path) for path in options.spring}
-    loads = Counter(call.label.service for call in requests)
-    entry = (
-        min(loads, key=lambda name: (-loads[name], name))
-        if loads
-        else next(filter(None, names.values()), "service")
-    )
-    traced = (
-        {relaxed(name): name for name in {call.label.service for call in every_call(requests)}}
-        if names
-        else {}
-    )
-    files: dict[str, list[str]] = defaultdict(list)
-    for path, name in names.items():
-        beside = {
-            other
-            for each, other in names.items()
-            if other and Path(each).parent == Path(path).parent
-        }
-        name = name or (beside.pop() if len(beside) == 1 else entry)
-        if requests and relaxed(name) not in traced:
-            notes.assumed.append(
-                f"{path} belongs to {entry}, which takes the load: the traces have no "
-                "service of its name"
-            )
-        files[traced.get(relaxed(name), entry) if requests else name].append(path)
-    profiles = [each for written in options.profile for each in written.split(",")]
-    return entry, {
-        service: read_properties(paths, profiles, notes) for service, paths in files.items()
-    }
-
-
-def _import(options: argparse.Namespace) -> tuple[str, Notes]:
-    notes = Notes()
-    bindings = parse_bindings(options.bind)
-    requests = _requests(options.traces, notes)
-    entry, settings = _settings(options, requests, notes)
-    arrivals: Arrivals = {}
-    for path in options.load:
-        read_arrivals(path, arrivals, notes)
-    inputs = Inputs(requests, settings, arrivals, entry, options.sampling, bindings)
-    most_labels = _MOST_LABELS
+def _models(inputs: Inputs, notes: Notes) -> tuple[Model, Model, Notes]:
+    """Under the traced load and under the one asked for, with routes folded until they fit."""
+    most_labels, folded = MOST_LABELS, 0
     while True:
-        attempt = copy.deepcopy(notes)
-        for properties in settings.values():
-            properties.notes = attempt
-        text = printed(build(inputs, most_labels, attempt))
-        if len(text) <= _MOST_BYTES or most_labels < 2:
-            return text, attempt
+        attempt, profiles = copy.deepcopy(notes), profiles_of(inputs)
+        calm, model = loads_of(inputs, most_labels, attempt)
+        build(model, calm.load, inputs, profiles, attempt)
+        if len(printed(model.scenario)) <= _MOST_BYTES or most_labels < 2:
+            break
         most_labels //= 2
+        folded += fold_labels(inputs.shown.requests + inputs.shown.probes, most_labels)
+    if folded:
+        attempt.left_out.append(
+            f'{folded:,} more routes and calls are folded into "other", for size'
+        )
+    if calm is not model and inputs.shown.requests:
+        build(calm, calm.load, inputs, profiles, Notes())
+    return calm, model, attempt
+
+
+def _report(routes: dict[str, Json], notes: Notes) -> Json:
+    lists = {
+        "used": notes.used,
+        "assumed": notes.assumed,
+        "warnings": notes.warnings,
+        "unknown": notes.unknown,
+        "left_out": notes.all_left_out(),
+    }
+    return {"routes": routes} | {key: list(dict.fromkeys(each)) for key, each in lists.items()}
+
+
+def _import(options: argparse.Namespace) -> int:
+    notes = Notes()
+    inputs = read_inputs(options, notes)
+    requests = inputs.shown.requests
+    questions = questions_of(requests, inputs.told)
+    if options.ask:
+        print(printed_questions(questions))
+        return 0
+    calm, model, notes = _models(inputs, notes)
+    notes.unknown = list(unknown_of(questions))
+    routes = check_routes(options.lab, calm, requests) if requests and options.lab else {}
+    if options.json:
+        print(json.dumps(_report(routes, notes)))
+    print(printed(model.scenario))
+    lines = [f"{CANNOT_QUEUE} Say what can run out: see --ask."] * (
+        CANNOT_QUEUE in model.scenario["about"]
+    )
+    if routes:
+        lines += [verdict_of(routes), *table_of(routes)]
+    for line in (*lines, *notes.lines()):
+        _say(line)
+    return (
+        _EXIT_DISAGREES if options.strict and not all(e["agrees"] for e in routes.values()) else 0
+    )
 
 
 def _say(line: str) -> None:
@@ -121,7 +114,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Millions of records and no cycles: each collection would walk them all for nothing.
     gc.disable()
     try:
-        text, notes = _import(_options(arguments))
+        return _import(_options(arguments))
     except Refusal as refusal:
         _say(f"evlab import: {refusal}")
         return _EXIT_USAGE
@@ -134,7 +127,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception:
         sys.excepthook(*sys.exc_info())
         return _EXIT_BUG
-    print(text)
-    for line in notes.lines():
-        _say(line)
-    return 0

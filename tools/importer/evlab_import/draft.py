@@ -13,6 +13,7 @@ _WIDTH = 150
 @dataclass
 class Draft:
     params: Json = field(default_factory=dict)
+    resources: Json = field(default_factory=dict)  # that all replicas share
     services: Json = field(default_factory=dict)
     tasks: dict[str, list[Json]] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)  # of services and resources
@@ -27,9 +28,9 @@ class Draft:
         self.names.add(name)
         return name
 
-    def resource(self, service: str, name: str, keys: Json) -> str:
+    def resource(self, service: str | None, name: str, keys: Json) -> str:
         name = self.claim(name)
-        self.services[service]["resources"][name] = keys
+        (self.services[service]["resources"] if service else self.resources)[name] = keys
         return name
 
     def kind(self, name: str, steps: list[Json]) -> str:

@@ -1,14 +1,16 @@
 """Profiles as kinds of task and their steps."""
 
-from statistics import fmean
+from statistics import fmean, median
 
 from .draft import Draft
-from .fitting import fit_counts, fit_durations, rounded
+from .fitting import duration_text, fit_counts, fit_durations, rounded
 from .labels import Label
 from .naming import name_of, relaxed
 from .notes import Json, Notes
 from .profiles import Branch, Profiles, Shape, Stage, Work
-from .spring import Application
+from .service import Service
+from .shown.resends import Resend
+from .told import EVERY_CALL
 
 _MOST_BRANCHES = 12
 _MOST_STAGES = 60
@@ -28,15 +30,18 @@ class Kinds:
     def __init__(
         self,
         profiles: Profiles,
-        applications: dict[str, Application],
+        services: dict[str, Service],
         bindings: dict[str, list[str]],
         draft: Draft,
         notes: Notes,
     ) -> None:
-        self.profiles, self.applications, self.bindings = profiles, applications, bindings
+        self.profiles, self.services, self.bindings = profiles, services, bindings
         self.draft, self.notes = draft, notes
         self.names: dict[Work, str] = {}
         self.guarded: dict[tuple[str, Work], list[Json]] = {}
+        self.caches: dict[Label, str] = {}
+        self.locks: dict[Label, str] = {}
+        self.resends: dict[tuple[str, Label], Resend] = {}
         self.bound: set[tuple[str, str]] = set()
 
     def name(self, work: Work) -> str:
@@ -48,7 +53,7 @@ class Kinds:
 
     def _steps(self, work: Work) -> list[Json]:
         profile, label = self.profiles.by_work[work], work.label
-        ranked = sorted(profile.branches.items(), key=lambda each: (-each[1].runs, each[0]))
+        ranked = sorted(profile.ways().items(), key=lambda each: (-each[1].runs, each[0]))
         is_apart = _own_times_differ([branch for _, branch in ranked[:_MOST_BRANCHES]])
         if self.profiles.in_lanes[label] > profile.runs / 10:
             self.notes.assumed.append(
@@ -61,14 +66,26 @@ class Kinds:
                 f"{profile.runs:,} traces"
             )
         branches = [
-            (branch.runs, _sleep(branch.own_us) * is_apart + self._branch(label, shape, branch))
+            (
+                branch.runs,
+                self._own(label, branch.own_us) * is_apart + self._branch(label, shape, branch),
+            )
             for shape, branch in ranked[:_MOST_BRANCHES]
         ]
-        steps = ([] if is_apart else _sleep(profile.own_us or [0])) + _either(branches)
+        steps = ([] if is_apart else self._own(label, profile.own_us or [0])) + _either(branches)
         if label.path:
             steps[0] = {"about": f"{label.method} {label.path}".strip(), **steps[0]}
-        application = self.applications.get(label.service)
-        return application.with_connection(steps) if application and label.is_pooled else steps
+        if label.part == "lock":
+            if label not in self.locks:
+                lock = {"type": "semaphore", "permits": 1}
+                self.locks[label] = self.draft.resource(None, "row-lock", lock)
+            return [{"hold": self.locks[label], "do": steps}]
+        service = self.services.get(label.service)
+        return service.with_connection(steps) if service and label.is_pooled else steps
+
+    def _own(self, label: Label, samples_us: list[int]) -> list[Json]:
+        service = self.services.get(label.service) if label.role != "call" else None
+        return service.own_time(fit_durations(samples_us)) if service else _sleep(samples_us)
 
     def _branch(self, parent: Label, shape: Shape, branch: Branch) -> list[Json]:
         steps = []
@@ -80,17 +97,14 @@ class Kinds:
             counts = {label: fit_counts(branch.counts[place, label]) for label in works}
             staged = self._stage(parent, shape[place], works, counts)
             survives = any(
-                self._can_fail(work) and (parent, label) not in self.profiles.fatal
+                self.profiles.by_work[work].failed_share > 0
+                and (parent, label) not in self.profiles.fatal
                 for label, work in works.items()
             )
             steps += [{"try": staged, "catch": [], "errors": ["fault"]}] if survives else staged
         if branch.failures:
             steps.append({"fail": rounded(branch.failures / branch.runs)})
         return steps
-
-    def _can_fail(self, work: Work) -> bool:
-        profile = self.profiles.by_work[work]
-        return sum(each.runs - each.failures for each in profile.branches.values()) < profile.runs
 
     def _stage(
         self, parent: Label, stage: Stage, works: dict[Label, Work], counts: dict[Label, int | Json]
@@ -107,50 +121,77 @@ class Kinds:
             forks.append(fork | {"as": "calls" if awaited else "background"})
         return forks + [{"join": "all", "of": "calls"}] * any(dict(stage).values())
 
-    def _instances(self, application: Application, work: Work) -> list[str]:
+    def _names_of(self, work: Work) -> set[str]:
+        """All that a setting may call it by."""
         label = work.label
         peer = label.peer if label.role == "call" else label.service
-        names = {
-            relaxed(each)
-            for each in (
-                self.name(work),
-                title_of(label, False),
-                title_of(label, True),
-                peer,
-                label.host.partition(".")[0],
-            )
-        }
-        found = []
-        for instance in application.resilience.names:
+        titles = self.name(work), title_of(label, False), title_of(label, True)
+        return set(map(relaxed, (*titles, peer, label.host.partition(".")[0])))
+
+    def _instances(self, service: Service, work: Work) -> list[str]:
+        names, found = self._names_of(work), []
+        for instance in service.resilience.names:
             for call in self.bindings.get(instance, [instance]):
-                if relaxed(call) in names or call == label.path:
+                if relaxed(call) in names or call == work.label.path:
                     self.bound.add((instance, call))
                     found.append(instance)
         return list(dict.fromkeys(found))
 
+    def _retried(self, parent: Label, work: Work, params: dict[str, str]) -> Json | None:
+        """By the settings, or else as the traces show it."""
+        name, resend = self.name(work), self.resends.get((parent.service, work.label))
+        if resend and "attempts" not in params:
+            pause = duration_text(rounded(1000 * median(resend.pauses_us), 2))
+            params = {
+                "attempts": self.draft.param(f"{name}_attempts", resend.attempts),
+                "backoff": params.get("backoff") or self.draft.param(f"{name}_backoff", pause),
+            }
+            self.notes.assumed.append(
+                f"{name} is tried at most {resend.attempts} times, as often as any trace shows"
+            )
+        keys = {key: params[key] for key in ("attempts", "backoff") if key in params}
+        return {"retry": name, **keys} if "attempts" in params else None
+
+    def _guarded_call(self, parent: Label, work: Work) -> list[Json]:
+        label, caller = work.label, self.services.get(parent.service)
+        steps: list[Json] = [{"call": self.name(work)}]
+        if label.part == "lookup":
+            return (
+                [{"lookup": self.caches[label], "miss": steps}] if label in self.caches else steps
+            )
+        if label.role == "server" and (callee := self.services.get(label.service)):
+            steps[0]["on"] = callee.entrance
+        # What was set for a store is not set again for each statement of a transaction.
+        is_whole = caller and parent.part not in ("transaction", "lock", "session")
+        params = (
+            caller.call_settings(self._names_of(work), not label.is_query)
+            if caller and is_whole
+            else {}
+        )
+        steps[0] |= {"timeout": params["timeout"]} if "timeout" in params else {}
+        if "on" in steps[0] and (network_us := self.profiles.by_work[work].network_us):
+            steps.insert(0, {"about": "The network", **_sleep(network_us)[0]})
+        instances = self._instances(caller, work) if caller and is_whole else []
+        retries = caller and any(each in caller.resilience.modules["retry"] for each in instances)
+        if ("attempts" in params or not retries) and (retry := self._retried(parent, work, params)):
+            steps = [retry | {"do": steps}]
+        if caller is None:
+            return steps
+        for instance in instances:
+            steps = caller.resilience.wrap(instance, steps)
+            self.notes.used.append(
+                f"Resilience4j's {caller.resilience.names[instance]} guards {self.name(work)}"
+            )
+        return steps
+
     def _call(self, parent: Label, work: Work) -> list[Json]:
         if (parent.service, work) not in self.guarded:
-            callee = (
-                self.applications.get(work.label.service) if work.label.role == "server" else None
-            )
-            steps: list[Json] = [
-                {"call": self.name(work)} | ({"on": callee.tomcat} if callee else {})
-            ]
-            if callee and (network_us := self.profiles.by_work[work].network_us):
-                steps.insert(0, {"about": "The network", **_sleep(network_us)[0]})
-            if caller := self.applications.get(parent.service):
-                for instance in self._instances(caller, work):
-                    steps = caller.resilience.wrap(instance, steps)
-                    self.notes.used.append(
-                        f"Resilience4j's {caller.resilience.names[instance]} guards "
-                        f"{self.name(work)}"
-                    )
-            self.guarded[parent.service, work] = steps
+            self.guarded[parent.service, work] = self._guarded_call(parent, work)
         return self.guarded[parent.service, work]
 
     def _fork(self, parent: Label, work: Work) -> Json:
         steps = self._call(parent, work)
-        caller = self.applications.get(parent.service)
+        caller = self.services.get(parent.service)
         pool = caller.executor() if caller else None
         if len(steps) == 1 and steps[0].keys() <= ({"call"} if pool else {"call", "on"}):
             kind, pool = steps[0]["call"], pool or steps[0].get("on")
@@ -184,24 +225,35 @@ def _either(branches: list[tuple[int, list[Json]]]) -> list[Json]:
 
 
 def placeholder_steps(
-    application: Application | None, draft: Draft, bindings: dict[str, list[str]]
+    service: Service | None, draft: Draft, bindings: dict[str, list[str]]
 ) -> list[Json]:
     """What a request might do, with no trace of one: a call for each thing that is configured."""
 
     def work(name: str) -> list[Json]:
         return [{"about": PLACEHOLDER, "sleep": draft.param(f"{name}_time", "10ms")}]
 
-    steps = work("request")
-    if application is None:
-        return steps
-    if application.has_database:
-        steps.append({"call": draft.kind("query", application.with_connection(work("query")))})
-    if application.has_executor:
-        steps.append({"call": draft.kind("async", work("async")), "on": application.executor()})
-    declared = application.resilience.declared
-    for instance, written in application.resilience.names.items():
+    if service is None:
+        return work("request")
+    steps = service.own_time(draft.param("request_time", "10ms"))
+    steps[0] = {"about": PLACEHOLDER, **steps[0]}
+    if service.has_database:
+        steps.append({"call": draft.kind("query", service.with_connection(work("query")))})
+    if service.task_executor.is_configured:
+        steps.append({"call": draft.kind("async", work("async")), "on": service.executor()})
+    for name in service.told.calls:
+        params, kind = (
+            service.call_settings({relaxed(name)}, name == EVERY_CALL),
+            name_of(name.replace(EVERY_CALL, "remote")),
+        )
+        call = {"call": draft.kind(kind, work(kind))} | {
+            key: params[key] for key in params.keys() & {"timeout"}
+        }
+        retry = {key: params[key] for key in ("attempts", "backoff") if key in params}
+        steps.append({"retry": kind, **retry, "do": [call]} if "attempts" in params else call)
+    declared = service.resilience.declared
+    for instance, written in service.resilience.names.items():
         if declared and instance not in declared and instance not in bindings:
             continue
         name = name_of(bindings.get(instance, [written])[0])
-        steps += application.resilience.wrap(instance, [{"call": draft.kind(name, work(name))}])
+        steps += service.resilience.wrap(instance, [{"call": draft.kind(name, work(name))}])
     return steps

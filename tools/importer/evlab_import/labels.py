@@ -8,6 +8,9 @@ from typing import Any, Literal, NamedTuple
 from .naming import fold_path, fold_template, fold_words
 
 Role = Literal["server", "consumer", "call", "inner"]
+Part = Literal[
+    "", "wait", "begin", "write", "end", "get", "set", "transaction", "session", "lock", "lookup"
+]
 
 _METHODS = ("GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS")
 _PATH_KEYS = ("url.path", "http.target", "http.path", "url.full", "http.url", "http.uri")
@@ -24,6 +27,18 @@ _QUERY_KEYS = _JDBC_KEYS | {
 }
 _SQL = re.compile(r"sql|postgres|maria|oracle|db2|h2|hsql|derby|cockroach|jdbc|database", re.I)
 _STORES = re.compile(r"mysql|postgres(ql)?|redis|memcached?|mongo(db)?|cassandra", re.I)
+_CACHES = re.compile(r"redis|valkey|memcache", re.I)
+# Node's pg, Go's pgx, Python's SQLAlchemy and Java's data sources.
+_WAITS = re.compile(r"pg-pool\.connect|pool\.acquire|connect|\w*DataSource\.getConnection")
+_PARTS: dict[str, Part] = {
+    **dict.fromkeys(("begin", "begin_tx", "start"), "begin"),
+    **dict.fromkeys(("commit", "rollback"), "end"),
+    **dict.fromkeys(("update", "delete", "merge", "lock"), "write"),
+    **dict.fromkeys(("get", "mget", "hget", "hmget", "hgetall", "getex"), "get"),
+    **dict.fromkeys(("set", "setex", "psetex", "setnx", "mset", "hset", "hmset", "add"), "set"),
+}
+_VERBS = {*_PARTS, "select", "insert", "with", "call"}
+_LOCKS = re.compile(r"\bfor (no key )?update\b", re.I)
 
 
 class Label(NamedTuple):
@@ -36,6 +51,7 @@ class Label(NamedTuple):
     is_query: bool = False
     is_pooled: bool = False  # a query that needs a JDBC connection
     host: str = ""  # tells calls apart, and is never shown
+    part: Part = ""  # of a query, or of what several calls make up
 
 
 _shared = lru_cache(maxsize=100_000)(Label)
@@ -53,20 +69,36 @@ def _query(service: str, name: str, peer: str, tags: Mapping[str, Any]) -> Label
     system = _first(tags, ("db.system", "db.system.name", "db.type"))
     verb = (_first(tags, ("db.operation", "db.operation.name")) or name).partition(" ")[0]
     table = _first(tags, ("db.sql.table", "db.collection.name"))
-    return _query_label(service, verb, table, system, peer, not _JDBC_KEYS.isdisjoint(tags))
+    statement = _first(tags, ("db.query.text", "db.statement", "sql.query", "jdbc.query[0]"))
+    said = "lock" if _LOCKS.search(statement, max(0, len(statement) - 60)) else statement[:12]
+    return _query_label(service, verb, said, table, system, peer, not _JDBC_KEYS.isdisjoint(tags))
 
 
 @lru_cache(maxsize=10_000)
-def _query_label(service: str, verb: str, table: str, system: str, peer: str, sql: bool) -> Label:
+def _query_label(
+    service: str, verb: str, said: str, table: str, system: str, peer: str, sql: bool
+) -> Label:
+    """`said` is how its statement begins."""
     pooled = sql or _SQL.search(system or peer) is not None or not (system or peer)
-    name = f"{fold_words(verb).lower()} {fold_words(table)}".strip() or "query"
-    return Label(service, "call", "", "", name, fold_words(system or peer), True, pooled)
+    # As in "pg.query:SELECT", "redis-GET" and "sql.tx.commit"; others name only the database.
+    words = re.split(r"[.:-]", verb.lower())[-1], *said.lower().replace(";", " ").split()[:1]
+    known = next((each for each in words if each in _VERBS), "")
+    part = "write" if said == "lock" else _PARTS.get(known, "")
+    if not (_CACHES.search(system or peer) if part in ("get", "set") else pooled):
+        part = ""
+    if pooled and (_WAITS.fullmatch(verb) or (sql and verb == "connection")):
+        part = "session" if verb == "connection" else "wait"
+    name = f"{known if ':' in verb else fold_words(verb).lower()} {fold_words(table)}".strip()
+    store = fold_words(system or peer)
+    return _shared(service, "call", "", "", name or "query", store, True, pooled, part=part)
 
 
 def label_of(service: str, role: Role, name: str, peer: str, tags: Mapping[str, Any]) -> Label:
     peer = tags.get("peer.service", peer)
     if role != "server" and (
-        not _QUERY_KEYS.isdisjoint(tags) or (peer and _STORES.fullmatch(peer))
+        not _QUERY_KEYS.isdisjoint(tags)
+        or (peer and _STORES.fullmatch(peer))
+        or name.endswith("DataSource.getConnection")
     ):
         return _query(service, name, peer, tags)
     method = tags.get("http.request.method") or tags.get("http.method") or ""
@@ -79,6 +111,8 @@ def label_of(service: str, role: Role, name: str, peer: str, tags: Mapping[str, 
     else:
         target = _first(tags, _PATH_KEYS)
         path = fold_path(target) if target else ""
+    if role == "consumer":
+        peer = tags.get("messaging.system", peer)
     host = _host(_first(tags, _HOST_KEYS) or peer) if role == "call" else ""
     return _web_label(service, role, method, path, "" if path and method else name, peer, host)
 

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import lru_cache
+from itertools import pairwise
 from urllib.parse import urlsplit
 
 ID = "{id}"
@@ -30,14 +31,15 @@ def _is_id(segment: str, before: str) -> bool:
 
 
 @lru_cache(maxsize=10_000)
-def fold_path(target: str) -> str:
-    """`https://host/users/17?x=1` becomes `/users/{id}`."""
+def fold_path(target: str, words: frozenset[tuple[str, str]] = frozenset()) -> str:
+    """`https://host/users/17?x=1` becomes `/users/{id}`. `words` are known to be no ids, each with
+    the segment before it."""
     try:
         segments = [each.partition(";")[0] for each in urlsplit(target).path.split("/") if each]
     except ValueError:
         return "/"
     pairs = zip(segments, ["", *segments], strict=False)
-    return "/" + "/".join(ID if _is_id(*pair) else pair[0] for pair in pairs)
+    return "/" + "/".join(ID if pair not in words and _is_id(*pair) else pair[0] for pair in pairs)
 
 
 @lru_cache(maxsize=10_000)
@@ -45,6 +47,11 @@ def fold_template(route: str) -> str:
     """A framework's own route needs only its parameters spelt alike."""
     segments = [each for each in route.partition("?")[0].split("/") if each]
     return "/" + "/".join(ID if each[0] in "{:<*" or each.isdigit() else each for each in segments)
+
+
+def words_of(routes: Iterable[str]) -> frozenset[tuple[str, str]]:
+    pairs = (pairwise(route.split("/")) for route in routes)
+    return frozenset((word, before) for each in pairs for before, word in each)
 
 
 def fold_crowds(paths: Counter[str]) -> dict[str, str]:

@@ -7,6 +7,8 @@ from typing import IO, Any, cast
 
 Json = dict[str, Any]
 
+_MOST_UNKNOWN_SHOWN = 10
+
 
 class Refusal(Exception):
     """Bad input. The message names the place and the cause, and never quotes a secret."""
@@ -17,16 +19,22 @@ class Notes:
     used: list[str] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     counted: Counter[str] = field(default_factory=Counter)
 
+    def all_left_out(self) -> list[str]:
+        return self.left_out + [f"{what}: {n:,}" for what, n in self.counted.items() if n]
+
     def lines(self) -> list[str]:
-        counts = [f"{what}: {count:,}" for what, count in self.counted.items() if count]
+        more = len(self.unknown) - _MOST_UNKNOWN_SHOWN
         parts = {
             "Used": self.used,
             "Assumed": self.assumed,
             "Warnings": self.warnings,
-            "Left out": self.left_out + counts,
+            "Unknown, most important first (see --ask)": self.unknown[:_MOST_UNKNOWN_SHOWN]
+            + [f"and {more:,} more"] * (more > 0),
+            "Left out": self.all_left_out(),
         }
         return [
             line

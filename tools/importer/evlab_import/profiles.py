@@ -1,15 +1,16 @@
 """What each route and call does, over all the traces."""
 
-from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
+from math import inf
 from statistics import fmean, pvariance
 
-from .calls import Call
+from .calls import Call, every_call
 from .labels import Label
 from .naming import fold_crowds
+from .overlap import Overlap
+from .shown.caches import is_a_hit
 
 # Spans that overlap by less are in sequence, and a shorter gap is no wait.
 _SLACK_US = 100
@@ -39,6 +40,23 @@ class Profile:
     own_us: list[int] = field(default_factory=list)
     network_us: list[int] = field(default_factory=list)  # kept apart where the server has a pool
     branches: dict[Shape, Branch] = field(default_factory=lambda: defaultdict(Branch))
+    # Those that a call's failure ended, by that call.
+    cut_short: dict[tuple[Label, Shape], Branch] = field(
+        default_factory=lambda: defaultdict(Branch)
+    )
+
+    @property
+    def failed_share(self) -> float:
+        return 1 - sum(each.runs - each.failures for each in self.branches.values()) / max(
+            1, self.runs
+        )
+
+    def ways(self) -> dict[Shape, Branch]:
+        """A call that fails ends a run by itself. So a run that was cut short is a way of its own
+        only if no whole run makes that call."""
+        made = {label for shape in self.branches for stage in shape for label, _ in stage}
+        own = {shape: each for (label, shape), each in self.cut_short.items() if label not in made}
+        return own | self.branches
 
 
 @dataclass(frozen=True)
@@ -48,25 +66,6 @@ class Work:
     label: Label
     is_request: bool = False
     variant: int = 0
-
-
-class Overlap:
-    """How many of some spans are open at a moment."""
-
-    def __init__(self, spans: Iterable[tuple[int, int]]) -> None:
-        pairs = list(spans)
-        self.starts, self.ends = sorted(a for a, _ in pairs), sorted(b for _, b in pairs)
-        self.most = max(map(self.at, self.starts), default=0)
-
-    def at(self, time: int) -> int:
-        return bisect_right(self.starts, time) - bisect_right(self.ends, time)
-
-
-def every_call(requests: list[Call]) -> Iterator[Call]:
-    level = requests
-    while level:
-        yield from level
-        level = [child for call in level for child in call.children]
 
 
 def fold_labels(requests: list[Call], most: int) -> int:
@@ -104,7 +103,7 @@ def _stages(call: Call) -> list[list[Call]]:
 
 
 class Profiles:
-    """`connections` is each service's pool size, where it is known."""
+    """`connections` has each service that is modelled, with all its connections or 0."""
 
     def __init__(self, requests: list[Call], connections: dict[str, int]) -> None:
         self.by_work: dict[Work, Profile] = defaultdict(Profile)
@@ -139,9 +138,9 @@ class Profiles:
                 if label != previous:
                     places[label] = min(places.get(label, -1) + 1, _MOST_PLACES - 1)
                 previous = label
-                durations[call.label, label, places[label]].append(child.duration)
+                durations[call.label, label, places[label]].append(child.duration - child.waited)
                 if label.is_pooled:
-                    queries[label.service].append((child.start, child.start + child.duration))
+                    queries[label.service].append((child.start + child.waited, child.end))
                 if child.failed:
                     failures[call.label, label].append(call.failed)
         self.queries = {service: Overlap(spans) for service, spans in queries.items()}
@@ -154,6 +153,7 @@ class Profiles:
             samples, known = durations[key], means[key[1]]
             mean = fmean(samples)
             doubt = 4 * (pvariance(map(float, samples[:500])) * 2 / len(samples)) ** 0.5
+            doubt = inf if key[1].part == "lookup" else doubt
             nearest = min(range(len(known)), key=lambda i: abs(known[i] - mean), default=None)
             if nearest is None or (
                 len(samples) >= 20 and abs(known[nearest] - mean) > max(doubt, 0.1 * mean)
@@ -164,19 +164,28 @@ class Profiles:
 
     def _waited(self, query: Call, since: int) -> bool:
         """A wait for a connection shows as a gap before a query, while all of them are taken."""
+        if query.waited:
+            self.waits[query.label.service] += (
+                query.label.is_pooled and query.waited > 5 * _LEAST_WAIT_US
+            )
+            return False
         if not query.label.is_pooled or query.start - since < _LEAST_WAIT_US:
             return False
         overlap = self.queries[query.label.service]
-        size = self.connections.get(query.label.service, max(overlap.most, 2))
+        size = self.connections.get(query.label.service) or max(overlap.most, 2)
         return size >= overlap.most and overlap.at(max(since, query.start - _LEAST_WAIT_US)) >= size
 
     def _add(self, call: Call, work: Work) -> None:
+        if is_a_hit(call):
+            return
+        for attempt in call.earlier:
+            self._add(attempt, work)
         profile = self.by_work[work]
         profile.runs += 1
-        own = call.duration
+        own = max(call.duration - call.waited, 0)
         if call.network and call.label.service in self.connections:
             profile.network_us.append(call.network)
-            own -= call.network
+            own = max(own - call.network, 0)
         shape: Shape = ()
         counts: dict[tuple[int, Label], int] = {}
         if call.children:
@@ -184,12 +193,10 @@ class Profiles:
             shape, counts = self._add_children(call, stages)
             own = max(own - self._time_in_calls(call, stages), 0)
         profile.own_us.append(own)
-        for child in call.children:
-            if child.failed and (call.label, child.label) in self.fatal:
-                return
-        branch = profile.branches[shape]
+        fatal = [c.label for c in call.children if c.failed and (call.label, c.label) in self.fatal]
+        branch = profile.cut_short[fatal[0], shape] if fatal else profile.branches[shape]
         branch.runs += 1
-        branch.failures += call.failed
+        branch.failures += call.failed and not fatal
         branch.own_us.append(own)
         for key, count in counts.items():
             branch.counts[key].append(count)

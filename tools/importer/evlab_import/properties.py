@@ -78,6 +78,11 @@ class Properties:
                 )
                 return None
             value = value[: found.start()] + other + value[found.end() :]
+        if re.fullmatch(r"@[\w.-]+@", value):
+            self.notes.warnings.append(
+                f"{self.name(key)} is for Maven to fill in; Spring's default is taken"
+            )
+            return None
         if "${" in value:
             raise self.refuse(key, "its placeholders go round in a circle, or are not closed")
         return value.strip() or None

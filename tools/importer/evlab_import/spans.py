@@ -1,8 +1,10 @@
 """A small record of each span of OTLP, Jaeger and Zipkin JSON."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from .labels import Label, Role, has_failed, label_of
 from .notes import Json
@@ -15,8 +17,37 @@ _ROLES: dict[object, Role] = {
 }
 _MISSHAPEN = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
-# Its id, its parent's, its start and duration in microseconds, its label, and whether it failed.
-Span = tuple[str, str, int, int, Label, bool]
+# Its id, its parent's, its start and duration in microseconds, its label, whether it failed,
+# and its origin.
+Span = tuple[str, str, int, int, Label, bool, "Origin"]
+_INSTANCE_KEYS = ("service.instance.id", "k8s.pod.name", "client-uuid", "container.id", "host.name")
+
+
+class Origin(NamedTuple):
+    instance: str = ""  # tells replicas apart, and is never shown
+    sampling: float = 0  # the share of such traces that was kept, if it says
+
+
+@lru_cache(maxsize=10_000)
+def _origin(instance: str, state: str = "", chance: float = 0) -> Origin:
+    """OpenTelemetry's trace state has the threshold of rejection, or once had a power of two."""
+    if found := re.search(r"(?:^|,)\s*ot=(?:[^,]*;)?(th|p):([0-9a-f]{1,14})", state):
+        chance = 1 - int(found[2], 16) / 16 ** len(found[2])
+        chance = chance if found[1] == "th" else 2.0 ** -min(int(found[2]), 30)
+    return Origin(instance, float(f"{chance:.3g}") if 1e-9 < chance <= 1 else 0)
+
+
+def _instance(tags: Json) -> str:
+    return next((str(tags[key]) for key in _INSTANCE_KEYS if key in tags), "")
+
+
+def _jaeger_chance(tags: Json) -> float:
+    return float(tags["sampler.param"]) if tags.get("sampler.type") == "probabilistic" else 0
+
+
+def _id(written: str | None) -> str:
+    """One of zeros is none."""
+    return (written or "").lower().lstrip("0")
 
 
 def _attributes(holder: Json) -> Json:
@@ -46,7 +77,7 @@ class Batch:
             elif scopes := record.get("scopeSpans") or record.get("instrumentationLibrarySpans"):
                 self._otlp(record, scopes)
             else:
-                keys = ("resourceSpans", "batches", "data", "result")
+                keys = ("resourceSpans", "batches", "data", "result", "trace")
                 self.take([record[key] for key in keys if record.get(key)])
         except _MISSHAPEN:
             self.counted["records that are no spans"] += 1
@@ -59,7 +90,8 @@ class Batch:
                 self.counted["spans with no id, start or duration"] += 1
 
     def _otlp(self, record: Json, scopes: list[Json]) -> None:
-        service = str(_attributes(record.get("resource") or {}).get("service.name", "service"))
+        resource = _attributes(record.get("resource") or {})
+        service, instance = str(resource.get("service.name", "service")), _instance(resource)
 
         def convert(span: Json) -> tuple[str, Span]:
             tags, start = _attributes(span), int(span["startTimeUnixNano"])
@@ -69,8 +101,10 @@ class Batch:
             )
             code = (span.get("status") or {}).get("code")
             failed = code in (2, "2", "STATUS_CODE_ERROR") or has_failed(tags)
-            ids = span["spanId"].lower(), (span.get("parentSpanId") or "").lower()
-            return span["traceId"].lower(), (*ids, (start + 500) // 1000, duration, label, failed)
+            ids = _id(span["spanId"]), _id(span.get("parentSpanId"))
+            origin = _origin(instance, span.get("traceState", ""), _jaeger_chance(tags))
+            start = (start + 500) // 1000
+            return span["traceId"].lower(), (*ids, start, duration, label, failed, origin)
 
         for scope in scopes:
             self._add_all(scope.get("spans") or (), convert)
@@ -88,7 +122,9 @@ class Batch:
             )
             ids = span["spanID"].lstrip("0"), parent.lstrip("0")
             times = round(span["startTime"]), round(span["duration"])
-            return span["traceID"].lstrip("0"), (*ids, *times, label, has_failed(tags))
+            own = {each["key"]: each.get("value") for each in process.get("tags") or ()}
+            origin = _origin(_instance(own), tags.get("w3c.tracestate", ""), _jaeger_chance(tags))
+            return span["traceID"].lstrip("0"), (*ids, *times, label, has_failed(tags), origin)
 
         self._add_all(trace["spans"], convert)
 
@@ -100,9 +136,10 @@ class Batch:
         label = label_of(service, role, span.get("name") or "", peer, tags)
         times = round(span["timestamp"]), round(span["duration"])
         return span["traceId"].lower(), (
-            span["id"].lower(),
-            (span.get("parentId") or "").lower(),
+            _id(span["id"]),
+            _id(span.get("parentId")),
             *times,
             label,
             has_failed(tags),
+            _origin(_instance(tags)),
         )

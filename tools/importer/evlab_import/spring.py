@@ -1,13 +1,25 @@
-"""A Spring Boot application's pools, as the resources of a service."""
+"""A Spring Boot application's limits."""
 
-from .draft import Draft
+from collections.abc import Callable
+
 from .fitting import duration_text
-from .naming import name_of
 from .notes import Json, Notes
-from .properties import Properties, key_of
-from .resilience import Resilience
+from .properties import Key, Properties, key_of
+from .told import EVERY_CALL, Told
 
 _LARGEST_INT = 2**31 - 1
+_POOL_SIZES = ("maximumpoolsize", "maxpoolsize")
+_READ_TIMEOUTS = ("spring.http.clients.read-timeout", "spring.http.client.read-timeout")
+_FEIGN = ("spring.cloud.openfeign.client.config", "feign.client.config")
+_CONSUMERS = (
+    "spring.kafka.listener.concurrency",
+    "spring.rabbitmq.listener.simple.max-concurrency",
+    "spring.rabbitmq.listener.simple.concurrency",
+    "spring.rabbitmq.listener.direct.consumers-per-queue",
+    "spring.jms.listener.max-concurrency",
+    "spring.jms.listener.min-concurrency",
+)
+_SAMPLING = ("management.tracing.sampling.probability", "spring.sleuth.sampler.probability")
 
 
 def _positive(properties: Properties, name: str, default: int) -> int:
@@ -16,117 +28,115 @@ def _positive(properties: Properties, name: str, default: int) -> int:
     return int(value) if value is not None and value > 0 else default
 
 
-def connections_of(properties: Properties) -> int:
-    key = key_of("spring.datasource.hikari.maximum-pool-size")
+def is_virtual(properties: Properties) -> bool:
+    return bool(properties.flag(key_of("spring.threads.virtual.enabled")))
+
+
+def sampling_of(properties: Properties) -> float | None:
+    shares = (properties.number(key_of(name), whole=False) for name in _SAMPLING)
+    return next((each for each in shares if each and 0 < each <= 1), None)
+
+
+def context_path(properties: Properties) -> str:
+    names = ("server.servlet.context-path", "spring.webflux.base-path")
+    return next(filter(None, (properties.text(key_of(each)) for each in names)), "").rstrip("/")
+
+
+def _tomcat(properties: Properties, notes: Notes) -> Json:
+    """Tomcat adds a thread before it queues, so only its most threads matter."""
+    web = (properties.text(key_of("spring.main.web-application-type")) or "servlet").lower()
+    if web != "servlet":
+        notes.used.append(f"{properties.origin}: no Tomcat, as it is no servlet application")
+        return {}
+    virtual = is_virtual(properties)
+    sockets = _positive(properties, "server.tomcat.max-connections", 8192)
+    backlog = _positive(properties, "server.tomcat.accept-count", 100)
+    most = sockets if virtual else _positive(properties, "server.tomcat.threads.max", 200)
+    threads = min(sockets, most)
+    queue = sockets - threads + backlog
+    if not virtual:
+        queue = min(
+            queue, _positive(properties, "server.tomcat.threads.max-queue-capacity", _LARGEST_INT)
+        )
+    elif properties.under("server", "tomcat", "threads") or properties.under(
+        "spring", "task", "execution", "pool"
+    ):
+        notes.warnings.append(
+            "with virtual threads, Spring silently ignores server.tomcat.threads.* and "
+            "spring.task.execution.pool.*"
+        )
+    return {"threads": threads, "queue": queue}
+
+
+def _pool_size_key(properties: Properties, notes: Notes) -> Key:
+    """Spring's own; or else that of a data source that the application sets up itself."""
+    own = key_of("spring.datasource.hikari.maximum-pool-size")
+    named = [
+        key
+        for key in properties.under("spring", "datasource")
+        if len(key) > 4 and key[-1] in _POOL_SIZES
+    ]
+    if own in properties.values or not named:
+        return own
+    key = min(named, key=lambda each: (not {"primary", "master"} & set(each), each))
+    notes.assumed.append(f"every query takes the pool of {properties.name(key)}")
+    return key
+
+
+def _hikari(properties: Properties, notes: Notes) -> Json:
+    key = _pool_size_key(properties, notes)
     size = properties.number(key)
     if size is not None and size < 1:
         raise properties.refuse(key, "HikariCP needs at least 1")
-    return int(size or 10)
+    key = (*key[:-1], "connectiontimeout")
+    written = properties.number(key)
+    if written and written < 250:
+        raise properties.refuse(key, "HikariCP takes 0, or at least 250 milliseconds")
+    timeout = duration_text((30_000 if written is None else written or _LARGEST_INT) * 10**6)
+    return {"connections": int(size or 10), "connection_timeout": timeout}
 
 
-class Application:
-    """Adds each pool to the draft when a step first needs it."""
+def _read_timeouts(properties: Properties) -> dict[str, Json]:
+    keys = [(EVERY_CALL, key_of(name)) for name in _READ_TIMEOUTS]
+    for key in (key for name in _FEIGN for key in properties.under(*key_of(name))):
+        if key[-1] == "readtimeout":
+            keys.append((EVERY_CALL if key[-2] == "default" else key[-2], key))
+    timeouts: dict[str, list[int]] = {}
+    for name, key in keys:
+        if ns := properties.duration_ns(key):
+            timeouts.setdefault(name, []).append(ns)
+    if len(set(timeouts.get(EVERY_CALL, ()))) > 1:
+        properties.notes.assumed.append("of several clients' read timeouts, the shortest applies")
+    return {name: {"timeout": duration_text(min(each))} for name, each in timeouts.items()}
 
-    def __init__(
-        self, service: str, properties: Properties, draft: Draft, notes: Notes, prefixed: bool
-    ) -> None:
-        self.properties, self.draft, self.notes = properties, draft, notes
-        self.name = draft.claim(name_of(service))
-        self.prefix = f"{self.name}-" if prefixed else ""
-        draft.services[self.name] = {"replicas": self._param("replicas", 1), "resources": {}}
-        self.virtual = bool(properties.flag(key_of("spring.threads.virtual.enabled")))
-        self.threads = 0
-        self.tomcat = self._tomcat()
-        self.resilience = Resilience(properties, draft, notes, self.name)
-        self._connection: Json | None = None
-        self._executor: str | None = None
-        notes.assumed.append(
-            f"{self.name} has one replica, which takes all the load; set "
-            f"{self.prefix.replace('-', '_')}replicas"
-        )
 
-    def _param(self, name: str, value: object) -> str:
-        return self.draft.param(self.prefix + name, value)
+def told_by(properties: Properties, notes: Notes) -> Told:
+    told = Told(calls=_read_timeouts(properties))
+    consumers = next(filter(None, (_positive(properties, name, 0) for name in _CONSUMERS)), 1)
+    told.tell(
+        properties.origin,
+        **_tomcat(properties, notes),
+        **_hikari(properties, notes),
+        consumers=consumers,
+    )
+    return told
 
-    def _resource(self, name: str, keys: Json) -> str:
-        return self.draft.resource(self.name, self.prefix + name, keys)
 
-    def _tomcat(self) -> str:
-        """Tomcat adds a thread before it queues, so only its most threads matter."""
-        properties = self.properties
-        sockets = _positive(properties, "server.tomcat.max-connections", 8192)
-        backlog = _positive(properties, "server.tomcat.accept-count", 100)
-        self.threads = (
-            sockets
-            if self.virtual
-            else min(sockets, _positive(properties, "server.tomcat.threads.max", 200))
-        )
-        queue = sockets - self.threads + backlog
-        if not self.virtual:
-            queue = min(
-                queue,
-                _positive(properties, "server.tomcat.threads.max-queue-capacity", _LARGEST_INT),
-            )
-        elif properties.under("server", "tomcat", "threads") or properties.under(
-            "spring", "task", "execution", "pool"
-        ):
-            self.notes.warnings.append(
-                "with virtual threads, Spring silently ignores server.tomcat.threads.* and "
-                "spring.task.execution.pool.*"
-            )
-        what = "virtual threads, one for each connection" if self.virtual else "threads"
-        self.notes.used.append(
-            f"{properties.origin}: Tomcat with {self.threads:,} {what}, and room for "
-            f"{queue:,} more requests"
-        )
-        keys = {
-            "type": "executor",
-            "threads": self._param("max_connections" if self.virtual else "threads", self.threads),
-            "queue": self._param("queue", queue),
-        }
-        return self._resource("tomcat", keys)
+class TaskExecutor:
+    """Spring's pool for `@Async`. `param` adds a setting to the draft."""
+
+    def __init__(self, properties: Properties, param: Callable[[str, object], str]) -> None:
+        self.properties, self.notes, self._param = properties, properties.notes, param
+        self.virtual = is_virtual(properties)
 
     @property
-    def has_database(self) -> bool:
-        return bool(self.properties.under("spring", "datasource"))
+    def is_configured(self) -> bool:
+        sort = "simple" if self.virtual else "pool"
+        return bool(self.properties.under("spring", "task", "execution", sort))
 
-    def with_connection(self, steps: list[Json]) -> list[Json]:
-        if self._connection is None:
-            key = key_of("spring.datasource.hikari.connection-timeout")
-            written = self.properties.number(key)
-            if written and written < 250:
-                raise self.properties.refuse(key, "HikariCP takes 0, or at least 250 milliseconds")
-            timeout = duration_text(
-                (30_000 if written is None else written or _LARGEST_INT) * 10**6
-            )
-            size = connections_of(self.properties)
-            pool = self._resource(
-                "hikari", {"type": "semaphore", "permits": self._param("connections", size)}
-            )
-            self._connection = {"hold": pool, "timeout": self._param("connection_timeout", timeout)}
-            self.notes.used.append(
-                f"{self.properties.origin}: HikariCP with {size:,} connections and a timeout "
-                f"of {timeout}"
-            )
-        return [self._connection | {"do": steps}]
-
-    @property
-    def has_executor(self) -> bool:
-        return bool(
-            self.properties.under(
-                "spring", "task", "execution", "simple" if self.virtual else "pool"
-            )
-        )
-
-    def executor(self) -> str | None:
-        """Where calls side by side run; None for a thread each."""
-        if self._executor is None and self.has_executor:
-            keys = self._simple_executor() if self.virtual else self._pooled_executor()
-            self._executor = self._resource("executor", {"type": "executor", **keys})
-            self.notes.assumed.append(
-                f"calls that {self.name} makes side by side run on its task executor"
-            )
-        return self._executor
+    def keys(self) -> Json:
+        keys = self._simple_executor() if self.virtual else self._pooled_executor()
+        return {"type": "executor", **keys}
 
     def _simple_executor(self) -> Json:
         limit = _positive(self.properties, "spring.task.execution.simple.concurrency-limit", 0)

@@ -1,5 +1,6 @@
 """Settings that were not read, and that their owner may think take effect."""
 
+import re
 from difflib import SequenceMatcher
 
 from .notes import Notes
@@ -21,6 +22,11 @@ _NOT_MODELLED = {
     "spring.config.import": "give what it names with --spring",
 }
 _MOST_LETTERS_WRONG = 2
+_OF_CAPACITY = re.compile(
+    r"timeout|timetolive|pool|concurren|retr(y|ies)|attempts|backoff|limit|sampl|thread|queuecapacity"
+    r"|prefetch|poll|connections|max(active|wait|total|idle|perroute)|replenishrate|burstcapacity"
+)
+_MOST_NAMED = 40
 
 
 def _looks_like(key: Key, known: Key) -> bool:
@@ -45,3 +51,15 @@ def note_unread(properties: Properties, notes: Notes) -> None:
             notes.warnings.append(
                 f"Spring Boot silently ignores {properties.name(key)}; is it misspelt?"
             )
+    unread = [
+        properties.name(key)
+        for key in properties.values
+        if key not in properties.asked
+        and key[:1] not in (("resilience4j",), ("logging",))
+        and _OF_CAPACITY.search(".".join(key[-3:]))
+    ]
+    if unread:
+        more = f", and {len(unread) - _MOST_NAMED:,} more" * (len(unread) > _MOST_NAMED)
+        notes.left_out.append(
+            f"settings that may bear on capacity or time: {', '.join(unread[:_MOST_NAMED])}{more}"
+        )

@@ -1,0 +1,25 @@
+"""Health checks are no users' load."""
+
+import re
+
+from ..calls import Call
+from ..labels import Label
+
+_HEALTH = re.compile(
+    r"(/[\w.-]+)*/_?(health(z|y|-?check)?|ready[z]?|readiness|live[z]?|liveness|alive)"
+    r"(/(live|ready|liveness|readiness|check))?|/ping",
+    re.I,
+)
+
+
+def is_a_probe(label: Label, probe_paths: set[str]) -> bool:
+    """The root is often probed, and is still what users ask for."""
+    is_named = label.path in probe_paths and label.path != "/"
+    return label.role == "server" and (is_named or bool(_HEALTH.fullmatch(label.path)))
+
+
+def set_apart(requests: list[Call], probe_paths: set[str]) -> tuple[list[Call], list[Call]]:
+    """The users' requests, and the probes. With nothing else, the probes are the load."""
+    probed = {each for each in {call.label for call in requests} if is_a_probe(each, probe_paths)}
+    users = [each for each in requests if each.label not in probed]
+    return (users, [each for each in requests if each.label in probed]) if users else (requests, [])
