@@ -2,7 +2,7 @@
 
 import json
 
-from harness import SCENARIOS
+from harness import MS, SCENARIOS
 
 SHOP = SCENARIOS / "shop"
 CALM = ["--traces", SHOP / "calm.otlp.jsonl.gz", "--spring", SHOP / "application.yml"]
@@ -27,3 +27,66 @@ def zipkin(trace, span, parent, kind, name, begin_ns, end_ns, **tags):
         "localEndpoint": {"serviceName": "app"},
         "tags": {key.replace("_", "."): value for key, value in tags.items()},
     }
+
+
+def traces(spans_of, count=400):
+    """Ten a second. A span is its parent, kind, name, first and last millisecond, and tags."""
+    spans = []
+    for trace in range(count):
+        for span, (parent, kind, name, begin, end, tags) in enumerate(spans_of(trace)):
+            times = (trace * 100 * MS + round(ms * MS) for ms in (begin, end))
+            spans.append(zipkin(trace, span, parent, kind, name, *times))
+            spans[-1] |= {"tags": tags, "localEndpoint": {"serviceName": tags.get("in", "app")}}
+    return spans
+
+
+def served(ms, **tags):
+    return None, "SERVER", "GET /a", 0, ms, tags
+
+
+def called(path, begin, end, **tags):
+    return 0, "CLIENT", f"GET {path}", begin, end, tags
+
+
+MANIFESTS = """\
+# Source: chart/templates/secret.yaml
+kind: Secret
+stringData: {password: hunter2}
+---
+kind: List
+items:
+  - kind: Deployment
+    metadata: {name: release-app}
+    spec:
+      replicas: 4
+      strategy:
+        rollingUpdate:
+          maxSurge: 1
+          maxUnavailable: 0
+      template:
+        spec:
+          terminationGracePeriodSeconds: 45
+          containers:
+            - name: proxy
+              resources: {limits: {cpu: 2}}
+            - name: app
+              env: [{name: PASSWORD, value: hunter2}]
+              resources:
+                limits: {cpu: 500m}
+                requests: {cpu: "0.25"}
+              readinessProbe:
+                httpGet: {path: /ready}
+                periodSeconds: 5
+                initialDelaySeconds: 20
+              livenessProbe: {tcpSocket: {port: 80}, failureThreshold: 6}
+---
+kind: HorizontalPodAutoscaler
+metadata: {name: app}
+spec:
+  scaleTargetRef: {kind: Deployment, name: release-app}
+  minReplicas: 2
+  maxReplicas: 9
+  metrics:
+    - resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}
+    - resource: {name: memory, target: {type: Utilization, averageUtilization: 80}}
+"""

@@ -10,7 +10,7 @@ import re
 import sys
 
 import pytest
-from importing import SHOP, imported, zipkin
+from importing import MANIFESTS, SHOP, imported, zipkin
 
 from harness import MS, ROOT
 
@@ -154,6 +154,8 @@ def seeds_of_the_fuzzer():
         ("--traces", json.dumps([request(index) for index in range(4)]).encode()),
         ("--spring", (SHOP / "application.yml").read_bytes() + BREAKER.encode()),
         ("--load", CSV.encode()),
+        ("--kubernetes", MANIFESTS.encode()),
+        ("--settings", (SHOP.parent / "storefront" / "settings.yml").read_bytes()),
         ("--load", (SHOP / "calm.access.log").read_bytes()[:800]),
     ]
 

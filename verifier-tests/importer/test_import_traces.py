@@ -4,28 +4,9 @@ import json
 import random
 
 import pytest
-from importing import imported, zipkin
+from importing import called, imported, served, traces
 
 from harness import MS, SECOND
-
-
-def traces(spans_of, count=400):
-    """Ten a second. A span is its parent, kind, name, first and last millisecond, and tags."""
-    spans = []
-    for trace in range(count):
-        for span, (parent, kind, name, begin, end, tags) in enumerate(spans_of(trace)):
-            times = (trace * 100 * MS + round(ms * MS) for ms in (begin, end))
-            spans.append(zipkin(trace, span, parent, kind, name, *times))
-            spans[-1] |= {"tags": tags, "localEndpoint": {"serviceName": tags.get("in", "app")}}
-    return spans
-
-
-def served(ms, **tags):
-    return None, "SERVER", "GET /a", 0, ms, tags
-
-
-def called(path, begin, end, **tags):
-    return 0, "CLIENT", f"GET {path}", begin, end, tags
 
 
 def model_of(lab, spans, settings=None):
