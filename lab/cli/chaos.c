@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "evidence/capture.h"
 #include "study/experiment.h"
+#include "study/page.h"
 #include "support/fatal.h"
 #include "support/output.h"
 #include "support/terminal.h"
@@ -29,8 +30,12 @@ static FILE *check_outputs(const Options *options, const char *own_path)
     allow_replacing_own(own_path);
     allow_replacing_own(options->output);
     bool has_folder = access(options->out ? options->out : "evlab-out", W_OK | X_OK) == 0;
-    const char *outputs[] = {options->json ? "-" : NULL, has_folder ? own_path : NULL,
-                             options->output, options->csv, options->series};
+    const char *outputs[] = {options->json ? "-" : NULL,
+                             has_folder ? own_path : NULL,
+                             options->output,
+                             options->csv,
+                             options->series,
+                             options->html};
     return option_check_outputs(options, outputs, COUNT_OF(outputs));
 }
 
@@ -42,6 +47,7 @@ static int run_chaos(const Options *options)
     char *own_path = experiment_folder(options->out, options->paths[0], ".chaos.json");
     FILE *text = check_outputs(options, own_path);
     runs_check_oracle();
+    page_check(options->html);
     Chaos chaos;
     chaos_init(&chaos, options);
     chaos.path = own_path;
@@ -49,13 +55,13 @@ static int run_chaos(const Options *options)
     chaos_execute(&chaos);
     bool answers_first = terminal_is_watched(text) && !options->no_verify && !chaos.trouble;
     if (answers_first) {
-        chaos_print_answer(&chaos, text, false);
+        chaos_print_answer(&chaos, text, false, true);
     }
     if (!chaos.trouble) {
         chaos_show_worst(&chaos);
     }
     if (!answers_first) {
-        chaos_print_answer(&chaos, text, true);
+        chaos_print_answer(&chaos, text, true, true);
     }
     chaos_print_evidence(&chaos, text);
     if (chaos.trouble && options->output) {
@@ -65,6 +71,9 @@ static int run_chaos(const Options *options)
         chaos_print_json(&chaos, stdout);
     }
     sheets_write(&chaos.sheets);
+    if (options->html) {
+        chaos_write_html(&chaos);
+    }
     int code = chaos_exit_code(&chaos);
     chaos_finish(&chaos);
     free(own_path);
@@ -73,7 +82,8 @@ static int run_chaos(const Options *options)
 
 const Command CHAOS_COMMAND = {
     .name = "chaos",
-    .options = "for at only fail-on output case set seed seeds jobs out no-verify json csv series ",
+    .options =
+        "for at only fail-on output case set seed seeds jobs out no-verify json html csv series ",
     .least_paths = 1,
     .most_paths = 1,
     .seeds = 5,
@@ -98,6 +108,7 @@ const Command CHAOS_COMMAND = {
         "  --out DIR         where the verified captures go (evlab-out)\n"
         "  --jobs N          runs at once (all cores)\n"
         "  --json            print one object a fault\n"
+        "  --html FILE       write a page with a grid of the faults, and the worst explained\n"
         "  --csv FILE        write a row for each run\n"
         "  --series FILE     write each run's offered and good requests, a row a slot\n"
         "\n"

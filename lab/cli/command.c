@@ -4,6 +4,8 @@
 #include "study/runs.h"
 #include "support/fatal.h"
 #include "support/memory.h"
+#include "support/terminal.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -262,9 +264,20 @@ static bool parse(const Command *command, int argc, char **argv, Options *option
     return true;
 }
 
+static char *whole_line(int argc, char **argv)
+{
+    Scribe scribe;
+    fputs("evlab", scribe_open(&scribe));
+    for (int i = 0; i < argc; i++) {
+        terminal_put_argument(scribe.stream, argv[i]);
+    }
+    return scribe_close(&scribe);
+}
+
 int command_main(const Command *command, int argc, char **argv)
 {
-    Options options = {.passed = memory_allocate((size_t)argc, sizeof(char *)),
+    Options options = {.command = whole_line(argc, argv),
+                       .passed = memory_allocate((size_t)argc, sizeof(char *)),
                        .settings = json_object(),
                        .cases = json_array(),
                        .tolerance = -1,
@@ -286,6 +299,7 @@ int command_main(const Command *command, int argc, char **argv)
         free(options.passed[i]);
     }
     free(options.passed);
+    free(options.command);
     json_decref(options.settings);
     json_decref(options.cases);
     json_decref(options.varied);

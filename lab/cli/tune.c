@@ -1,6 +1,7 @@
 #include "study/tune/tune.h"
 
 #include "cli/command.h"
+#include "study/page.h"
 #include "support/fatal.h"
 #include "support/terminal.h"
 
@@ -51,28 +52,33 @@ static int exit_code(const Tune *tune)
 static int run_tune(const Options *options)
 {
     option_check_paths(options);
-    const char *outputs[] = {options->json ? "-" : NULL, options->csv, options->series};
+    const char *outputs[] = {options->json ? "-" : NULL, options->csv, options->series,
+                             options->html};
     FILE *text = option_check_outputs(options, outputs, COUNT_OF(outputs));
     bool previews = terminal_is_watched(text) && !options->no_verify;
+    page_check(options->html);
     Tune tune;
     tune_init(&tune, options);
     for (bool stands = false; !stands;) {
         tune_search(&tune);
         if (previews) {
-            tune_print_answer(&tune, text, " (not verified yet)");
+            tune_print_answer(&tune, text, " (not verified yet)", true);
         }
         stands = tune_verify(&tune);
         fputs(previews && !stands ? "\nThe oracle overturned that, so the search goes on.\n\n" : "",
               text);
     }
     if (!previews || tune.has_invalid_evidence) {
-        tune_print_answer(&tune, text, options->no_verify ? " (not verified)" : "");
+        tune_print_answer(&tune, text, options->no_verify ? " (not verified)" : "", true);
     }
     tune_print_evidence(&tune, text);
     if (options->json) {
         tune_print_json(&tune, stdout);
     }
     write_sheets(&tune);
+    if (options->html) {
+        tune_write_html(&tune);
+    }
     int code = exit_code(&tune);
     tune_finish(&tune);
     return code;
@@ -81,7 +87,7 @@ static int run_tune(const Options *options)
 const Command TUNE_COMMAND = {
     .name = "tune",
     .options =
-        "vary minimize maximize budget case set seed seeds jobs out verify no-verify json csv series ",
+        "vary minimize maximize budget case set seed seeds jobs out verify no-verify json html csv series ",
     .least_paths = 1,
     .most_paths = 1,
     .seeds = 10,
@@ -106,6 +112,7 @@ const Command TUNE_COMMAND = {
         "  --out DIR           where the verified captures go (evlab-out)\n"
         "  --jobs N            runs at once (all cores)\n"
         "  --json              print the answer as one object\n"
+        "  --html FILE         write a page with the region that passes\n"
         "  --csv FILE          write a row for each run\n"
         "  --series FILE       write each run's offered and good requests, a row a slot\n"
         "\n"

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 typedef struct {
+    char *command; /* the whole line, as a shell would take it */
     char **paths;
     size_t path_count;
     const char *case_name, *out, *csv, *scenario, *junit, *markdown, *html;

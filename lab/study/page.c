@@ -4,7 +4,59 @@
 #include "support/fatal.h"
 #include "support/output.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+json_t *page_of(Page page)
+{
+    const char *about = json_string_value(json_object_get(page.document, "about"));
+    json_t *verified = page.verified
+                           ? json_sprintf("The oracle verified %s of its %s runs.",
+                                          text_count((int64_t)page.verified).text,
+                                          text_count((int64_t)page.runs).text)
+                           : json_sprintf("No run was verified: these are the lab's own figures.");
+    return json_pack(
+        "{s:o?, s:s, s:o?, s:o, s:o, s:o, s:o, s:I, s:b, s:o}", "title", json_string(page.path),
+        "about", about ? about : "", "command", json_string(page.options->command), "verified",
+        verified, "answer", page.answer, "notes", page.notes, "table", page.table, "label_columns",
+        (json_int_t)page.label_columns, "table_leads", page.table_leads, "cases", page.cases);
+}
+
+json_t *page_case(const char *name, const char *verdict, const Run *run)
+{
+    return json_pack("{s:s, s:s, s:s?}", "name", name, "word", verdict, "kept",
+                     run ? run->folder : NULL);
+}
+
+json_t *page_lines(Scribe *scribe)
+{
+    char *text = scribe_close(scribe);
+    json_t *lines = json_array();
+    for (char *rest = text; rest;) {
+        const char *line = strsep(&rest, "\n");
+        if (*line) {
+            json_array_append_new(lines, json_string(line));
+        }
+    }
+    free(text);
+    return lines;
+}
+
+json_t *page_axes(const Axis *axes, size_t count)
+{
+    json_t *list = json_array();
+    for (const Axis *axis = axes; axis < axes + count; axis++) {
+        json_t *values = json_array();
+        for (size_t i = 0; i < json_array_size(axis->values); i++) {
+            char *text = option_text(json_array_get(axis->values, i));
+            json_array_append_new(values, json_string(text));
+            free(text);
+        }
+        json_array_append_new(list, json_pack("{s:s, s:o}", "name", axis->name, "values", values));
+    }
+    return list;
+}
 
 void page_check(const char *path)
 {

@@ -97,3 +97,21 @@ void text_append(char **text, const char *format, ...)
     free(*text);
     *text = longer;
 }
+
+FILE *scribe_open(Scribe *scribe)
+{
+    *scribe = (Scribe){0};
+    scribe->stream = open_memstream(&scribe->text, &scribe->length);
+    if (!scribe->stream) {
+        fatal("out of memory");
+    }
+    return scribe->stream;
+}
+
+char *scribe_close(Scribe *scribe)
+{
+    if (ferror(scribe->stream) || fclose(scribe->stream) != 0 || !scribe->text) {
+        fatal("out of memory");
+    }
+    return scribe->text;
+}

@@ -21,6 +21,18 @@ Label text_amount(double amount);
 /* Adds formatted text to a string on the heap, which may be NULL. */
 void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Collects what is printed to a stream. */
+typedef struct {
+    FILE *stream;
+    char *text;
+    size_t length;
+} Scribe;
+
+FILE *scribe_open(Scribe *scribe);
+
+/* Returns the text, for the caller to free. */
+char *scribe_close(Scribe *scribe);
+
 static inline const char *text_plural(size_t count)
 {
     return count == 1 ? "" : "s";

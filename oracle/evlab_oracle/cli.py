@@ -77,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     trace = command("trace", "write a trace for a trace viewer", f"{capture} -o trace.json")
     trace.add_argument("capture", metavar="CAPTURE")
     trace.add_argument("-o", "--output", required=True, metavar="FILE", help="FILE.json")
-    # `evlab check --html` and `sweep --html` start this; with no `help`, it is not listed.
+    # A study's `--html` starts this; with no `help`, it is not listed.
     commands.add_parser("draw").add_argument("--check", action="store_true")
     return parser
 

@@ -105,7 +105,7 @@ def _lines(result: Result, list_skipped: bool) -> Iterator[tuple[str, str]]:
         yield f"  {violation.rule}: {violation.message}{_cite(violation.lines, '  ')}", ""
     if result.summary is None or result.violations:
         return
-    yield from _request_lines(result.requests)
+    yield from request_lines(result.requests)
     yield f"  {_overview(result, result.summary)}", _FAINT
     yield from finding_lines(result.findings)
     if result.verdict == "valid":
@@ -137,7 +137,7 @@ def headline(result: Result) -> str:
     return f"{words}, with too few good requests" if result.was_down else words
 
 
-def _request_lines(requests: dict[str, Served]) -> Iterator[tuple[str, str]]:
+def request_lines(requests: dict[str, Served]) -> Iterator[tuple[str, str]]:
     def worst_first(kind: str) -> tuple[int, int, int]:
         figures = requests[kind].figures
         not_good = figures["offered"] - figures["pending"] - figures["good"]

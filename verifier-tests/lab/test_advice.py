@@ -190,6 +190,4 @@ def test_a_count_stays_a_count_when_its_kind_is_named_like_a_duration(lab):
     done = lab.evlab("run", file, "--verify")
     assert "not a share" in done.stderr
     assert f"{path} is 3, expected" in done.stdout
-    assert re.search(
-        r"finished +3\b", lab.evlab("sweep", file, "--show", path).stdout, re.MULTILINE
-    )
+    assert re.search(r" 3$", lab.evlab("sweep", file, "--show", path).stdout, re.MULTILINE)

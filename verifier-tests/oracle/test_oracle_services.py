@@ -24,6 +24,7 @@ def test_counts_add_up_over_replicas_and_a_peak_is_the_highest_in_one():
         "peak_replicas": 2,
         "least_ready": 2,
         "unready": 0,
+        "old_replicas": 0,
         "history": [[0, 0, 2, 0]],
     }
 

@@ -22,12 +22,13 @@ static const Ladder LADDERS[] = {
 
 static bool has_words(const char *name, const char *words)
 {
-    char *padded = memory_format(" %s ", name);
-    char *wanted = memory_format(" %s ", words + strspn(words, " "));
-    bool found = strstr(padded, wanted) != NULL;
-    free(padded);
-    free(wanted);
-    return found;
+    words += strspn(words, " ");
+    for (const char *at = name; *words && (at = strstr(at, words)); at++) {
+        if ((at == name || strchr(" -", at[-1])) && strchr(" -", at[strlen(words)])) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static const char *name_of(json_t *offer)

@@ -4,6 +4,7 @@
 #include "scenario/scenario.h"
 #include "study/runs.h"
 #include "study/sheets.h"
+#include "support/text.h"
 
 #include <stdio.h>
 
@@ -106,6 +107,8 @@ typedef struct {
 /* The fault's injection at a severity. */
 json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung);
 
+Label fault_severity_text(const Fault *fault, size_t rung);
+
 /* Enters what a run shows. */
 void blow_grade(Blow *blow, const Plan *plan, const Fault *fault, const Run *run, json_t *summary,
                 const Tally *tally);
@@ -145,6 +148,9 @@ void chaos_show_worst(Chaos *chaos);
 /* Whether the file is a scenario that chaos wrote, and nobody has changed. */
 bool chaos_wrote(const char *path);
 
-void chaos_print_answer(const Chaos *chaos, FILE *stream, bool is_final);
+void chaos_print_answer(const Chaos *chaos, FILE *stream, bool is_final, bool with_table);
+void chaos_print_method(const Chaos *chaos, FILE *stream);
+json_t *chaos_table(const Chaos *chaos, size_t most_contained);
+void chaos_write_html(const Chaos *chaos);
 void chaos_print_evidence(const Chaos *chaos, FILE *stream);
 void chaos_print_json(const Chaos *chaos, FILE *stream);

@@ -48,7 +48,7 @@ static Label long_duration(int64_t ns)
     return ns ? label : (Label){"0 s"};
 }
 
-static Label severity_text(const Fault *fault, size_t rung)
+Label fault_severity_text(const Fault *fault, size_t rung)
 {
     Label label = {""};
     if (fault->ladder->key) {
@@ -159,21 +159,27 @@ static json_t *comeback_text(const Blow *blow)
     }
 }
 
-static void print_table(const Chaos *chaos, FILE *stream)
+json_t *chaos_table(const Chaos *chaos, size_t most_contained)
 {
     json_t *rows = json_pack("[[sssss]]", "fault", "from", "grade", "down", "comes back");
     size_t contained = 0;
     for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
         bool is_contained = strcmp(grade_word(fault), "contained") == 0;
         contained += is_contained;
-        if (grade_of(fault) > GRADE_SURVIVED &&
-            !(is_contained && contained > MOST_CONTAINED_LISTED)) {
+        if (grade_of(fault) > GRADE_SURVIVED && !(is_contained && contained > most_contained)) {
             json_array_append_new(rows, json_pack("[sssoo]", fault->name,
-                                                  severity_text(fault, fault->rung).text,
+                                                  fault_severity_text(fault, fault->rung).text,
                                                   grade_word(fault), down_text(fault->worst),
                                                   comeback_text(fault->worst)));
         }
     }
+    return rows;
+}
+
+static void print_table(const Chaos *chaos, FILE *stream)
+{
+    json_t *rows = chaos_table(chaos, MOST_CONTAINED_LISTED);
+    size_t contained = count_of(chaos, "contained");
     if (json_array_size(rows) > 1) {
         fputc('\n', stream);
         terminal_whole_table(stream, rows, 5);
@@ -202,7 +208,8 @@ static void print_survivors(const Chaos *chaos, FILE *stream)
             if (strcmp(grade_word(fault), "survived") == 0 && fault->ladder->key &&
                 strcmp(fault->ladder->key, WORDS_FOR[word][0]) == 0) {
                 fprintf(stream, "%s %s %s", lead,
-                        severity_text(fault, fault->ladder->count - 1).text, WORDS_FOR[word][1]);
+                        fault_severity_text(fault, fault->ladder->count - 1).text,
+                        WORDS_FOR[word][1]);
                 lead = " and";
                 break;
             }
@@ -269,14 +276,16 @@ static void print_trouble(const Chaos *chaos, FILE *stream)
     fputs(". No fault was tried.\n", stream);
 }
 
-void chaos_print_answer(const Chaos *chaos, FILE *stream, bool is_final)
+void chaos_print_answer(const Chaos *chaos, FILE *stream, bool is_final, bool with_table)
 {
     if (chaos->trouble) {
         print_trouble(chaos, stream);
         return;
     }
     print_headline(chaos, stream, is_final && !chaos->options->no_verify);
-    print_table(chaos, stream);
+    if (with_table) {
+        print_table(chaos, stream);
+    }
     print_survivors(chaos, stream);
     print_open_ends(chaos, stream);
 }
@@ -298,12 +307,11 @@ static void print_run(const Run *run, const char *name, FILE *stream)
 
 void chaos_print_evidence(const Chaos *chaos, FILE *stream)
 {
-    const Plan *plan = &chaos->plan;
     if (chaos->trouble && chaos->trouble->folder) {
         print_run(chaos->trouble, "calm", stream);
     }
     for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->shown_count; fault++) {
-        Label severity = severity_text(fault, fault->rung);
+        Label severity = fault_severity_text(fault, fault->rung);
         char *name =
             memory_format("%s%s%s", fault->name, *severity.text ? " at " : "", severity.text);
         if (fault->shown.folder) {
@@ -319,6 +327,12 @@ void chaos_print_evidence(const Chaos *chaos, FILE *stream)
                 fault->shown.identity.seed);
     }
     fputc('\n', stream);
+    chaos_print_method(chaos, stream);
+}
+
+void chaos_print_method(const Chaos *chaos, FILE *stream)
+{
+    const Plan *plan = &chaos->plan;
     print_assumed(plan, stream);
     if (chaos->trouble) {
         return;

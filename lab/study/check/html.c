@@ -27,29 +27,63 @@ static bool was_kept(const Run *run)
 
 static json_t *case_page(const Check *check, size_t index)
 {
-    const Run *kept = runs_find(check_case_runs(check, index), check->seeds, was_kept);
     char *headline = check_case_headline(check, index);
-    json_t *page = json_pack(
-        "{s:s, s:s, s:o, s:o, s:o?, s:I}", "name", experiment_case_name(&check->experiment, index),
-        "word", headline, "notes", check_case_lines(check, index), "slots",
-        case_slots(check, index), "kept", kept ? json_string(kept->folder) : NULL, "seed",
-        (json_int_t)(kept ? kept->identity.seed : 0));
+    Run *runs = check_case_runs(check, index);
+    const Run *telling = judgement_telling_run(runs, check->seeds);
+    json_t *page = page_case(experiment_case_name(&check->experiment, index), headline,
+                             telling->folder ? telling : runs_find(runs, check->seeds, was_kept));
+    json_object_set_new(page, "slots", case_slots(check, index));
     free(headline);
     return page;
+}
+
+/* Takes over the lines. */
+static void add_under(json_t *list, const char *lead, json_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        json_array_append_new(list, json_sprintf("%s%s%s", lead, *lead ? ": " : "",
+                                                 json_string_value(json_array_get(lines, i))));
+    }
+    json_decref(lines);
+}
+
+static json_t *check_page(const Check *check)
+{
+    size_t count = check->experiment.case_count;
+    size_t runs = count * check->seeds;
+    Page page = {check->options,
+                 check->experiment.path,
+                 check->experiment.document,
+                 json_array(),
+                 check_footnote(check),
+                 check_table(check),
+                 1,
+                 .cases = json_array(),
+                 .runs = runs,
+                 .verified = runs_count(check->runs, runs, run_is_verified)};
+    size_t passed = 0;
+    for (size_t i = 0; i < count; i++) {
+        passed += check_case_exit_code(check, i) == 0;
+        json_array_append_new(page.cases, case_page(check, i));
+        add_under(page.answer, experiment_case_name(&check->experiment, i),
+                  check_case_reason(check, i));
+    }
+    json_array_insert_new(page.answer, 0,
+                          json_sprintf("%zu of %zu case%s passed, on %zu seed%s%s.", passed, count,
+                                       text_plural(count), check->seeds, text_plural(check->seeds),
+                                       check->options->no_verify ? " (not verified)" : ""));
+    if (check->old) {
+        add_under(page.answer, "", against_dropped_cases(check));
+        add_under(page.notes, "Differs from the old file", against_differences(check));
+    }
+    return page_of(page);
 }
 
 void check_write_html(const Check *checks, size_t count, const char *path)
 {
     json_t *studies = json_array();
     for (const Check *check = checks; check < checks + count; check++) {
-        json_t *cases = json_array();
-        for (size_t i = 0; i < check->experiment.case_count; i++) {
-            json_array_append_new(cases, case_page(check, i));
-        }
-        json_array_append_new(studies, json_pack("{s:o?, s:o, s:o, s:o}", "title",
-                                                 json_string(check->experiment.path), "cases",
-                                                 cases, "table", check_table(check), "notes",
-                                                 check_footnote(check)));
+        json_array_append_new(studies, check_page(check));
     }
     page_write(studies, path);
 }

@@ -22,12 +22,8 @@ static bool has_durations(const Axis *axis)
 char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
 {
     static const char *const VERDICTS[] = {"", "valid", "invalid", "unknown"};
-    char *text = NULL;
-    size_t length = 0;
-    FILE *row = open_memstream(&text, &length);
-    if (!row) {
-        fatal("out of memory");
-    }
+    Scribe scribe;
+    FILE *row = scribe_open(&scribe);
     for (size_t i = 0; i < sweep->axis_count; i++) {
         char *value = axis_text(&sweep->axes[i],
                                 (sweep->first_run + (size_t)(run - sweep->runs)) / sweep->seeds);
@@ -73,10 +69,7 @@ char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
     bool passes = run_is_sound(run);
     fprintf(row, ",%s,", passes ? "true" : "false");
     sheet_put_text(row, passes ? "" : run_reason(run));
-    if (ferror(row) || fclose(row) != 0 || !text) {
-        fatal("out of memory");
-    }
-    return text;
+    return scribe_close(&scribe);
 }
 
 static bool is_own_column(const Sweep *sweep, const char *name)

@@ -33,26 +33,55 @@ static json_t *group_of(const Sweep *sweep, size_t point)
     return group;
 }
 
+static json_t *point_page(const Sweep *sweep, size_t index, const PointResult *point)
+{
+    json_t *at = json_array();
+    for (size_t i = 0; i < sweep->axis_count; i++) {
+        json_array_append_new(at, json_integer((json_int_t)axis_position(&sweep->axes[i], index)));
+    }
+    char *label = axis_text(&sweep->axes[sweep->axis_count - 1], index);
+    const char *state = point->sound < point->count   ? "fails"
+                        : point->count < sweep->seeds ? "unproven"
+                                                      : "passes";
+    json_t *page = json_pack("{s:o, s:s, s:o, s:o, s:s}", "group", group_of(sweep, index), "label",
+                             label, "figures", figures_of(sweep, point), "at", at, "state", state);
+    free(label);
+    return page;
+}
+
 void sweep_write_html(const Sweep *sweep)
 {
-    const Axis *last = sweep->axis_count ? &sweep->axes[sweep->axis_count - 1] : NULL;
     json_t *points = json_array();
-    for (size_t i = 0; last && i < sweep->point_count; i++) {
+    for (size_t i = 0; sweep->axis_count && i < sweep->point_count; i++) {
         PointResult point = sweep_point(sweep, i);
-        char *label = axis_text(last, i);
         if (point.count > 0) {
-            json_array_append_new(points,
-                                  json_pack("{s:o, s:s, s:o}", "group", group_of(sweep, i), "label",
-                                            label, "figures", figures_of(sweep, &point)));
+            json_array_append_new(points, point_page(sweep, i, &point));
         }
-        free(label);
     }
-    const char *scope = sweep->options->verify
-                            ? "Every run was given to the oracle; the table has its verdicts."
-                            : "No run was verified: these are the lab's own figures. Add --verify.";
-    page_write(json_pack("[{s:o?, s:s, s:O, s:o, s:o, s:[], s:[s]}]", "title",
-                         json_string(sweep->options->paths[0]), "axis", last ? last->name : "",
-                         "shown", sweep->shown, "points", points, "table", sweep_table(sweep),
-                         "cases", "notes", scope),
-               sweep->options->html);
+    size_t *ranking = sweep_ranking(sweep);
+    if (sweep_has_expectations(sweep) && json_array_size(points) == sweep->point_count &&
+        sweep_point(sweep, ranking[0]).sound == sweep->seeds) {
+        json_object_set_new(json_array_get(points, ranking[0]), "state", json_string("winner"));
+    }
+    free(ranking);
+    Scribe scribe;
+    sweep_print_conclusions(sweep, scribe_open(&scribe));
+    const char *note = sweep->options->verify
+                           ? "Every run was given to the oracle; the table has its verdicts."
+                           : "Only --verify finds faults and warnings.";
+    json_t *page = page_of((Page){
+        sweep->options, sweep->options->paths[0], sweep->points[0]->json, page_lines(&scribe),
+        json_pack("[s]", note), sweep_table(sweep), sweep->axis_count ? sweep->axis_count : 1,
+        .cases = json_array(), .runs = sweep->run_count,
+        .verified = runs_count(sweep->runs, sweep->run_count, run_is_verified)});
+    json_t *expect = json_object_get(sweep->points[0]->json, "expect");
+    for (size_t i = 1; i < sweep->point_count; i++) {
+        expect =
+            json_equal(expect, json_object_get(sweep->points[i]->json, "expect")) ? expect : NULL;
+    }
+    json_object_update_new(page, json_pack("{s:o, s:O, s:o, s:o}", "axes",
+                                           page_axes(sweep->axes, sweep->axis_count), "shown",
+                                           sweep->shown, "points", points, "expect",
+                                           expect ? json_incref(expect) : json_object()));
+    page_write(json_pack("[o]", page), sweep->options->html);
 }

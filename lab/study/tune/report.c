@@ -111,18 +111,17 @@ static json_t *band_text(const Tune *tune, size_t axis)
     return text;
 }
 
-static void print_table(const Tune *tune, FILE *stream)
+json_t *tune_table(const Tune *tune)
 {
     json_t *rows =
         json_pack("[[ssss]]", "setting", "today", "found", "also passes, with the others held");
-    for (size_t i = 0; i < tune->axis_count; i++) {
+    for (size_t i = 0; tune->winner && i < tune->axis_count; i++) {
         json_array_append_new(rows, json_pack("[sooo]", tune->axes[i].name,
                                               cell_of(todays_value(tune, tune->axes[i].name)),
                                               cell_of(value_at(tune, i, tune->winner->place.at[i])),
                                               band_text(tune, i)));
     }
-    terminal_whole_table(stream, rows, 4);
-    json_decref(rows);
+    return rows;
 }
 
 static void print_runners_up(Tune *tune, FILE *stream)
@@ -147,7 +146,7 @@ static Mix *nearest_of(Tune *tune)
     return nearest;
 }
 
-void tune_print_answer(Tune *tune, FILE *stream, const char *caveat)
+void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_table)
 {
     size_t cases = contest_case_count(&tune->contest);
     const Mix *mix = nearest_of(tune);
@@ -175,8 +174,12 @@ void tune_print_answer(Tune *tune, FILE *stream, const char *caveat)
     fputc('\n', stream);
     if (tune->winner) {
         print_standing(tune, stream);
+    }
+    if (tune->winner && with_table) {
         fputc('\n', stream);
-        print_table(tune, stream);
+        json_t *rows = tune_table(tune);
+        terminal_whole_table(stream, rows, 4);
+        json_decref(rows);
         print_runners_up(tune, stream);
     }
 }
@@ -209,6 +212,11 @@ void tune_print_evidence(Tune *tune, FILE *stream)
             print_run(tune->kept[i], stream);
         }
     }
+    tune_print_method(tune, stream);
+}
+
+void tune_print_method(const Tune *tune, FILE *stream)
+{
     fprintf(stream, "\nIt took %s runs.%s\n", text_count((int64_t)tune->contest.run_count).text,
             tune->winner ? " Of each band, only the two ends ran on all the seeds." : "");
     if (tune->winner) {

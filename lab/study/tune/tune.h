@@ -102,6 +102,9 @@ bool tune_verify(Tune *tune);
  * caller frees the list, which ends with NULL. */
 Mix **tune_ranking(Tune *tune);
 
-void tune_print_answer(Tune *tune, FILE *stream, const char *caveat);
+void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_table);
+void tune_print_method(const Tune *tune, FILE *stream);
+json_t *tune_table(const Tune *tune);
+void tune_write_html(Tune *tune);
 void tune_print_evidence(Tune *tune, FILE *stream);
 void tune_print_json(Tune *tune, FILE *stream);

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ..accounts.fold import Accounts
 from ..accounts.requests import UNANSWERED, Ledger, Requests, served
 from ..result import Json
-from ..units import SECOND
+from ..units import LARGEST_INTEGER, SECOND
 
 _MOST_BINS = 100
 _MOST_KINDS = 8
@@ -20,7 +20,13 @@ def over_time(accounts: Accounts) -> Json:
     requests = accounts.part(Requests)
     figures = {kind: each.figures for kind, each in accounts.part(served).items()}
     kinds = sorted(
-        figures, key=lambda kind: (_missed(figures[kind]), figures[kind]["offered"]), reverse=True
+        figures,
+        key=lambda kind: (
+            figures[kind]["down_ns"],
+            _missed(figures[kind]),
+            figures[kind]["offered"],
+        ),
+        reverse=True,
     )
     return {
         kind: _series(requests, requests.ledgers[kind], accounts.now)
@@ -65,11 +71,12 @@ def _by_submit(ledger: Ledger, width: int, until: int) -> Json:
     """The last bin takes in what is left, and is divided by its own width."""
     last = max(0, until // width - 1)
     good, responses = [0] * (last + 1), [array("q") for _ in range(last + 1)]
-    for since, response_ns, is_good, _ in _judged(ledger):
+    for since, response_ns, is_good, answered in _judged(ledger):
         if since < until:
             index = min(since // width, last)
             good[index] += is_good
-            responses[index].append(response_ns)
+            # Its age at the end says nothing of how long it would have taken.
+            responses[index].append(response_ns if answered else LARGEST_INTEGER)
     series: Json = {"width": width, "until": until, "good": [], "offered": [], "p50": [], "p99": []}
     for index, times in enumerate(sorted(each) for each in responses):
         begin = index * width
@@ -77,7 +84,8 @@ def _by_submit(ledger: Ledger, width: int, until: int) -> Json:
         series["good"].append((begin, round(good[index] / seconds, 4)))
         series["offered"].append((begin, round(len(times) / seconds, 4)))
         for name, rank in (("p50", 50), ("p99", 99)):
-            series[name].append((begin, times[-(-rank * len(times) // 100) - 1] if times else None))
+            ns = times[-(-rank * len(times) // 100) - 1] if times else None
+            series[name].append((begin, None if ns == LARGEST_INTEGER else ns))
     return series
 
 

@@ -118,13 +118,30 @@ def _section(
             yield from rows
 
 
-def figures(summaries: Sequence[Json]) -> list[Row]:
+def _resources(summaries: Sequence[Json], headers: Sequence[Json]) -> Iterator[Row]:
+    services = (each.get("scenario", {}).get("services") or {} for each in headers)
+    owned = {
+        name for each in services for keys in each.values() for name in keys.get("resources") or ()
+    }
+    is_owned = False
+    for row in _section(summaries, "resource", ["resources"], _RESOURCE_FIGURES):
+        is_owned = is_owned if row.cells else row.label.removeprefix("resource ") in owned
+        if is_owned and row.cells and not row.label.startswith("wait"):
+            is_of_one = row.label.startswith(("peak", "oldest"))
+            yield row._replace(
+                label=row.label + (", in one replica" if is_of_one else ", all replicas added")
+            )
+        else:
+            yield row
+
+
+def figures(summaries: Sequence[Json], headers: Sequence[Json]) -> list[Row]:
     rows = [
         Row("status", [summary["status"] or "no end" for summary in summaries]),
         Row("duration", [format_duration(summary["duration_ns"]) for summary in summaries]),
         *_section(summaries, "requests", ["requests"], _REQUEST_FIGURES),
         *_section(summaries, "task", ["tasks"], _TASK_FIGURES),
-        *_section(summaries, "resource", ["resources"], _RESOURCE_FIGURES),
+        *_resources(summaries, headers),
         *_section(summaries, "retry", ["retries"], _RETRY_FIGURES),
     ]
     for name in dict.fromkeys(name for summary in summaries for name in summary["windows"]):

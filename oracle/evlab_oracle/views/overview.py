@@ -45,9 +45,10 @@ def _health(result: Result, kinds: list[Json]) -> Cell:
 def _errors(kinds: list[Json]) -> Cell:
     judged = sum(each["offered"] - each["pending"] for each in kinds)
     errors = judged - sum(each["ok"] for each in kinds)
-    if not errors:
-        return Cell(f"none of {judged:,}")
-    return Cell(f"{percent(errors, judged)} of {judged:,}", "bad")
+    slow = sum(each["ok"] - each["good"] for each in kinds)
+    text = f"{percent(errors, judged) if errors else 'none'} of {judged:,}"
+    text += f", and {percent(slow, judged)} too slow" if slow else ""
+    return Cell(text, "bad" if errors else "doubtful" if slow else "")
 
 
 def _response(result: Result) -> Cell:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import resources
 
 import jinja2
+from markupsafe import Markup, escape
 
 from .. import __version__
 from ..terminal import safe
@@ -29,7 +30,7 @@ def render(template: str, scripts: Sequence[str], **values: object) -> str:
         keep_trailing_newline=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["code"] = _Code
+    environment.filters |= {"code": _Code, "prose": _prose}
     script = "".join(_asset(f"{name}.js") for name in scripts)
     return environment.get_template(template).render(
         style=_asset("report.css"),
@@ -42,6 +43,11 @@ def render(template: str, scripts: Sequence[str], **values: object) -> str:
 
 def _asset(name: str) -> str:
     return (resources.files(__package__) / "templates" / name).read_text(encoding="utf-8")
+
+
+def _prose(text: str) -> Markup:
+    """Backticks become code, and nothing else becomes markup."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 class _Code(str):

@@ -31,8 +31,7 @@ class Line:
             self.shrink(_MOST_POINTS)
 
     def shrink(self, most: int) -> None:
-        if not self.slot_ns:
-            self.points = list(by_instant(self.points))
+        self.points = list(by_instant(self.points))
         if len(self.points) > most:
             # Powers of two nest, so a slot's extremes survive the next widening.
             self.slot_ns = max(self.slot_ns, 1 << (3 * self.points[-1][0] // most).bit_length())

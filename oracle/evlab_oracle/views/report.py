@@ -3,11 +3,11 @@
 import math
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..result import Finding, Json, Result
-from ..terminal import explain_failure
+from ..terminal import explain_failure, headline, percent, request_lines
 from ..units import format_duration
 from ..verify import LOG_NAME
 from . import comparison, overview, pages
@@ -15,6 +15,19 @@ from . import comparison, overview, pages
 _PAGE_ALLOWANCE = 60_000
 _LEAST_RUN_ALLOWANCE = 12_000
 _MOST_CYCLE_NODES = 8
+_SCRIPTS = (
+    "figures",
+    "tables",
+    "axes",
+    "saving",
+    "charts",
+    "model",
+    "compare",
+    "timeline",
+    "moment",
+    "address",
+    "page",
+)
 _PRINT_SCENARIO = 'import json; print(json.dumps(json.loads(input())["scenario"]))'
 _LIMITS_OF_CLOCK = {
     "virtual": "Virtual time shows what follows from the scenario's figures and policies. It does "
@@ -47,6 +60,21 @@ class Run:
         return str(self.header.get("scenario", {}).get("about", "")).splitlines()
 
     @property
+    def answer(self) -> list[str]:
+        """As `verify` gives it."""
+        lines = [text for text, _ in request_lines(self.result.requests)]
+        kinds = "\n".join(lines).replace("\n    ", "; ").splitlines()
+        return [headline(self.result), *map(str.strip, kinds)]
+
+    @property
+    def findings(self) -> list[tuple[Finding, list[Json]]]:
+        """Each with where it and its links can be seen. Those with a cause to show come first."""
+        pairs = zip(self.result.findings, (self.charts or {}).get("leads", ()), strict=False)
+        return sorted(
+            pairs, key=lambda p: (p[0].severity != "fault", p[0].name != "outage", p[0].is_folded)
+        )
+
+    @property
     def limits_of_clock(self) -> str:
         observed = self.header["order"] == "observed"
         return _LIMITS_OF_CLOCK["observed" if observed else self.summary["clock"]]
@@ -68,11 +96,51 @@ class Run:
         ]
 
 
+@dataclass
+class Entry:
+    """A row of the overview, which can be ticked."""
+
+    key: str
+    title: str
+    run: Run | None = None
+    # A study's verdict, in place of the figures of a run.
+    word: str = ""
+
+
+@dataclass
+class Experiment:
+    name: str
+    about: str
+    entries: list[Entry]
+    # What a study adds: see study.py.
+    study: Json = field(default_factory=dict)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [each.run for each in self.entries if each.run]
+
+
+def allowance_for(capture_count: int) -> int:
+    return max(_LEAST_RUN_ALLOWANCE, _PAGE_ALLOWANCE // max(1, capture_count))
+
+
+def render_page(experiments: list[Experiment]) -> str:
+    return pages.render(
+        "page.html",
+        _SCRIPTS,
+        experiments=experiments,
+        charts=[(run.key, run.charts) for each in experiments for run in each.runs],
+        study_charts=[each.study.get("charts", []) for each in experiments],
+        ring=_ring,
+        percent=percent,
+        **_HELPERS,
+    )
+
+
 class Report:
     def __init__(self, capture_count: int, with_charts: bool) -> None:
         self.runs: list[Run] = []
-        share = max(_LEAST_RUN_ALLOWANCE, _PAGE_ALLOWANCE // capture_count)
-        self.allowance = share if with_charts else 0
+        self.allowance = allowance_for(capture_count) if with_charts else 0
 
     def add(self, result: Result, charts: Json | None) -> None:
         summary = result.summary or {}
@@ -100,22 +168,29 @@ class Report:
 
     def render(self, suffix: str) -> str:
         experiments = self._experiments()
-        return pages.render(
-            f"report{suffix}",
-            scripts=("figures", "charts", "model", "compare", "timeline", "page"),
-            experiments=experiments,
-            charts=[(run.key, run.charts) for runs in experiments.values() for run in runs],
-            comparison=comparison,
-            overview=overview,
-            ring=_ring,
-            failure=explain_failure,
-            cited=_cited,
-            duration=format_duration,
+        if suffix == ".md":
+            return pages.render("report.md", (), experiments=experiments, **_HELPERS)
+        return render_page(
+            [
+                Experiment(
+                    name, "".join(runs[0].about[:1]), [Entry(r.key, r.title, r) for r in runs]
+                )
+                for name, runs in experiments.items()
+            ]
         )
 
 
 def _cited(lines: list[int]) -> str:
     return f"log line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:3]))}" if lines else ""
+
+
+_HELPERS = {
+    "comparison": comparison,
+    "overview": overview,
+    "failure": explain_failure,
+    "cited": _cited,
+    "duration": format_duration,
+}
 
 
 def _ring(finding: Finding) -> list[Json]:

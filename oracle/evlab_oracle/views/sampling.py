@@ -1,4 +1,4 @@
-"""Follows some tasks in full: the first, and those at the backlog's last doubling."""
+"""Follows some tasks in full: the first, those at a fault, and at the backlog's last doubling."""
 
 from ..accounts import state as account
 from ..accounts.fold import Accounts
@@ -47,11 +47,18 @@ class Sampler:
         self.episodes = [Episode(accounts, allowance)]
         self.workers: dict[int, str] = {}
         self._backlog = 1
+        starts = (each.start for each in accounts.scenario.injections if each.start)
+        self._fault_at = min(starts, default=FOREVER)
+        # How many episodes stay when another begins.
+        self._fixed = 1
 
     def feed(self, record: account.Task, event: Json) -> None:
         if event["ev"] == "submitted":
             if len(self.accounts.tasks) > 2 * self._backlog:
                 self._begin_anew()
+            if self.accounts.now >= self._fault_at:
+                self._fault_at = FOREVER
+                self._fixed += self._begin_anew()
         elif event["ev"] == "worker_started":
             self.workers[event["thread"]] = event["res"]
         for episode in self.episodes:
@@ -63,7 +70,9 @@ class Sampler:
             ):
                 episode.feed(record, event)
 
-    def _begin_anew(self) -> None:
-        self._backlog = len(self.accounts.tasks)
-        if self.episodes[0].whole_until < self.accounts.now:
-            self.episodes[1:] = [Episode(self.accounts, self.allowance // 2)]
+    def _begin_anew(self) -> bool:
+        """Not while another takes in every task."""
+        self._backlog = max(self._backlog, len(self.accounts.tasks))
+        if is_free := self.episodes[self._fixed - 1].whole_until < self.accounts.now:
+            self.episodes[self._fixed :] = [Episode(self.accounts, self.allowance // 2)]
+        return is_free

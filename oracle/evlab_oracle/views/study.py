@@ -1,88 +1,100 @@
-"""The page of `evlab check --html` and `evlab sweep --html`, from what the lab sends."""
+"""The page of a study, from what the lab sends: its answer, and a report of the runs it kept."""
 
 import contextlib
+import gc
 import json
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 
-from ..accounts.fold import Accounts
 from ..result import Json
-from ..units import SECOND, parse_duration
-from ..verify import verify
-from . import answers, pages
-from .thinning import injections
+from ..units import FOREVER, SECOND, parse_duration
+from . import regions
+from .commands import Refusal, sketch
+from .limits import limits_of
+from .report import Entry, Experiment, Run, allowance_for, render_page
 
 _MOST_POINTS = 200
+_FEWEST_POINTS = 3
 _MOST_KINDS = 8
 
 
 def render(studies: list[Json]) -> str:
-    charts = [list(_of_sweep(each) if "points" in each else _of_check(each)) for each in studies]
-    return pages.render(
-        "study.html", ("figures", "charts", "study"), studies=studies, charts=charts
+    allowance = allowance_for(
+        sum(bool(case.get("kept")) for each in studies for case in each["cases"])
     )
+    return render_page([_experiment(each, allowance) for each in studies])
 
 
-def _kept(case: Json) -> Json | None:
-    """The check has just verified it in full, so the accounts alone will do."""
-    opened: list[Accounts] = []
-    result = (
-        verify(case["kept"], on_accounts=opened.append, conformance=False) if case["kept"] else None
-    )
-    if result is None or result.violations or result.summary is None:
+def _experiment(study: Json, allowance: int) -> Experiment:
+    name = study["title"] or "scenario"
+    entries = [
+        Entry(
+            key := f"{name}/{case['name']}", case["name"], _kept(case, key, allowance), case["word"]
+        )
+        for case in study["cases"]
+    ]
+    kinds = _worst_kinds(study["cases"])
+    charts = [chart for kind in kinds[:_MOST_KINDS] if (chart := _band_chart(kind, study, entries))]
+    if more := len(kinds) - _MOST_KINDS if len(kinds) > _MOST_KINDS else 0:
+        study["notes"].append(f"The {more:,} kinds of request that fared best have no chart.")
+    if "shown" in study:
+        groups = list(dict.fromkeys(point["group"] for point in study["points"])) or [""]
+        entries = [Entry(f"{name}/{group}", group or "median") for group in groups]
+        charts = list(_sweep_charts(study, groups, entries))
+    has_region = len(study.get("axes", ())) > ("shown" in study)
+    grids = regions.of_settings(study["axes"], study["points"]) if has_region else []
+    study |= {"charts": charts, "grids": grids + regions.of_faults(study.get("faults", []))}
+    return Experiment(name, study["about"], entries or [Entry(name, "")], study)
+
+
+def _kept(case: Json, key: str, allowance: int) -> Run | None:
+    """The study has just verified it in full, so the accounts alone will do."""
+    if not case.get("kept"):
         return None
-    return {"requests": answers.over_time(opened[0]), "injections": injections(opened[0])}
+    try:
+        result, charts = sketch(case["kept"], allowance, conformance=False)
+    except Refusal:
+        return None
+    gc.collect()
+    return Run(result, result.header or {}, result.summary or {}, "", case["name"], "", charts, key)
 
 
-def _of_check(study: Json) -> Iterator[Json]:
-    cases = list(enumerate(study["cases"]))
-    kept = [_kept(case) for _, case in cases]
-    injections = {each for data in kept if data for each in data["injections"]}
-    shades = [("injection", *each) for each in sorted(injections)]
-    for kind in list(dict.fromkeys(k for _, case in cases for k in case["slots"][0]))[:_MOST_KINDS]:
-        good = [
-            {"name": case["name"], "colour": colour, **_band([run[kind] for run in case["slots"]])}
-            for colour, case in cases
-            if kind in case["slots"][0]
-        ]
-        span = 0, max(each["until"] for each in good)
-        if span[1]:
-            yield {
-                "title": f"{kind}: good answers a second",
-                "span": span,
-                "format": "count",
-                "series": good,
-                "shades": shades,
-                "note": f"The median of {len(cases[0][1]['slots'])} seeds, in a band from "
-                "the least to the most; by the time of arrival."
-                + " Grey is an injection."
-                * bool(shades),
-            }
-        slowest = [
-            {
-                "name": f"{case['name']}, seed {case['seed']}",
-                "colour": colour,
-                "points": rates["p99"],
-                "until": rates["until"],
-            }
-            for (colour, case), data in zip(cases, kept, strict=True)
-            if data and (rates := data["requests"].get(kind, {}).get("rates"))
-        ]
-        if slowest and span[1]:
-            yield {
-                "title": f"{kind}: response time, p99",
-                "span": span,
-                "format": "duration",
-                "series": slowest,
-                "shades": shades,
-                "note": "Of one verified seed a case: the first that missed, or else the worst. "
-                "Failed requests count too.",
-            }
+def _worst_kinds(cases: list[Json]) -> list[str]:
+    shares: dict[str, float] = {}
+    for run in (run for case in cases for run in case.get("slots", ())):
+        for kind, slots in run.items():
+            share = 1 - sum(slots["good"]) / max(1, sum(slots["offered"]))
+            shares[kind] = max(share, shares.get(kind, 0))
+    return sorted(shares, key=lambda kind: -shares[kind])
+
+
+def _band_chart(kind: str, study: Json, entries: list[Entry]) -> Json | None:
+    """None if a case has no rate to draw, as with a burst."""
+    series = [
+        {"key": entry.key, **_band([run[kind] for run in case["slots"]])}
+        for entry, case in zip(entries, study["cases"], strict=True)
+        if kind in case["slots"][0]
+    ]
+    seeds = len(study["cases"][0]["slots"])
+    if (
+        (seeds == 1
+        and entries[0].run)
+        or any(len(each["points"]) < _FEWEST_POINTS for each in series)
+    ):
+        return None
+    return {
+        "title": f"{kind}: good answers a second, over {seeds:,} seeds",
+        "unit": "answers a second",
+        "span": (0, max(each["until"] for each in series)),
+        "format": "count",
+        "series": series,
+        "note": "The median, in a band from the least to the most; by the time of arrival.",
+    }
 
 
 def _band(runs: Sequence[Json]) -> Json:
-    """A run's last slot may be partly without load, so it is left out."""
-    end = max(max(0, len(run["good"]) - 1) * run["ns"] for run in runs)
+    """It ends where the first run's load does, less that slot, which may be partly empty."""
+    end = min(max(0, len(run["good"]) - 1) * run["ns"] for run in runs)
     width = max(run["ns"] for run in runs)
     width *= -(-end // (width * _MOST_POINTS)) or 1
     points = []
@@ -95,41 +107,62 @@ def _band(runs: Sequence[Json]) -> Json:
     return {"points": points, "until": len(points) * width}
 
 
-def _places(labels: list[str]) -> dict[str, float]:
-    """Numbers and durations stand at their value, and anything else in its turn."""
+def _places(labels: list[str]) -> tuple[dict[str, float], bool]:
+    """Finite numbers and durations stand at their value, and anything else in its turn. Also says
+    whether they are such, so that a line between them means something."""
     readers: list[Callable[[str], float]] = [json.loads, parse_duration]
     for read in readers:
         with contextlib.suppress(ValueError, TypeError):
-            return {label: float(read(label)) for label in labels}
-    return {label: index for index, label in enumerate(labels)}
+            places = {label: float(read(label)) for label in labels}
+            if max(places.values()) < FOREVER:
+                return places, True
+    return {label: index for index, label in enumerate(labels)}, False
 
 
-def _of_sweep(study: Json) -> Iterator[Json]:
-    points = study["points"]
-    places = _places(list(dict.fromkeys(point["label"] for point in points)))
-    groups = list(dict.fromkeys(point["group"] for point in points))
+def _title_of(path: str) -> str:
+    """ "requests.a.response_ns.p99" is "a: response p99"."""
+    keys = path.replace("down_ns", "time_down").replace("_ns", "").split(".")
+    scope = f", in the window {keys[1]}" if keys[0] == "windows" else ""
+    keys = keys[2:] if scope else keys
+    words = " ".join(keys[2:] or keys).replace("_", " ")
+    return f"{keys[1]}: {words}{scope}" if len(keys) > 2 else words
+
+
+def _sweep_charts(study: Json, groups: list[str], entries: list[Entry]) -> Iterator[Json]:
+    points, limits = study["points"], limits_of(study["expect"])
+    if not points or not study["axes"]:
+        return
+    places, is_a_scale = _places(list(dict.fromkeys(point["label"] for point in points)))
     points = sorted(points, key=lambda point: places[point["label"]])
-    for index, path in enumerate(study["shown"] if points else ()):
-        series = [
-            {
-                "name": group or "median",
-                "colour": colour,
-                "slopes": True,
-                "points": [
-                    (places[p["label"]], *p["figures"][index])
-                    for p in points
-                    if p["group"] == group
-                ],
-            }
-            for colour, group in enumerate(groups)
-        ]
-        is_share = path.endswith(("error_rate", "good_share"))
+    axis = study["axes"][-1]["name"]
+    for index, path in enumerate(study["shown"]):
+        series = []
+        for group, entry in zip(groups, entries, strict=True):
+            own = [each for each in points if each["group"] == group]
+            series.append(
+                {
+                    "key": entry.key,
+                    "joined": "slopes" if is_a_scale else "not",
+                    "points": [(places[p["label"]], *p["figures"][index]) for p in own],
+                    "failing": [places[p["label"]] for p in own if p["state"] == "fails"],
+                }
+            )
+        form = (
+            "duration"
+            if "_ns" in path
+            else "share"
+            if path.endswith(("_rate", "_share"))
+            else "count"
+        )
         yield {
-            "title": f"{path}, against {study['axis']}",
+            "title": f"{_title_of(path)}, by {axis}",
+            "unit": {"duration": "time"}.get(form, form),
+            "xName": axis,
             "span": (min(places.values()), max(places.values())),
             "labels": sorted((x, label) for label, x in places.items()),
-            "format": "duration" if "_ns" in path else "share" if is_share else "count",
+            "format": form,
+            "limits": limits.get(path, []),
             "series": series,
-            "note": "The median of the seeds, in a band from the least to the most. A gap is "
-            "a figure that some run lacks, such as a recovery that never came.",
+            "note": "The median of the seeds, from the least to the most. A cross is a setting that "
+            "does not pass. A gap is a figure that some run lacks, such as a recovery.",
         }

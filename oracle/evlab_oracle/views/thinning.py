@@ -2,13 +2,19 @@
 
 from ..accounts import state as account
 from ..accounts.fold import Accounts
+from ..injections import Injection
 from ..result import Json, Result
-from ..units import FOREVER
+from ..units import BILLION, FOREVER
 from . import answers
+from .gauges import Gauges
 from .history import Activity, Moment, Task
+from .leads import Clock, leads_of
+from .limits import limits_of
 from .plots import Line, Plotter
 from .sampling import Episode, Sampler
+from .strips import Strips
 
+MOST_FINDINGS = 40
 _MOST_LINES = 48
 _MOST_MOMENTS_A_TASK = 400
 _LONGEST_TEXT = 160
@@ -21,29 +27,46 @@ class Sketch:
     def __init__(self, accounts: Accounts, allowance: int) -> None:
         self.accounts, self.allowance = accounts, allowance
         self._plotter, self._sampler = Plotter(accounts), Sampler(accounts, allowance)
+        self._gauges, self._strips, self._clock = (
+            Gauges(accounts),
+            Strips(accounts),
+            Clock(accounts),
+        )
+        self._has_fleets = bool(accounts.scenario.services)
 
     def feed(self, record: account.Task, event: Json) -> None:
         self._plotter.feed(record, event)
         self._sampler.feed(record, event)
+        self._gauges.feed(event)
+        self._clock.feed()
+        if self._has_fleets:
+            self._strips.feed(event)
 
     def chart_data(self, result: Result) -> Json:
         end, episodes = self.accounts.now, self._sampler.episodes
         lines = {key: line for key, line in self._plotter.finish().items() if len(line.points) > 1}
-        shown = sorted(lines, key=lambda key: (key[1] == "active", key))[:_MOST_LINES]
+        shown = sorted(lines, key=lambda key: (key[1] == "active", -_peak(lines[key]), key))[
+            :_MOST_LINES
+        ]
+        ratios = self._gauges.lines()
         for key in shown:
             lines[key].shrink(max(300, min(3000, self.allowance // len(shown))))
         activities: dict[Activity, int] = {}
         rows = [_task_row(t, e, activities) for e in episodes for t in e.tasks.values()]
         workers = self._sampler.workers | episodes[0].retracer.workers
         threads = {m.thread for e in episodes for task in e.tasks.values() for m in task.moments}
-        return {
+        charts = {
             "end": end,
             "focus": _focus(result, lines, episodes, end),
             "requests": answers.over_time(self.accounts),
             "outages": result.outages,
             "injections": injections(self.accounts),
             "lines": [(*key, lines[key].slot_ns, lines[key].points) for key in shown],
+            "ratios": [(*key, 0, points) for key, points in ratios.items()],
             "lineCount": len(lines),
+            "kindCount": len(result.requests),
+            "limits": limits_of(self.accounts.scenario.expect),
+            "replicas": self._strips.by_service(result.summary or {}),
             "fleets": {
                 n: r.service for n, r in self.accounts.scenario.resources.items() if r.service
             },
@@ -57,17 +80,29 @@ class Sketch:
             "activities": [[*map(_short, each[:3]), each.resource] for each in activities],
             "pools": {str(each): pool for each, pool in workers.items() if each in threads},
         }
+        findings = result.findings[:MOST_FINDINGS]
+        return charts | {"leads": [leads_of(each, charts, self._clock) for each in findings]}
+
+
+def _peak(line: Line) -> int:
+    return max(value for _, value in line.points)
 
 
 def injections(accounts: Accounts) -> list[tuple[str, int, int]]:
+    """Those that began, and changed something."""
     return [
-        (
-            f"{each.effect} {each.kind or each.service or each.target}",
-            each.start,
-            min(each.until, accounts.now),
-        )
+        (_named(each), each.start, min(each.until, accounts.now))
         for each in accounts.scenario.injections
+        if each.start < accounts.now and each.changes_something
     ]
+
+
+def _named(injection: Injection) -> str:
+    amount = injection.amount / BILLION
+    sizes = {"slow": f"{amount:g}x", "load": f"{amount:g}x", "fail": f"{100 * amount:g}%"}
+    replica = "" if injection.replica is None else f"on replica {injection.replica}"
+    victim = injection.kind or injection.service or injection.target
+    return " ".join(filter(None, (injection.effect, victim, sizes.get(injection.effect), replica)))
 
 
 def _short(text: str) -> str:

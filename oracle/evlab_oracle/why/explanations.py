@@ -42,7 +42,7 @@ def steady_stop(accounts: Accounts, episode: Episode, user: User) -> Stop:
     """What is left to say of the leading user, when nothing changed."""
     crowd, seq = episode.worst()
     own, others = crowd.carried
-    if episode.replica is not None and own > 1.5 * others + 2:
+    if episode.replica is not None and own > 1.25 * others + 2:
         words = f"that replica carried {counted(own, 'task')}, the others {others:.0f} on average"
         return Stop(("uneven", episode.name), words, seq, _last_upset(accounts, episode, seq))
     roots = accounts.part(Callers).ancestors(user.root) & set(sources(accounts).values())

@@ -1,44 +1,11 @@
-// One chart: lines on shared axes, with bands, shaded spans and the values under the pointer.
+// One chart: lanes of spans over lines on shared axes, with limits, and the values at one place.
 
-const LEFT = 56;
-const RIGHT = 22;
 const DASHES = ["", "7 3", "2 2", "9 3 2 3"];
+const PLOT_HEIGHT = 128;
 
 function chartWidth(holder) {
   const width = widthOf(holder);
   return width >= 900 ? Math.floor((width - 24) / 2) : width;
-}
-
-function scale([from, to], low, high) {
-  return (value) =>
-    low + (high - low) * Math.min(1, Math.max(0, (value - from) / (to - from || 1)));
-}
-
-function roundStep(range, most, least) {
-  const power = 10 ** Math.floor(Math.log10(range / most || 1));
-  return Math.max(
-    least,
-    [1, 2, 5, 10].map((each) => each * power).find((each) => range / each <= most),
-  );
-}
-
-function ticks([from, to], step) {
-  const first = Math.ceil(from / step);
-  return Array.from(
-    { length: Math.min(20, Math.floor(to / step + 1e-9) - first + 1) },
-    (_, index) => (first + index) * step,
-  );
-}
-
-function xAxis(span, x, width, height, format, marks) {
-  const room = Math.max(2, Math.floor(width / 90));
-  const chosen =
-    marks?.filter((_, index) => index % Math.ceil(marks.length / room) === 0) ??
-    ticks(span, roundStep(span[1] - span[0], room, format === duration ? 1 : 0));
-  return chosen.map((tick) => [
-    svg("line", { class: "grid", x1: x(tick), x2: x(tick), y2: height }),
-    svg("text", { x: x(tick), y: height + 15, "text-anchor": "middle" }, format(tick)),
-  ]);
 }
 
 function pointAt(points, at) {
@@ -46,122 +13,165 @@ function pointAt(points, at) {
 }
 
 // The corners of a line, in stretches without a gap. A step holds until the next point.
-function stretches({ points, until, slopes }, [from, to]) {
+function stretches({ points, until, joined }, [from, to]) {
   const runs = [[]];
   points.forEach(([x, ...values], index) => {
-    const next = slopes ? x : (points[index + 1]?.[0] ?? until);
-    if (values[0] === null) runs.push([]);
-    else if (next >= from && x <= to) runs.at(-1).push([x, ...values], [next, ...values]);
+    const next = joined ? x : (points[index + 1]?.[0] ?? until);
+    if (values[0] === null || joined === "not") runs.push([]);
+    if (values[0] !== null && next >= from && x <= to)
+      runs.at(-1).push([x, ...values], [next, ...values]);
   });
   return runs.filter((run) => run.length);
 }
 
+// No two of the first 32 look alike.
 function stroke({ colour, dash }) {
-  return { class: `curve c${colour % 8}`, "stroke-dasharray": dash ?? DASHES[colour % 4] };
+  const own = DASHES[(colour + Math.floor(colour / 8)) % 4];
+  return { class: `curve c${colour % 8}`, "stroke-dasharray": dash ?? own };
 }
 
-// A point is [x, y], or [x, median, least, most]. A shade is [class, label, from, until, colour].
-function chart(
-  { title, span, series, format, xFormat = "duration", labels, shades = [], note },
-  width,
-) {
-  const [height, show] = [150, FORMATS[format]];
-  const showX = labels ? (at) => labels.find(([x]) => x === at)[1] : FORMATS[xFormat];
-  const lines = series.map((each) => stretches(each, span));
-  const highest = lines.flat(2).reduce((most, [, ...values]) => Math.max(most, ...values), 0);
-  const whole = lines.flat(2).every(([, value]) => Number.isInteger(value)) && format !== "share";
-  const step = roundStep(highest || 1, 4, whole ? 1 : 0);
-  const top = Math.ceil((highest || 1) / step) * step;
-  const [x, y] = [scale(span, LEFT, width - RIGHT), scale([0, top], height, 22)];
+function drawnLine(each, runs, x, y) {
+  const colour = `c${each.colour % 8}`;
   const path = (run, column) =>
     run.map((point) => `${x(point[0]).toFixed(1)},${y(point[column]).toFixed(1)}`).join(" ");
-  const picture = svg(
-    "svg",
-    { class: "chart", width, height: height + 20, role: "img", "aria-label": title },
-    shades.map(([look, label, from, until, colour]) =>
-      svg(
-        "rect",
-        {
-          class: `${look} c${colour % 8}`,
-          x: x(from),
-          width: Math.max(2, x(until) - x(from)),
-          ...(look === "outage"
-            ? { y: (colour % 6) * 3, height: 3 }
-            : { y: 22, height: height - 22 }),
-        },
-        svg("title", {}, label),
-      ),
+  const mark = ([at, value]) =>
+    each.failing.includes(at)
+      ? svg("path", { class: `curve ${colour}`, d: `M${x(at) - 4} ${y(value) - 4}l8 8m0 -8l-8 8` })
+      : svg("circle", { class: `dot ${colour}`, cx: x(at), cy: y(value), r: 3 });
+  return runs.map((run) => [
+    run[0].length > 2
+      ? svg("polygon", {
+          class: `band ${colour}`,
+          points: `${path(run, 2)} ${path(run.toReversed(), 3)}`,
+        })
+      : "",
+    svg("polyline", { ...stroke(each), points: path(run, 1) }),
+    each.failing ? run.filter((_, index) => index % 2).map(mark) : "",
+  ]);
+}
+
+// A point is [x, y], or [x, median, least, most]. A limit is [words, y].
+function plot({ span, series, format, unit, limits = [] }, x, [top, bottom], [left, right]) {
+  const show = FORMATS[format];
+  const lines = series.map((each) => stretches(each, span));
+  const values = [...lines.flat(2).flatMap(([, ...own]) => own), ...limits.map(([, at]) => at)];
+  const highest = values.reduce((a, b) => Math.max(a, b), 0) || 1;
+  const step = roundStep(highest, 4, values.every(Number.isInteger) && format !== "share" ? 1 : 0);
+  const most = Math.ceil(highest / step - 1e-9) * step;
+  const y = scale([0, most], bottom, top);
+  const across = (at, look) =>
+    svg("line", { class: look, x1: left, x2: right, y1: y(at), y2: y(at) });
+  return [
+    svg(
+      "text",
+      { transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" },
+      unit,
     ),
-    xAxis(
-      span,
-      x,
-      width,
-      height,
-      showX,
-      labels?.map(([at]) => at),
-    ),
-    ticks([0, top], step).map((tick) => [
-      svg("line", { class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(tick), y2: y(tick) }),
-      svg("text", { x: LEFT - 6, y: y(tick) + 4, "text-anchor": "end" }, show(tick)),
+    ticks([0, most], step).map((tick) => [
+      across(tick, "grid"),
+      svg("text", { x: left - 6, y: y(tick) + 4, "text-anchor": "end" }, show(tick)),
     ]),
-    lines.map((runs, index) =>
-      runs
-        .filter((run) => run[0].length > 2)
-        .map((run) =>
-          svg("polygon", {
-            class: `band c${series[index].colour % 8}`,
-            points: `${path(run, 2)} ${path(run.toReversed(), 3)}`,
-          }),
-        ),
-    ),
-    lines.map((runs, index) =>
-      runs.map((run) => svg("polyline", { ...stroke(series[index]), points: path(run, 1) })),
-    ),
-    svg("line", { class: "pointer", y1: 22, y2: height, x1: -1, x2: -1 }),
-  );
-  const values = series.map(() => html("b", {}));
-  const where = html("b", {});
-  picture.onpointermove = (event) => {
-    const share = scale(
-      [LEFT, width - RIGHT],
-      0,
-      1,
-    )(event.clientX - picture.getBoundingClientRect().left);
-    const near = span[0] + share * (span[1] - span[0]);
-    const at =
-      labels
-        ?.map(([each]) => each)
-        .reduce((a, b) => (Math.abs(b - near) < Math.abs(a - near) ? b : a)) ?? near;
-    filled(picture.querySelector(".pointer"), { x1: x(at), x2: x(at) }, []);
-    where.textContent = `at ${showX(at)}`;
-    series.forEach(({ points, until }, index) => {
-      const [, value = null, least, most] = (at <= (until ?? at) && pointAt(points, at)) || [];
-      values[index].textContent =
-        value === null
-          ? " -"
-          : ` ${show(value)}${least < most ? ` (${show(least)} to ${show(most)})` : ""}`;
+    lines.map((runs, index) => drawnLine(series[index], runs, x, y)),
+    limits.map(([words, at]) => [
+      across(at, "limit"),
+      svg(
+        "text",
+        { class: "in-span", x: right, y: y(at) - 3, "text-anchor": "end" },
+        `expected ${words} ${show(at)}`,
+      ),
+    ]),
+  ];
+}
+
+function valueText({ points, until }, at, show) {
+  const [, value = null, least, most] = (at <= (until ?? at) && pointAt(points, at)) || [];
+  if (value === null) return " -";
+  return ` ${show(value)}${least < most ? ` (${show(least)} to ${show(most)})` : ""}`;
+}
+
+// The values follow a mouse, a finger or the arrow keys.
+function makeReadable(figure, { span, series, format, lanes = [], labels, at }, x) {
+  const picture = figure.querySelector(".chart");
+  const stops =
+    labels?.map(([place]) => place) ??
+    Array.from({ length: 101 }, (_, index) => span[0] + ((span[1] - span[0]) * index) / 100);
+  const nearest = (place) =>
+    stops.reduce((a, b) => (Math.abs(b - place) < Math.abs(a - place) ? b : a));
+  let shown = span[0];
+  const read = (place) => {
+    shown = place;
+    filled(picture.querySelector(".pointer"), { x1: x(place), x2: x(place) }, []);
+    const states = lanes.flatMap(({ name, spans }) =>
+      spans
+        .filter(([from, until, look]) => from <= place && place < until && look !== "serving")
+        .map((each) => `; ${name ? `${name} ` : ""}${each[3]}`),
+    );
+    const where = labels?.find(([each]) => each === place)[1] ?? duration(place);
+    figure.querySelector(".where").textContent = `at ${where}${states.join("")}`;
+    all(".legend b", figure).forEach((node, index) => {
+      node.textContent = valueText(series[index], place, FORMATS[format]);
     });
   };
-  const keys = series.map((each, index) =>
+  picture.onpointermove = picture.onpointerdown = (event) => {
+    const place = scale(
+      [x(span[0]), x(span[1])],
+      ...span,
+    )(event.clientX - picture.getBoundingClientRect().left);
+    read(labels ? nearest(place) : place);
+  };
+  picture.onkeydown = (event) => {
+    const steps = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
+    if (!steps) return;
+    event.preventDefault();
+    read(stops[Math.min(stops.length - 1, Math.max(0, stops.indexOf(nearest(shown)) + steps))]);
+  };
+  if (at !== undefined) read(at);
+}
+
+function chart(data, width) {
+  const { title, span, series, lanes = [], labels, xName = "time", note } = data;
+  const longest = Math.max(0, ...lanes.map(({ name }) => name?.length ?? 0));
+  const sides = [Math.min(width * 0.4, Math.max(70, longest * LETTER + 12)), width - RIGHT];
+  const x = scale(span, sides[0] + (labels ? 12 : 0), sides[1] - (labels ? 12 : 0));
+  const top = lanes.length * LANE + (series.length ? 14 : 2);
+  const bottom = top + (series.length ? PLOT_HEIGHT : 0);
+  const picture = svg(
+    "svg",
+    {
+      class: "chart",
+      width,
+      height: bottom + 34,
+      role: "img",
+      tabindex: 0,
+      "aria-label": `${title}. The arrow keys read its values.`,
+    },
+    xAxis(span, x, [0, bottom], [bottom + 15], labels),
+    svg("text", { x: (sides[0] + sides[1]) / 2, y: bottom + 30, "text-anchor": "middle" }, xName),
+    lanes.map((each, row) => lane(each, x, row * LANE, sides)),
+    series.length ? plot(data, x, [top, bottom], sides) : "",
+    svg("line", { class: "pointer", y2: bottom, x1: -1, x2: -1 }),
+  );
+  const keys = series.map((each) =>
     html(
       "span",
-      { class: "key" },
+      { class: "key legend" },
       svg("svg", { viewBox: "0 0 22 12" }, svg("path", { ...stroke(each), d: "M0 7H22" })),
       each.name,
-      values[index],
+      html("b", {}),
     ),
   );
-  return html(
+  const figure = html(
     "figure",
     {},
-    html("h3", {}, title),
+    html("h3", {}, title, saveButton(title)),
     picture,
     html(
       "figcaption",
       {},
-      keys,
-      html("span", { class: "key" }, where),
+      html("span", { "aria-live": "polite" }, keys, html("b", { class: "key where" })),
       note ? html("p", { class: "faint" }, note) : "",
     ),
   );
+  makeReadable(figure, data, x);
+  return figure;
 }

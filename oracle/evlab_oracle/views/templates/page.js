@@ -1,174 +1,100 @@
-// The page's state lives in the address (#run=...&draw=...&at=...&task=...&zoom=...), so every view has a link.
+// Shows what the address says, and changes the address for what the reader does.
 
-const MOST_LINKED = 6;
 const DRAWN_AT_FIRST = 8;
-const runs = new Map(JSON.parse(document.getElementById("data").textContent));
-const byId = (id) => document.getElementById(id);
-const view = {
-  key: null,
-  run: null,
-  article: null,
-  chosen: [],
-  span: [0, 1],
-  time: 0,
-  task: null,
-  timeline: null,
-};
+const runs = new Map(JSON.parse(byId("data").textContent));
+const studies = JSON.parse(byId("studies").textContent);
+const linkTo = (key) => all("a[data-key]").find((each) => each.dataset.key === key);
+const led = byId("led");
 
-function address(changes) {
-  const zoom = view.span[1] - view.span[0] < view.run.end ? view.span.join("-") : null;
-  const fields = Object.entries({
-    run: view.key,
-    at: view.time,
-    task: view.task,
-    zoom,
-    ...changes,
-  });
-  return (
-    "#" +
-    new URLSearchParams([
-      ...fields.filter(([, value]) => value !== null),
-      ...view.chosen.map((key) => ["draw", key]),
-    ])
-  );
-}
-
-function taskLink(id) {
-  return html("a", { href: address({ task: id }) }, `#${id}`);
+// On paper, the findings of every case are shown.
+function showParts() {
+  const name = view.article.dataset.experiment;
+  for (const each of all("[data-run]"))
+    each.hidden = each.dataset.run !== view.key && !(printing && each.dataset.of === name);
+  for (const each of all("[data-experiment]")) each.hidden = each.dataset.experiment !== name;
+  for (const each of all("#replay, .of-runs")) each.hidden = !view.run;
 }
 
 function showRun(key) {
-  const run = unpack(runs.get(key));
-  const link = all("a[data-key]").find((each) => each.dataset.key === key);
+  const run = runs.has(key) ? unpack(runs.get(key)) : null;
+  const link = linkTo(key);
   const article = link.closest("article");
   const keys = all("input", article).map((box) => box.value);
   // With many cases, an even spread shows how the figures change.
   const spread = keys.filter((_, index) => index % Math.ceil(keys.length / DRAWN_AT_FIRST) === 0);
-  Object.assign(view, {
-    key,
-    run,
-    article,
-    chosen: [...new Set([...(article === view.article ? view.chosen : spread), key])],
-  });
-  for (const each of all("[data-run]")) each.hidden = each.dataset.run !== key;
-  for (const each of all("[data-experiment]"))
-    each.hidden = each.dataset.experiment !== article.dataset.experiment;
-  for (const each of all("a[data-key]")) each.ariaCurrent = each === link ? "page" : null;
+  const chosen = [...new Set([...(article === view.article ? view.chosen : spread), key])];
+  Object.assign(view, { key, run, article, chosen });
+  showParts();
+  for (const each of all("a[data-key][href]")) each.ariaCurrent = each === link ? "page" : null;
   byId("scenario").selectedIndex = all("article").indexOf(article);
-  byId("replay").hidden = false;
   byId("replay-title").textContent = `Task by task: ${link.textContent}`;
-  byId("thinned").textContent = unkeptSpans(run).length
-    ? `This large run is thinned: ${count(run.tasks.length)} of its ${count(run.taskCount)} tasks are on the page. In shaded time some are missing; evlab-oracle explain has them all.`
-    : "";
+  byId("thinned").textContent =
+    run && unkeptSpans(run).length
+      ? `This large run is thinned: ${count(run.tasks.length)} of its ${count(run.taskCount)} tasks are on the page. In shaded time some are missing; evlab-oracle explain has them all.`
+      : "";
   document.title = `${key} · evlab`;
 }
 
+// A case keeps its colour, whatever is ticked.
+function everyCase() {
+  return all("input", view.article).map((box, colour) => ({
+    key: box.value,
+    name: box.nextElementSibling.textContent,
+    colour,
+    data: runs.get(box.value),
+  }));
+}
+
+function drawCharts(holder, charts, ...more) {
+  holder.replaceChildren(...charts.map((each) => chart(each, chartWidth(holder))), ...more);
+}
+
 function drawCases() {
-  const boxes = all("input", view.article);
-  for (const box of boxes) box.checked = view.chosen.includes(box.value);
-  const cases = boxes
-    .filter((box) => box.checked)
-    .map((box, colour) => ({
-      name: box.nextElementSibling.textContent,
-      colour,
-      data: runs.get(box.value),
-    }));
-  for (const [id, charts] of [
-    ["answers", answerCharts(cases)],
-    ["causes", causeCharts(cases)],
-  ]) {
-    byId(id).replaceChildren(...charts.map((each) => chart(each, chartWidth(byId(id)))));
-  }
-  arrangeTables(
-    all(".tables").find((each) => !each.hidden),
-    view.chosen,
+  for (const box of all("input", view.article)) box.checked = view.chosen.includes(box.value);
+  const ticked = everyCase().filter(({ key }) => view.chosen.includes(key));
+  const cases = ticked.filter(({ data }) => data);
+  const [kinds, lines] = leftOut(cases);
+  const own = everyCase().filter(({ key, data }) => data && key === view.key);
+  drawCharts(byId("study"), studyCharts(studies[all("article").indexOf(view.article)], ticked));
+  drawCharts(byId("answers"), answerCharts(cases), kinds);
+  drawCharts(byId("strips"), own.flatMap(stripCharts));
+  drawCharts(byId("causes"), causeCharts(cases), lines);
+  arrangeTables(view.chosen);
+}
+
+// The chart that a link of a chain leads to opens right under that link.
+function drawLed() {
+  const own = everyCase().filter(({ key }) => key === view.key);
+  const charts = view.chart
+    ? [answerCharts(own), causeCharts(own), stripCharts(own[0])].flat()
+    : [];
+  const found = charts.find(({ id }) => id === view.chart);
+  led.hidden = !found;
+  if (!found) return;
+  const isIts = (link) => {
+    const fields = new URLSearchParams(link.getAttribute("href").slice(1));
+    return (
+      fields.get("run") === view.key &&
+      fields.get("chart") === view.chart &&
+      Number(fields.get("at")) === view.time
+    );
+  };
+  const links = all("a.to-chart").filter(isIts);
+  const place = (links.find((each) => each === document.activeElement) ?? links[0])?.closest(
+    "li, .finding",
   );
+  if (place) place.append(led);
+  else byId("study").before(led);
+  const folded = led.closest("details");
+  if (folded) folded.open = true;
+  led.replaceChildren(chart({ ...found, at: view.time }, Math.min(800, widthOf(led))));
+  led.scrollIntoView({ block: "nearest" });
 }
 
 function drawTimeline() {
   view.timeline = timeline(view.run, view.span, widthOf(byId("timeline")));
   byId("timeline").replaceChildren(...view.timeline.parts);
   byId("zoom-out").disabled = view.span[1] - view.span[0] >= view.run.end;
-}
-
-function groupList(groups = new Map(), lead) {
-  return html(
-    "ul",
-    {},
-    [...groups].slice(0, 12).map(([label, tasks]) =>
-      html(
-        "li",
-        {},
-        `${lead}${count(tasks.length)} × ${label} `,
-        tasks.slice(0, MOST_LINKED).map((task) => [taskLink(task.id), " "]),
-        tasks.length > MOST_LINKED ? "…" : "",
-      ),
-    ),
-    groups.size > 12 ? html("li", {}, `and ${groups.size - 12} more groups`) : "",
-  );
-}
-
-function showMoment() {
-  const { run, time } = view;
-  const x = view.timeline.x(time);
-  for (const cursor of all(".cursor")) filled(cursor, { x1: x, x2: x }, []);
-  byId("now").textContent = byId("scrubber").ariaValueText = duration(time);
-  const [places, whole] = [occupants(run, time), isWhole(run, time)];
-  const lead = whole ? "" : "at least ";
-  const names = new Set(
-    run.lines.filter(([, what]) => ["active", "queued"].includes(what)).map(([name]) => name),
-  );
-  const parts = [...names].map((name) => {
-    const figures = ["active", "queued"].map(
-      (what) => `${[...new Set(rangeAt(run, name, what, time))].map(count).join(" to ")} ${what}`,
-    );
-    return [
-      html("h3", {}, name, " ", html("span", { class: "key" }, figures.join(", "))),
-      groupList(places.get(name), lead),
-    ];
-  });
-  if (places.has(null))
-    parts.push([html("h3", {}, "Outside the pools"), groupList(places.get(null), lead)]);
-  const caution = whole
-    ? []
-    : [html("p", { class: "finding" }, "Not all tasks of this moment are on the page.")];
-  byId("moment").replaceChildren(...caution, ...parts.flat());
-}
-
-function transition({ time, until, line, state, doing, note, thread }) {
-  const lasts = state !== "ended" && (until > time || !note);
-  if (!note && doing === "runs" && until === time) return "";
-  const where = ["starts", "resumes"].includes(note) ? ` on ${threadName(view.run, thread)}` : "";
-  const words = [note && note + where, lasts && `${doing} for ${duration(until - time)}`];
-  return html(
-    "tr",
-    {},
-    html("td", {}, html("a", { href: address({ at: time }) }, duration(time))),
-    html("td", {}, words.filter(Boolean).join(", ")),
-    html("td", { class: "faint" }, `line ${line}`),
-  );
-}
-
-function showTask() {
-  const task = view.run.tasks.find((each) => each.id === view.task);
-  byId("task-id").value = view.task ?? "";
-  for (const bar of all("[data-task]"))
-    bar.classList.toggle("picked", bar.dataset.task === view.task);
-  if (!task) {
-    const hint = view.task
-      ? "That task is not on this page; try evlab-oracle explain --task."
-      : "Click a bar or a task's number to see its transitions.";
-    byId("task").replaceChildren(html("p", { class: "faint" }, hint));
-    return;
-  }
-  const origin = task.parent === null ? [] : [", forked by ", taskLink(task.parent)];
-  byId("task").replaceChildren(
-    html("p", {}, html("b", {}, `${task.kind} #${task.id}`), origin),
-    html("table", {}, task.moments.map(transition)),
-    task.unwantedFrom < Infinity
-      ? html("p", {}, `Its caller left at ${duration(task.unwantedFrom)}.`)
-      : "",
-  );
 }
 
 // Keeps the moment in view, in a span of the given length.
@@ -198,52 +124,59 @@ function settle(time, how = "replaceState") {
   history[how](null, "", address({}));
 }
 
-function firstSpan(run) {
-  const [from, until] = run.whole.find(([begin, end]) => begin <= run.focus && run.focus < end) ?? [
-    0,
-    run.end,
-  ];
-  return [from, Math.min(until, run.end) || 1];
+// Where the page has every task, or else as far as those reach that it has then.
+function spanAround(run, time) {
+  const whole = run.whole.find(([begin, end]) => begin <= time && time < end);
+  if (whole) return [whole[0], Math.min(whole[1], run.end) || 1];
+  const lives = run.tasks.map(({ moments }) => [moments[0].time, moments.at(-1).time]);
+  const live = lives.filter(([from, until]) => from <= time && time <= until);
+  if (!live.length) return [0, run.end || 1];
+  return [Math.min(...live.map(([from]) => from)), Math.max(...live.map(([, until]) => until)) + 1];
 }
 
 // The case with the most bad news, or the first of them.
 function worstKey(article) {
   const links = all("a[data-key]", article);
   const bad = (link) =>
-    link.textContent === "before" ? Infinity : all(".bad", link.closest("tr")).length;
+    link.textContent === "before"
+      ? Infinity
+      : all(".bad", link.closest("tr")).length +
+        Math.min(0.5, runs.get(link.dataset.key)?.outages.length ?? -0.5);
   return links.reduce((worst, link) => (bad(link) > bad(worst) ? link : worst)).dataset.key;
 }
 
 function followAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const missing = [...fields.getAll("run"), ...fields.getAll("draw")].filter(
-    (key) => !runs.has(key),
+    (key) => key && !linkTo(key),
   );
   byId("notice").hidden = !missing.length;
   byId("notice").textContent =
     `The link names "${missing[0]}", which is not in this file. Below is what the file has.`;
-  const isMeant = runs.has(fields.get("run")) || !fields.has("run");
-  const key = runs.has(fields.get("run")) ? fields.get("run") : worstKey(all("article")[0]);
-  const [before, focused] = [String([view.key, view.chosen]), document.activeElement];
+  const isKnown = Boolean(linkTo(fields.get("run")));
+  const key = isKnown ? fields.get("run") : worstKey(all("article")[0]);
+  const before = String([view.key, view.chosen]);
+  const meant = isKnown || !fields.has("run") ? fields : new URLSearchParams();
   if (key !== view.key) showRun(key);
-  if (fields.has("draw") && isMeant) view.chosen = fields.getAll("draw");
+  if (meant.has("draw")) view.chosen = meant.getAll("draw").filter(Boolean);
   if (String([view.key, view.chosen]) !== before) drawCases();
-  const zoomed = isMeant && /^(\d+)-(\d+)$/.exec(fields.get("zoom"))?.slice(1).map(Number);
-  view.span =
-    zoomed && zoomed[0] < zoomed[1]
-      ? zoomed
-      : fields.has("draw")
-        ? [0, view.run.end || 1]
-        : firstSpan(view.run);
-  view.task = isMeant ? fields.get("task") : null;
+  if (view.run) followMoment(meant);
+}
+
+function followMoment(fields) {
+  const focused = document.activeElement;
+  const zoomed = /^(\d+)-(\d+)$/.exec(fields.get("zoom"))?.slice(1).map(Number);
+  const asked = Number.parseFloat(fields.get("at"));
+  view.task = fields.get("task");
+  view.chart = fields.get("chart");
+  const time = Number.isFinite(asked)
+    ? asked
+    : (view.run.tasks.find((each) => each.id === view.task)?.moments[0].time ?? view.run.focus);
+  view.span = zoomed && zoomed[0] < zoomed[1] ? zoomed : spanAround(view.run, time);
   drawTimeline();
-  const time = isMeant ? Number.parseFloat(fields.get("at")) : NaN;
-  moveTo(
-    Number.isFinite(time)
-      ? time
-      : (view.run.tasks.find((each) => each.id === view.task)?.moments[0].time ?? view.run.focus),
-  );
-  if (view.task !== null || Number.isFinite(time)) reveal();
+  moveTo(time);
+  drawLed();
+  if (!view.chart && (view.task !== null || Number.isFinite(asked))) reveal();
   if (!focused.isConnected) byId("task").focus({ preventScroll: true });
 }
 
@@ -258,10 +191,25 @@ function onTimelineClick(event) {
   const { left, width } = view.timeline;
   view.task = event.target.dataset.task ?? view.task;
   settle(timeAt((event.clientX - box.left - left) / (width - RIGHT - left)), "pushState");
+  if (event.target.dataset.task) byId("task").scrollIntoView({ block: "nearest" });
 }
 
 function onTimelineKey(event) {
-  if (event.key !== "Enter" || !event.target.dataset.task) return;
+  const bars = all("[data-task]", byId("timeline"));
+  const at = bars.indexOf(event.target);
+  const row = (bar) => Math.round((bar.y.baseVal.value + bar.height.baseVal.value / 2) / 9);
+  if (at < 0) return;
+  const next = {
+    ArrowLeft: () => bars[at - 1],
+    ArrowRight: () => bars[at + 1],
+    ArrowUp: () => bars.findLast((bar) => row(bar) < row(event.target)),
+    ArrowDown: () => bars.find((bar) => row(bar) > row(event.target)),
+  }[event.key]?.();
+  if (next) {
+    event.preventDefault();
+    next.focus();
+  }
+  if (event.key !== "Enter") return;
   view.task = event.target.dataset.task;
   settle(Number(event.target.dataset.begin), "pushState");
 }
@@ -274,7 +222,7 @@ function onZoom(factor) {
 function onChoice() {
   view.chosen = all("input:checked", view.article).map((box) => box.value);
   drawCases();
-  history.replaceState(null, "", address({ at: null, task: null }));
+  history.replaceState(null, "", address({ chart: view.chart }));
 }
 
 byId("scenario").onchange = (event) =>
@@ -293,15 +241,20 @@ byId("task-id").onchange = (event) =>
 byId("timeline").onclick = onTimelineClick;
 byId("timeline").onkeydown = onTimelineKey;
 for (const box of all(".overview input")) box.onchange = onChoice;
-// A link to the address that is already shown changes no hash.
-addEventListener(
-  "click",
-  (event) => event.target.closest("a")?.getAttribute("href") === location.hash && followAddress(),
-);
+addEventListener("click", (event) => {
+  const href = event.target.closest("a")?.getAttribute("href");
+  if (!href?.startsWith("#") || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  history.pushState(null, "", withTodaysTicks(href));
+  followAddress();
+});
 window.onhashchange = followAddress;
 followAddress();
 whenResized(() => {
+  showParts();
   drawCases();
+  if (!view.run) return;
   drawTimeline();
   moveTo(view.time);
+  drawLed();
 });

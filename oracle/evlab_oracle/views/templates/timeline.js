@@ -1,12 +1,7 @@
 // What each thread does over time.
 
 const MOST_THREADS = 120;
-const LETTER = 6.6;
-
-function shortened(text, pixels) {
-  const most = Math.floor(pixels / LETTER);
-  return text.length <= most ? text : `${text.slice(0, Math.max(0, most - 6))}…${text.slice(-5)}`;
-}
+const AXIS = 18;
 
 function bar({ task, begin, end, look, doing, stolen }, x, top, pitch) {
   const height = look === "waiting" ? pitch / 3 : pitch - 3;
@@ -22,7 +17,14 @@ function bar({ task, begin, end, look, doing, stolen }, x, top, pitch) {
   return [
     svg(
       "rect",
-      { class: look, "data-task": task.id, "data-begin": begin, tabindex: 0, role: "link", ...box },
+      {
+        class: look,
+        "data-task": task.id,
+        "data-begin": begin,
+        tabindex: -1,
+        role: "link",
+        ...box,
+      },
       svg(
         "title",
         {},
@@ -36,14 +38,30 @@ function bar({ task, begin, end, look, doing, stolen }, x, top, pitch) {
   ];
 }
 
+// Each pool gets its first row before any gets its second.
+function fairShare(run, threads) {
+  const seen = new Map();
+  const ranked = threads.map((thread) => {
+    const pool = run.pools[thread[0]];
+    return [seen.set(pool, (seen.get(pool) ?? 0) + 1).get(pool), thread];
+  });
+  const kept = new Set(
+    ranked
+      .sort(([a], [b]) => a - b)
+      .slice(0, MOST_THREADS)
+      .map(([, thread]) => thread),
+  );
+  return threads.filter((thread) => kept.has(thread));
+}
+
 // Returns the elements, and the scale of time.
 function timeline(run, span, width) {
   const threads = stretchesByThread(run, span);
-  const shown = threads.slice(0, MOST_THREADS);
+  const shown = fairShare(run, threads);
   const longest = Math.max(4, ...shown.map(([thread]) => threadName(run, thread).length));
   const left = Math.min(width * 0.35, longest * LETTER + 12);
   const [x, pitch] = [scale(span, left, width - RIGHT), 18];
-  const height = Math.max(1, shown.length) * pitch;
+  const height = AXIS + Math.max(1, shown.length) * pitch;
   const picture = svg(
     "svg",
     {
@@ -65,18 +83,20 @@ function timeline(run, span, width) {
             )
           : "",
       ]),
-    xAxis(span, x, width - left, height, duration),
+    xAxis(span, x, [AXIS, height], [12, height + 15]),
     shown.map(([thread, own], row) => [
       svg(
         "text",
-        { x: left - 6, y: (row + 0.5) * pitch + 4, "text-anchor": "end" },
+        { x: left - 6, y: AXIS + (row + 0.5) * pitch + 4, "text-anchor": "end" },
         shortened(threadName(run, thread), left - 8),
         svg("title", {}, threadName(run, thread)),
       ),
-      ...own.flatMap((each) => bar(each, x, row * pitch, pitch)),
+      ...own.flatMap((each) => bar(each, x, AXIS + row * pitch, pitch)),
     ]),
     svg("line", { class: "cursor", y2: height }),
   );
+  // One bar takes the focus, and the arrow keys move it.
+  picture.querySelector("[data-task]")?.setAttribute("tabindex", 0);
   const hidden = threads.length - shown.length;
   return {
     x,
@@ -88,7 +108,7 @@ function timeline(run, span, width) {
         "p",
         { class: "faint" },
         hidden
-          ? `${count(hidden)} more threads are at work in this span; zoom in to see them.`
+          ? `${count(hidden)} more threads of the largest pools are at work in this span, and have no row.`
           : "",
       ),
     ],

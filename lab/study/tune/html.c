@@ -1,0 +1,58 @@
+/* What the page of a search is drawn from: every mix that it tried. */
+#include "study/page.h"
+#include "study/tune/tune.h"
+
+static json_t *point_of(const Tune *tune, const Mix *mix)
+{
+    json_t *at = json_array();
+    for (size_t i = 0; i < tune->axis_count; i++) {
+        json_array_append_new(at, json_integer(mix->place.at[i]));
+    }
+    const char *state = mix->has_failed                      ? "fails"
+                        : mix_seeds(tune, mix) < tune->seeds ? "unproven"
+                                                             : "passes";
+    return json_pack("{s:o, s:s}", "at", at, "state", mix == tune->winner ? "winner" : state);
+}
+
+void tune_write_html(Tune *tune)
+{
+    Scribe answer;
+    Scribe notes;
+    tune_print_answer(tune, scribe_open(&answer), tune->options->no_verify ? " (not verified)" : "",
+                      false);
+    tune_print_method(tune, scribe_open(&notes));
+    Page page = {tune->options,
+                 tune->options->paths[0],
+                 tune->contest.document,
+                 page_lines(&answer),
+                 page_lines(&notes),
+                 tune_table(tune),
+                 1,
+                 true,
+                 json_array(),
+                 tune->contest.run_count};
+    for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
+        const Run *run = tune->kept[i];
+        if (run) {
+            const char *passes =
+                run->has_outage ? "passes, with an OUTAGE that its goals allow" : "passes";
+            json_array_append_new(page.cases,
+                                  page_case(run->identity.case_name,
+                                            run_is_sound(run) ? passes : run_reason(run), run));
+        }
+    }
+    json_t *points = json_array();
+    for (size_t i = 0; i < tune->tried_count; i++) {
+        const Mix *mix = tune->tried[i];
+        page.verified +=
+            runs_count(mix->candidate.runs, mix->candidate.run_count, run_is_verified) +
+            runs_count(mix->unseen.runs, mix->unseen.run_count, run_is_verified);
+        if (mix->candidate.run_count || mix->refusal) {
+            json_array_append_new(points, point_of(tune, mix));
+        }
+    }
+    json_t *study = page_of(page);
+    json_object_set_new(study, "axes", page_axes(tune->axes, tune->axis_count));
+    json_object_set_new(study, "points", points);
+    page_write(json_pack("[o]", study), tune->options->html);
+}

@@ -1,0 +1,118 @@
+"""Grids: which settings pass, and what each severity of each fault did."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+from ..result import Json
+
+_MOST_CELLS_A_SIDE = 24
+_MOST_GRIDS = 6
+# Each with its mark, so that colour is never alone.
+_SETTINGS = {
+    "winner": "★",
+    "passes": "●",
+    "mixed": "◐",
+    "unproven": "○",
+    "fails": "✕",
+    "untried": "",
+}
+_SETTINGS_IN_WORDS = {
+    "winner": "the winner",
+    "passes": "passes every seed",
+    "mixed": "holds settings that pass, and others that fail",
+    "unproven": "passed the few seeds that it ran",
+    "fails": "fails",
+    "untried": "not tried",
+}
+_GRADES = {
+    "lasts": "✕",
+    "spreads": "◆",
+    "lingers": "▲",
+    "contained": "■",
+    "survived": "●",
+    "undecided": "?",
+    "untried": "",
+}
+
+
+class Grid(NamedTuple):
+    title: str
+    corner: str
+    columns: list[str]
+    # Each a label, and the state of each cell.
+    rows: list[tuple[str, list[str]]]
+    marks: dict[str, str]
+    words: dict[str, str]
+    note: str = ""
+
+    @property
+    def states(self) -> list[str]:
+        shown = {state for _, cells in self.rows for state in cells}
+        return [each for each in self.marks if each in shown]
+
+
+def _bins(values: list[str]) -> tuple[int, list[str]]:
+    size = -(-len(values) // _MOST_CELLS_A_SIDE)
+    parts = (values[at : at + size] for at in range(0, len(values), size))
+    return size, [" to ".join(dict.fromkeys((each[0], each[-1]))) for each in parts]
+
+
+def _state_of(states: set[str]) -> str:
+    if "winner" not in states and "fails" in states and len(states) > 1:
+        return "mixed"
+    return next((each for each in _SETTINGS if each in states), "untried")
+
+
+def of_settings(axes: list[Json], points: list[Json]) -> list[Grid]:
+    """One for each two axes. A point has its place `at` and its `state`."""
+    pairs = list(combinations(range(len(axes)), 2)) or [(0, 0)] * len(axes)
+    grids = []
+    for one, other in pairs[:_MOST_GRIDS]:
+        (height, rows), (width, columns) = (_bins(axes[each]["values"]) for each in (one, other))
+        rows = rows if one != other else [""]
+        cells: list[list[set[str]]] = [[set() for _ in columns] for _ in rows]
+        for point in points:
+            at = point["at"]
+            cells[at[one] // height * (one != other)][at[other] // width].add(point["state"])
+        names = [axes[each]["name"] for each in dict.fromkeys((one, other))]
+        notes = ["A cell holds all that were tried with those values."] * (len(axes) > 2)
+        notes += [f"{len(pairs) - _MOST_GRIDS} more pairs are not drawn."] * (
+            len(pairs) > _MOST_GRIDS
+        )
+        grids.append(
+            Grid(
+                f"Which settings pass, by {' and '.join(names)}",
+                " ↓ ".join(names) + " →",
+                columns,
+                [
+                    (label, list(map(_state_of, row)))
+                    for label, row in zip(rows, cells, strict=True)
+                ],
+                _SETTINGS,
+                _SETTINGS_IN_WORDS,
+                " ".join(notes),
+            )
+        )
+    return grids
+
+
+def of_faults(faults: list[Json]) -> list[Grid]:
+    """One for each scale of severity."""
+    rows: dict[tuple[str, ...], list[tuple[str, list[str]]]] = {}
+    for each in faults:
+        rows.setdefault(tuple(each["severities"]), []).append((each["name"], each["grades"]))
+    words = {grade: grade for grade in _GRADES} | {"untried": "not followed up"}
+    return [
+        Grid(
+            f"What each fault does, from {scale[0]} to {scale[-1]}"
+            if scale[0]
+            else "The faults with no severity",
+            "fault",
+            [each or "grade" for each in scale],
+            own,
+            _GRADES,
+            words,
+            "The worst of the seeds that ran there." * bool(scale[0]),
+        )
+        for scale, own in rows.items()
+    ]
