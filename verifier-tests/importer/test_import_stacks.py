@@ -159,3 +159,37 @@ def test_settings_win_over_manifests_and_spring(lab):
     spring = "--spring", lab.write("server.tomcat.threads.max: 7", "a.yml")
     params = deployed(lab, 5, "services: {app: {replicas: 6, threads: 3}}", *spring)[0]["params"]
     assert (params["replicas"], params["threads"], params["cores"]) == (6, 3, 0.5)
+
+
+def test_what_a_manifest_holds_besides_is_named(lab):
+    text = MANIFESTS.replace("name: PASSWORD", "name: DB_POOL").replace("      replicas: 4\n", "")
+    manifests = "--kubernetes", lab.write(text + "---\nkind: ScaledObject\n", "k.yml")
+    model, report = of(lab, traces(lambda _: [served(5)]), None, *manifests)
+    for said in ("sets DB_POOL", "every ScaledObject, Secret", "2 times slower than traced"):
+        assert said in report
+    assert (model["params"]["replicas"], "has one replica" in report) == (2, False)
+
+
+@pytest.mark.parametrize(("path", "is_load"), [("/streams/live", True), ("/api/ready", False)])
+def test_an_everyday_word_names_a_probe_only_near_the_root(lab, path, is_load):
+    other = None, "SERVER", f"GET {path}", 0, 5, {}
+    model, _ = of(lab, traces(lambda n: [served(5) if n % 2 else other]))
+    assert len(model["load"]) == 1 + is_load
+
+
+@pytest.mark.parametrize("has_commit", [True, False])
+def test_a_lock_is_found_behind_another_write_or_with_no_commit(lab, has_commit):
+    """Every other request comes while the one before holds the row, and waits until 150 ms."""
+    locking = PG if has_commit else PG | {"db.statement": "SELECT a FROM b FOR UPDATE"}
+
+    def spans_of(n):
+        got = 52 if n % 2 else 3
+        end = got + 20 if n % 2 else 150
+        return [
+            served(end + 1),
+            *[span("UPDATE", 0, 1, **PG)] * has_commit,
+            span("UPDATE" if has_commit else "SELECT", 2, got, **locking),
+            span("COMMIT" if has_commit else "INSERT", end, end + 1, **PG),
+        ]
+
+    assert "takes one lock" in of(lab, traces(spans_of))[1]

@@ -32,6 +32,11 @@ def set_processors(service: Service, busy_cores: float) -> None:
         return
     service.computes = True
     service.notes.assumed.append(f"all the time of {service.name} outside its calls is computing")
+    if cores and cores < 1:
+        service.notes.warnings.append(
+            f"with {cores:g} of a core, {service.name} computes {1 / cores:.2g} times slower than "
+            "traced: the model has a quota's capacity, but not its short bursts at full speed"
+        )
     if cores:
         service.keys["cores"] = service.setting("cores")
     if scaler:
@@ -64,6 +69,10 @@ def add_probes(service: Service, traced: list[Call], calm: Load, kinds: Kinds) -
     if counts and not probes:
         probes = {"readiness": _traced_probe(service, *counts.most_common(1)[0], calm)}
     paths = {label.path: label for label in counts}
+    if others := paths.keys() - {fold_template(keys["path"]) for keys in probes.values()}:
+        service.notes.left_out.append(
+            f"other health checks of {service.name}, as no users' load: {', '.join(sorted(others))}"
+        )
     for sort, keys in probes.items():
         if label := paths.get(fold_template(keys["path"])):
             task = kinds.name(Work(label, is_request=True))

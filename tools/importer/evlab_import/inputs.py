@@ -113,7 +113,8 @@ def _arrivals(
         if not is_a_probe(Label("", "server", path=key[1]), probe_paths)
     }
     if users and len(users) < len(arrivals):
-        notes.left_out.append("the health checks among the arrivals, which are no users' load")
+        checks = ", ".join(sorted({path for _, path in arrivals.keys() - users.keys()}))
+        notes.left_out.append(f"the health checks among the arrivals, as no users' load: {checks}")
     return users or arrivals
 
 
@@ -129,7 +130,9 @@ def read_inputs(options: argparse.Namespace, notes: Notes) -> Inputs:
     settings = [read_settings(path, traced, notes) for path in options.settings]
     named = [*springs, *(name for each in settings for name in each)]
     entry = entry or next(iter(named), None)
-    manifests = [each for path in options.kubernetes for each in kubernetes.read_manifests(path)]
+    manifests = [
+        each for path in options.kubernetes for each in kubernetes.read_manifests(path, notes)
+    ]
     of_kubernetes = kubernetes.told_by(manifests, traced or set(named), entry, notes)
     taker: str = entry or [*of_kubernetes, "service"][0]
     probes = (each.life.get("probe", {}).values() for each in of_kubernetes.values())

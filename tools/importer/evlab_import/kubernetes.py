@@ -17,6 +17,10 @@ _WORKLOADS = ("Deployment", "StatefulSet")
 _KINDS = (*_WORKLOADS, "HorizontalPodAutoscaler")
 _NAMING_VARIABLES = ("OTEL_SERVICE_NAME", "SPRING_APPLICATION_NAME")
 _NAMING_LABELS = ("app.kubernetes.io/component", "app.kubernetes.io/name", "app")
+_ABOUT_CAPACITY = re.compile(
+    r"^(SPRING_PROFILES|SERVER_TOMCAT|RESILIENCE4J|OTEL_TRACES_SAMPLER|JAVA_)"
+    r"|POOL|THREAD|WORKER|TIMEOUT|RETR[YI]|CONNECTIONS|CONCURRENCY"
+)
 # The kubelet's first pause before it starts a container again.
 _RESTART = "10s"
 
@@ -57,12 +61,11 @@ class Manifest:
 
 
 def _objects(node: yaml.Node) -> Iterator[yaml.Node]:
-    """The others may be huge, and may hold secrets."""
     items = _member(node, "items")
     listed = (
         [each for each in items if isinstance(each, yaml.Node)] if isinstance(items, list) else []
     )
-    return (each for each in (node, *listed) if _member(each, "kind") in _KINDS)
+    return (each for each in (node, *listed) if _member(each, "kind") != "List")
 
 
 def _member(node: yaml.Node, name: str) -> object:
@@ -70,18 +73,20 @@ def _member(node: yaml.Node, name: str) -> object:
     return next((value.value for key, value in pairs if key.value == name), None)
 
 
-def read_manifests(path: str) -> list[Manifest]:
+def read_manifests(path: str, notes: Notes) -> list[Manifest]:
     text = read_text(path, 4)
     if (
         re.search(r"{{-?\s*(\.Values|\.Release|include|if|toYaml)\b", text)
         and "# Source:" not in text
     ):
         raise Refusal(f"{path}: this is a chart's template; give what helm template prints")
-    found = [
-        Manifest(path, plain(each, path))
-        for root in yaml_roots(path, text)
-        for each in _objects(root)
+    objects = [
+        (_member(each, "kind"), each) for root in yaml_roots(path, text) for each in _objects(root)
     ]
+    # The others may be huge, and may hold secrets.
+    found = [Manifest(path, plain(each, path)) for kind, each in objects if kind in _KINDS]
+    if others := {name_of(k) for k, _ in objects if isinstance(k, str) and k not in _KINDS}:
+        notes.left_out.append(f"of {path}, every {', '.join(sorted(others))}")
     if not found:
         raise Refusal(f"{path}: no Deployment, StatefulSet or HorizontalPodAutoscaler found")
     return found
@@ -176,6 +181,22 @@ def _autoscale(scaler: Manifest, request: float | None, notes: Notes) -> Json | 
     }
 
 
+def _note_the_rest(workload: Manifest, container: Json, service: str, notes: Notes) -> None:
+    present = {
+        "the memory limit": workload.at("resources", "limits", "memory", within=container),
+        "the preStop hook": workload.at("lifecycle", "preStop", within=container),
+        "the envFrom": container.get("envFrom"),
+        "the minReadySeconds": workload.at("spec", "minReadySeconds"),
+    }
+    notes.left_out += (f"{what} of {service}" for what, is_there in present.items() if is_there)
+    names = (str(each.get("name")) for each in workload.objects("env", within=container))
+    if limits := [name_of(name) for name in names if _ABOUT_CAPACITY.search(name.upper())]:
+        notes.warnings.append(
+            f"the environment of {service} sets {', '.join(limits)}, which the model does not "
+            "take; give their values with --settings, --profile or --sampling"
+        )
+
+
 def _told_of(workload: Manifest, service: str, manifests: list[Manifest], notes: Notes) -> Told:
     own = {relaxed(service), relaxed(workload.name)}
     container = max(
@@ -199,8 +220,11 @@ def _told_of(workload: Manifest, service: str, manifests: list[Manifest], notes:
         is_its = scaler.at("spec", "scaleTargetRef", "name") == workload.name
         if is_its and (autoscale := _autoscale(scaler, request, notes)):
             told.life["autoscale"] = autoscale
-    if workload.at("resources", "limits", "memory", within=container):
-        notes.left_out.append(f"the memory limit of {name_of(service)}")
+    if "replicas" not in told.values and "autoscale" in told.life:
+        told.tell(workload.path, replicas=told.life["autoscale"]["min"])
+    taken = [*told.values, *(key for key in ("probe", "autoscale") if key in told.life)]
+    notes.used.append(f"{workload.path}: {', '.join([*taken, 'deploy'])} of {name_of(service)}")
+    _note_the_rest(workload, container, name_of(service), notes)
     return told
 
 

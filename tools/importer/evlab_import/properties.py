@@ -77,6 +77,11 @@ class Properties:
                     "Spring's own is taken"
                 )
                 return None
+            if key_of(found[1]) not in self.values:
+                self.notes.assumed.append(
+                    f"{self.name(key)} has the default of ${{{found[1]}}}, which the environment "
+                    "may replace"
+                )
             value = value[: found.start()] + other + value[found.end() :]
         if re.fullmatch(r"@[\w.-]+@", value):
             self.notes.warnings.append(

@@ -141,6 +141,6 @@ class Service:
         )
         if unused:
             self.notes.left_out.append(
-                f"of {self.name}, as no traced call needs it: "
+                f"of {self.name}, as the model has no call or pool that it applies to: "
                 + ", ".join(unused).replace(f"calls.{EVERY_CALL}", "the read timeout")
             )

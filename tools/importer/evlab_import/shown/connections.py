@@ -29,6 +29,15 @@ def _transaction(parent: Label, parts: list[Call]) -> Call:
     return made_of(label, _on_a_held_connection(parts))
 
 
+def _close_after_a_locking_read(parent: Label, calls: list[Call], begun: int) -> None:
+    """SELECT FOR UPDATE means a transaction, though no COMMIT is traced. Its last query ends it."""
+    queries = [at for at in range(begun, len(calls)) if calls[at].label.is_pooled]
+    for at in queries[:-1]:
+        if calls[at].label.part == "write" and calls[at].label.name.startswith("select"):
+            calls[at : queries[-1] + 1] = [_transaction(parent, calls[at : queries[-1] + 1])]
+            return
+
+
 def _group_transactions(parent: Label, children: list[Call]) -> list[Call]:
     """Some drivers trace no BEGIN. It then began when the connection came, or with a query."""
     kept: list[Call] = []
@@ -46,6 +55,8 @@ def _group_transactions(parent: Label, children: list[Call]) -> list[Call]:
             kept[begun:] = [_transaction(parent, kept[begun:])]
         if part == "end":
             begun, has_begin = None, False
+    if begun is not None:
+        _close_after_a_locking_read(parent, kept, begun)
     return kept
 
 

@@ -1,7 +1,7 @@
 """A write that waits for another transaction's end, beyond chance, takes a lock that they share."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from ..calls import Call, made_of
 from ..labels import Label
@@ -39,14 +39,16 @@ def _waits(writes: list[Write]) -> list[tuple[Call, int]] | None:
 
 def mark(transactions: list[Call], notes: Notes) -> None:
     """Only a transaction's first write to show a lock gets one."""
-    by_label: dict[tuple[Label, Label], list[Write]] = defaultdict(list)
+    by_label: dict[tuple[Label, Label, int], list[Write]] = defaultdict(list)
     for each in transactions:
-        places = {child.label: at for at, child in reversed(list(enumerate(each.children)))}
-        for label, at in reversed(places.items()):
-            if label.part == "write":
-                by_label[each.label, label].append((each, at))
+        # Writes to different tables may have one label, so their turn tells them apart.
+        turns = Counter[Label]()
+        for at, child in enumerate(each.children):
+            if child.label.part == "write":
+                turns[child.label] += 1
+                by_label[each.label, child.label, turns[child.label]].append((each, at))
     locked = set()
-    for (owner, label), writes in by_label.items():
+    for (owner, label, _), writes in by_label.items():
         if owner in locked or (waits := _waits(writes)) is None:
             continue
         locked.add(owner)

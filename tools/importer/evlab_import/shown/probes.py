@@ -5,9 +5,11 @@ import re
 from ..calls import Call
 from ..labels import Label
 
+# Everyday words name a probe only near the root: /streams/live and /orders/ready are for users.
 _HEALTH = re.compile(
-    r"(/[\w.-]+)*/_?(health(z|y|-?check)?|ready[z]?|readiness|live[z]?|liveness|alive)"
-    r"(/(live|ready|liveness|readiness|check))?|/ping",
+    r"(/[\w.-]+)*/_?(health(z|y|-?check)?|readyz|readiness|livez|liveness)"
+    r"(/(live|ready|liveness|readiness|check))?"
+    r"|(/(-|api|v\d|internal|status|probes?))*/_?(ready|live|alive)|/ping",
     re.I,
 )
 

@@ -39,6 +39,11 @@ class Sampling:
                     "Spring Boot traces a tenth of the requests by default, and these settings "
                     "do not say; if Micrometer made the traces, give --sampling 0.1"
                 )
+        if any(count > 1 for count in Counter(label for label, _, _ in shares).values()):
+            notes.warnings.append(
+                "the traces of one route were kept at different shares. Its rate allows for that, "
+                "but its errors and durations lean to those that were kept more often"
+            )
         for source, each in kept.items():
             amount = " to ".join(f"{100 * share:g}%" for share in sorted({min(each), max(each)}))
             if source:
