@@ -6,8 +6,9 @@ BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libjansson-dev uuid-d
     python3-yaml python3-javaproperties python3-dateutil python3-isodate python3-ijson)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" check parallel valgrind python3-pytest python3-pytest-xdist
     python3-hypothesis python3-jsonschema)
-THOROUGH_PACKAGES=("${TEST_PACKAGES[@]}" clang git xz-utils man-db chromium chromium-driver python3-selenium
-    python3-pandas python3-venv python3-pip python3-setuptools python3-wheel libgoogle-gson-java openjdk-17-jdk-headless)
+THOROUGH_PACKAGES=("${TEST_PACKAGES[@]}" clang git xz-utils man-db chromium chromium-driver firefox-esr
+    python3-selenium python3-pandas python3-venv python3-pip python3-setuptools python3-wheel
+    libgoogle-gson-java openjdk-17-jdk-headless)
 
 # Debian's own Python sees the python3-* packages; another on PATH may not.
 if command -v dpkg-query >/dev/null; then PYTHON=/usr/bin/python3; else PYTHON=python3; fi

@@ -220,7 +220,7 @@ static void select_options(const Command *command, struct option *selected)
     for (size_t i = 0; i < COUNT_OF(LONG_OPTIONS); i++) {
         char word[16];
         snprintf(word, sizeof word, " %s ", LONG_OPTIONS[i].name);
-        bool is_first = strncmp(command->options, word + 1, strlen(word + 1)) == 0;
+        bool is_first = strstr(command->options, word + 1) == command->options;
         if (is_first || strstr(command->options, word) || LONG_OPTIONS[i].val == 'h') {
             *selected++ = LONG_OPTIONS[i];
         }

@@ -9,7 +9,7 @@ from typing import Any
 
 from timing import MILLION, PARSE_EACH_LINE, ROOT, SCENARIOS, Bench, Command, row, table
 
-FIRST_RELEASE = "2a1beaf"
+FIRST_RELEASE = "c5cc23c"
 
 
 def release(bench: Bench) -> None:

@@ -137,7 +137,8 @@ class TestOnTheJvm:
         assert [violation.rule for violation in result.violations] == ["claim.thread_type"]
 
     def test_the_manuals_example_with_the_recorder_alone(self, lab):
-        example = re.search(r"```java\n(.*?)```", (ROOT / "docs" / "jvm.md").read_text(), re.S)[1]
+        manual = (ROOT / "docs/how-to/check-my-own-program.md").read_text()
+        example = re.search(r"```java\n(.*?)```", manual, re.S)[1]
         sources = lab.write(example, "Example.java"), ROOT / "tools/jvm/evlab/Recorder.java"
         assert (
             run_program(

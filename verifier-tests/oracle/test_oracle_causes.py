@@ -154,6 +154,20 @@ def test_two_bad_replicas_are_both_named(lab):
     assert sorted(odd) == ["replica 1", "replica 3"]
 
 
+def test_a_slow_replica_is_named_though_it_fails_nothing(lab):
+    content = scenario(
+        {"a": [{"sleep": "40ms"}]},
+        [{"task": "a", "on": "api", "rate": 100, "until": "20s"}],
+        services={"api": {"replicas": 60}},
+        inject=[{"task": "a", "replica": 55, "slow": 30}],
+    )
+    said = 'replica 55 of "api" typically took 1.2 s over a task, and a typical other 40 ms'
+    capture = lab.capture(content)
+    assert said in lab.oracle("verify", capture).stdout
+    lab.oracle("report", capture, "-o", "r.html")
+    assert '</thead>\n<tr><th scope="row">replica 55<' in (lab.folder / "r.html").read_text()
+
+
 def explained(lab, content, task):
     return lab.oracle("explain", lab.capture(content), "--task", task).stdout
 

@@ -1,8 +1,9 @@
-"""The HTML report in headless Chromium."""
+"""The HTML pages in headless Chromium and Firefox."""
 
 import json
 import os
 import re
+from xml.etree import ElementTree
 
 import pytest
 from markup import foreign_log
@@ -162,12 +163,13 @@ def test_a_steady_rate_is_drawn_level_to_its_end(page, lab):
 
 
 SMALLEST_TEXT = """return Math.min(...[...document.querySelectorAll(".chart text")]
+    .filter((each) => each.textContent && !each.closest("[hidden]"))
     .map((each) => each.getBoundingClientRect().height))"""
 OVERFLOW = "return document.documentElement.scrollWidth - document.documentElement.clientWidth"
 
 
-def test_thirteen_cases_fit_a_phone_and_a_sheet_of_paper(page, lab):
-    address, browser = report_of(lab, SCENARIOS / "incidents/collapse.json"), page.browser
+def on_a_phone_and_on_paper(page, address):
+    browser = page.browser
     try:
         for width, media, event in ((390, "screen", "resize"), (718, "print", "beforeprint")):
             size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
@@ -177,11 +179,16 @@ def test_thirteen_cases_fit_a_phone_and_a_sheet_of_paper(page, lab):
             browser.execute_script("dispatchEvent(new Event(arguments[0]))", event)
             assert browser.execute_script(SMALLEST_TEXT) >= 11
             assert browser.execute_script(OVERFLOW) == 0
-            heads = 'return document.querySelectorAll(".cases th[data-key]").length'
-            assert browser.execute_script(heads) == 2 * 13
+            yield
     finally:
         browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
         browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+
+
+def test_thirteen_cases_fit_a_phone_and_a_sheet_of_paper(page, lab):
+    for _ in on_a_phone_and_on_paper(page, report_of(lab, SCENARIOS / "incidents/collapse.json")):
+        heads = 'return document.querySelectorAll(".cases th[data-key]").length'
+        assert page.browser.execute_script(heads) == 2 * 13
 
 
 def test_links_keep_the_zoom_name_a_missing_case_and_go_back(page, report):
@@ -212,3 +219,106 @@ def test_many_seeds_are_a_band_and_say_what_was_verified(page, lab, command, sai
     page.open((lab.folder / "r.html").as_uri())
     assert page.find(".band")
     assert said in page.text("main")
+
+
+def test_a_fleets_first_screen_leads_to_the_replica_and_its_cause(page, lab):
+    page.open(report_of(lab, SCENARIOS / "incidents/fast-failing-replica.json"))
+    assert page.find(".chain").rect["y"] < 600
+    assert "replica 0" in page.text(".chain")
+    assert page.text(".replicas tbody tr").startswith("replica 0")
+    page.find(".chain .to-chart").click()
+    assert "at 0" in page.text(".finding #led .where")
+
+
+def test_every_link_to_the_timeline_finds_tasks_there(page, lab):
+    page.open(report_of(lab, SCENARIOS / "retry-storm.json"))
+    script = """return [...document.querySelectorAll("a.to-tasks")].map((link) => {
+        link.click();
+        return !!document.querySelector("#timeline [data-task]");
+    })"""
+    page.browser.set_script_timeout(600)
+    assert set(page.browser.execute_script(script)) == {True}
+
+
+def test_ticking_a_case_keeps_the_moment_and_the_colours(page, report):
+    page.open(f"{report}#run=virtual/bulkhead/queue&at=12000000")
+    script = """return [...document.querySelectorAll("#answers figure:first-child .legend")]
+        .map((key) => [key.childNodes[1].textContent, key.querySelector("path").classList.value])"""
+    before = page.browser.execute_script(script)
+    page.find(".overview input").click()
+    assert page.browser.execute_script(script) == before[1:]
+    assert "at=12000000" in page.browser.current_url
+
+
+def swept(lab):
+    """Two threads of 10 ms serve 200 a second, so the faster rates fail on the smaller pools."""
+    load = [{"task": "a", "on": "p", "rate": "$rate", "arrivals": "even", "until": "10s"}]
+    content = scenario(
+        {"a": [{"sleep": "10ms"}]},
+        load,
+        {"p": executor() | {"threads": "$threads", "queue": 5}},
+        params={"rate": 50, "threads": 1},
+        expect={"requests.a.error_rate": {"max": 0.01}},
+    )
+    varied = "--vary", "rate=50,150,250", "--vary", "threads=1..12"
+    lab.evlab("sweep", lab.write(content), *varied, "--seeds", "2", "--html", "s.html")
+    return (lab.folder / "s.html").as_uri()
+
+
+def test_a_sweep_of_two_settings_shows_its_region_on_a_phone_and_on_paper(page, lab):
+    address, browser = swept(lab), page.browser
+    cells = 'return [...document.querySelectorAll(".region td")].map((cell) => cell.className)'
+    for _ in on_a_phone_and_on_paper(page, address):
+        states = browser.execute_script(cells)
+        assert (len(states), states.count("fails"), states.count("winner")) == (36, 3, 1)
+        assert "expected at most 1%" in page.text("#study")
+        assert page.find("#study .dot")
+
+
+SAVED = 'return new XMLSerializer().serializeToString(standalone(document.querySelector("figure")))'
+
+
+def test_a_chart_is_read_by_keyboard_and_saved_whole(page, lab):
+    from selenium.webdriver import Keys
+
+    page.open(swept(lab))
+    page.find("#study .chart").send_keys(Keys.HOME, Keys.ARROW_RIGHT)
+    assert page.text("#study .where") == "at 2"
+    picture = ElementTree.fromstring(page.browser.execute_script(SAVED))
+    texts = set(picture.itertext())
+    assert {"threads", "rate=250"} <= texts
+    assert any(text.endswith("by threads") for text in texts)
+    assert {each.get("fill") for each in picture.iterfind(".//{*}polyline")} == {"none"}
+
+
+def test_chaos_is_a_grid_and_tune_has_a_winner(page, lab):
+    few = "--seeds", "1", "--html", "r.html"
+    lab.evlab("chaos", SCENARIOS / "payments.json", "--only", "charge", "-o", "w.json", *few)
+    page.open((lab.folder / "r.html").as_uri())
+    assert page.find(".region .survived").text != page.find(".region .spreads").text
+    lab.evlab("tune", "w.json", "--vary", "timeout=1s,2s", "--vary", "bulkhead=4,8,40", *few)
+    page.open((lab.folder / "r.html").as_uri())
+    assert page.find(".region .winner")
+
+
+def test_firefox_draws_a_report_and_a_sweep(lab):
+    from selenium import webdriver
+    from selenium.webdriver.firefox.service import Service
+
+    options = webdriver.FirefoxOptions()
+    options.add_argument("--headless")
+    options.binary_location = "/usr/bin/firefox-esr"
+    service = Service(str(ROOT / ".toolchain/lint/bin/geckodriver"), log_path=os.devnull)
+    with webdriver.Firefox(service=service, options=options) as browser:
+        page = Page(browser)
+        page.open(report_of(lab, SCENARIOS / "incidents/fast-failing-replica.json"))
+        page.find(".chain .to-chart").click()
+        assert page.find("#led .curve, #led rect")
+        assert page.find("#timeline [data-task]")
+        # Firefox has no window as narrow as a phone, but a frame can be.
+        frame = f'<iframe src="{swept(lab)}" width="390" height="800"></iframe>'
+        page.open((lab.folder / lab.write(frame, "frame.html")).as_uri())
+        browser.switch_to.frame(0)
+        assert page.find(".region .winner")
+        assert browser.execute_script(OVERFLOW) == 0
+        assert browser.print_page()

@@ -113,7 +113,7 @@ class TestMarkupStaysText:
         parser = html.parser.HTMLParser()
         parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
         parser.feed((lab.folder / "r.html").read_text())
-        assert [tag for tag, _ in tags if tag in ("script", "img")] == ["script", "script"]
+        assert [tag for tag, _ in tags if tag in ("script", "img")] == ["script"] * 3
         assert not [name for _, attributes in tags for name in attributes if name.startswith("on")]
 
     def test_in_markdown(self, lab, log):

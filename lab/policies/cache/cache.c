@@ -203,7 +203,7 @@ static void put_figures(json_t *object, const ResourceSpec *spec, const Resource
     }
     figure_put(object, "lookups", lookups);
     figure_put_share(object, "hit_share", (Wide)own->results[RESULT_HIT],
-                     (Wide)(lookups + tally->is_outline));
+                     (Wide)lookups + tally->is_outline);
     figure_put(object, "evicted", own->evicted);
 }
 

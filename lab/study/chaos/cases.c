@@ -137,10 +137,11 @@ static json_t *fault_case(const Plan *plan, const Fault *fault, size_t place)
         json_object_set_new(block, "backlog_growth", json_integer(0));
     }
     json_t *inject = fault_inject(plan, fault, place / plan->seeds);
-    json_t *one =
-        json_pack("{s:o, s:o, s:o}", "about",
-                  json_sprintf("The fault \"%s\" %s.", fault->name, GRADE_NAMES[blow->grade]),
-                  "set", plan_settings(plan, inject, blow->shown_until_ns), "expect", block);
+    json_t *one = json_pack(
+        "{s:o, s:o, s:o}", "about",
+        json_sprintf("Chaos graded the fault \"%s\" as \"%s\", at the settings of that time.",
+                     fault->name, GRADE_NAMES[blow->grade]),
+        "set", plan_settings(plan, inject, blow->shown_until_ns), "expect", block);
     json_decref(inject);
     return one;
 }

@@ -3,6 +3,7 @@
 #include "study/page.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* For each seed that kept them: the slots of each kind of request. */
 static json_t *case_slots(const Check *check, size_t index)
@@ -61,17 +62,22 @@ static json_t *check_page(const Check *check)
                  .cases = json_array(),
                  .runs = runs,
                  .verified = runs_count(check->runs, runs, run_is_verified)};
-    size_t passed = 0;
+    size_t passed = 0, with_a_but = 0;
     for (size_t i = 0; i < count; i++) {
         passed += check_case_exit_code(check, i) == 0;
+        char *headline = check_case_headline(check, i);
+        with_a_but += check_case_exit_code(check, i) == 0 && strstr(headline, "but ");
+        free(headline);
         json_array_append_new(page.cases, case_page(check, i));
         add_under(page.answer, experiment_case_name(&check->experiment, i),
                   check_case_reason(check, i));
     }
     json_array_insert_new(page.answer, 0,
-                          json_sprintf("%zu of %zu case%s passed, on %zu seed%s%s.", passed, count,
-                                       text_plural(count), check->seeds, text_plural(check->seeds),
-                                       check->options->no_verify ? " (not verified)" : ""));
+                          json_sprintf("%zu of %zu case%s passed, on %zu seed%s%s%s.", passed,
+                                       count, text_plural(count), check->seeds,
+                                       text_plural(check->seeds),
+                                       check->options->no_verify ? " (not verified)" : "",
+                                       with_a_but ? ", but not without trouble" : ""));
     if (check->old) {
         add_under(page.answer, "", against_dropped_cases(check));
         add_under(page.notes, "Differs from the old file", against_differences(check));

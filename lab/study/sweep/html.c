@@ -40,9 +40,15 @@ static json_t *point_page(const Sweep *sweep, size_t index, const PointResult *p
         json_array_append_new(at, json_integer((json_int_t)axis_position(&sweep->axes[i], index)));
     }
     char *label = axis_text(&sweep->axes[sweep->axis_count - 1], index);
-    const char *state = point->sound < point->count   ? "fails"
-                        : point->count < sweep->seeds ? "unproven"
-                                                      : "passes";
+    size_t undecided = 0;
+    for (size_t i = 0; i < point->count; i++) {
+        undecided += point->runs[i].claim.undecided && !point->runs[i].claim.miss &&
+                     !point->runs[i].is_overloaded;
+    }
+    const char *state = point->sound + undecided < point->count ? "fails"
+                        : point->sound < point->count           ? "undecided"
+                        : point->count < sweep->seeds           ? "unproven"
+                                                                : "passes";
     json_t *page = json_pack("{s:o, s:s, s:o, s:o, s:s}", "group", group_of(sweep, index), "label",
                              label, "figures", figures_of(sweep, point), "at", at, "state", state);
     free(label);

@@ -1,7 +1,8 @@
 """Enters where tasks run, each change of a replica's state, and what a crash ends."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
+from math import log
 
 from ..formats import OUTCOMES
 from ..injections import Injection
@@ -38,6 +39,8 @@ class Fleet:
         # All by replica.
         self.offered: Counter[int] = Counter()
         self.ok: Counter[int] = Counter()
+        # The sum of the logarithms of the times that those took.
+        self.log_times: defaultdict[int, float] = defaultdict(float)
         # A child that completes may have counted against its replica, by its caller's timeout.
         self.blameless: Counter[int] = Counter()
         self.ejections: Counter[int] = Counter()
@@ -120,6 +123,7 @@ def answer(accounts: Accounts, task: Task, event: Json) -> None:
         fleet.balancer.answered(task.replica.index)
         if task.outcome == "completed":
             fleet.ok[task.replica.index] += 1
+            fleet.log_times[task.replica.index] += log(accounts.now - task.submitted_at or 1)
             fleet.blameless[task.replica.index] += task.parent is None
 
 

@@ -12,6 +12,7 @@ from ..units import BILLION, counted, format_duration
 from ..why.fleet import Outs
 from ..why.profile import Profile
 from ..why.work import TOP_CORES
+from .pace import slow_replicas
 
 _STANDARD_ERRORS = 5
 _TIMES_THE_OTHERS = 2
@@ -47,6 +48,12 @@ def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Findin
     failed = sent - fleet.ok
     failed.subtract(task.replica.index for task in fleet.sent if task.replica)
     lines = [accounts.line(accounts.seq - 1)]
+    for index, own, usual_ns in slow_replicas(fleet)[:_MOST_NAMED]:
+        message = (
+            f'replica {index} of "{name}" typically took {format_duration(own)} over a task, '
+            f"and a typical other {format_duration(usual_ns)}"
+        )
+        yield Finding("odd_replica", message, lines, subject=name)
     for index, bad in failed.most_common(_MOST_NAMED):
         usual_rate = median_high(failed[i] / max(1, sent[i]) for i in range(count) if i != index)
         if bad > 0 and _stands_out(bad, usual_rate * sent[index]):

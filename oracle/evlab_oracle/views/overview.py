@@ -20,7 +20,7 @@ def cells(result: Result) -> list[Cell]:
     return [
         Cell("valid") if valid else Cell(f"unknown: {result.reason}", "bad"),
         _health(result, kinds),
-        _errors(kinds),
+        _errors(result, kinds),
         _response(result),
         _recovery(result, kinds),
         _expectations(result) if valid else Cell("not judged", "bad"),
@@ -42,12 +42,17 @@ def _health(result: Result, kinds: list[Json]) -> Cell:
     return Cell("healthy", "good")
 
 
-def _errors(kinds: list[Json]) -> Cell:
+def _errors(result: Result, kinds: list[Json]) -> Cell:
     judged = sum(each["offered"] - each["pending"] for each in kinds)
     errors = judged - sum(each["ok"] for each in kinds)
     slow = sum(each["ok"] - each["good"] for each in kinds)
     text = f"{percent(errors, judged) if errors else 'none'} of {judged:,}"
     text += f", and {percent(slow, judged)} too slow" if slow else ""
+    for kind, each in result.requests.items():
+        own = each.figures["offered"] - each.figures["pending"]
+        # The whole would hide a rare kind that mostly fails.
+        if own and (failed := own - each.figures["ok"]) / own >= max(0.5, 2 * errors / judged):
+            text += f"; {percent(failed, own)} of {kind}"
     return Cell(text, "bad" if errors else "doubtful" if slow else "")
 
 

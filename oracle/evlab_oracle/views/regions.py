@@ -14,6 +14,7 @@ _SETTINGS = {
     "mixed": "◐",
     "unproven": "○",
     "fails": "✕",
+    "undecided": "?",
     "untried": "",
 }
 _SETTINGS_IN_WORDS = {
@@ -22,8 +23,10 @@ _SETTINGS_IN_WORDS = {
     "mixed": "holds settings that pass, and others that fail",
     "unproven": "passed the few seeds that it ran",
     "fails": "fails",
+    "undecided": "undecided, which is no pass",
     "untried": "not tried",
 }
+_NO_PASS = {"fails", "undecided"}
 _GRADES = {
     "lasts": "✕",
     "spreads": "◆",
@@ -32,6 +35,16 @@ _GRADES = {
     "survived": "●",
     "undecided": "?",
     "untried": "",
+}
+
+_GRADES_IN_WORDS = {
+    "lasts": "lasts: the outage goes on after the fault",
+    "spreads": "spreads: more goes down than needs that part",
+    "lingers": "lingers: slow to come back",
+    "contained": "contained: an outage of those that need that part",
+    "survived": "survived: no outage",
+    "undecided": "undecided",
+    "untried": "not followed up",
 }
 
 
@@ -58,7 +71,7 @@ def _bins(values: list[str]) -> tuple[int, list[str]]:
 
 
 def _state_of(states: set[str]) -> str:
-    if "winner" not in states and "fails" in states and len(states) > 1:
+    if "winner" not in states and states & _NO_PASS and states - _NO_PASS:
         return "mixed"
     return next((each for each in _SETTINGS if each in states), "untried")
 
@@ -101,7 +114,6 @@ def of_faults(faults: list[Json]) -> list[Grid]:
     rows: dict[tuple[str, ...], list[tuple[str, list[str]]]] = {}
     for each in faults:
         rows.setdefault(tuple(each["severities"]), []).append((each["name"], each["grades"]))
-    words = {grade: grade for grade in _GRADES} | {"untried": "not followed up"}
     return [
         Grid(
             f"What each fault does, from {scale[0]} to {scale[-1]}"
@@ -111,8 +123,8 @@ def of_faults(faults: list[Json]) -> list[Grid]:
             [each or "grade" for each in scale],
             own,
             _GRADES,
-            words,
-            "The worst of the seeds that ran there." * bool(scale[0]),
+            _GRADES_IN_WORDS,
+            "The worst of the seeds that ran there. Grades go by outages, not by expect.",
         )
         for scale, own in rows.items()
     ]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..accounts.fold import Accounts
 from ..accounts.services import fleets
+from ..health.pace import slow_replicas, typical_times
 from ..result import Json
 from ..units import FOREVER
 
@@ -24,6 +25,8 @@ class Row(NamedTuple):
     lanes: list[tuple[str, list[Span]]]
     # The time in each state that is not well.
     times_ns: dict[str, int]
+    typical_ns: int | None = None
+    is_slow: bool = False
 
 
 class Strips:
@@ -90,12 +93,24 @@ class Strips:
         for service, figures in summary.get("services", {}).items():
             names = sorted({lane for owner, _, lane in self._changes if lane and owner == service})
             rows = [self._row(service, *each, names) for each in enumerate(figures["replicas"])]
-            rows.sort(key=lambda row: (row.ok - row.sent, -sum(row.times_ns.values())))
+            fleet = self._accounts.part(fleets)[service]
+            times, slow = typical_times(fleet), {index for index, _, _ in slow_replicas(fleet)}
+            rows = [
+                row._replace(typical_ns=times.get(row.replica), is_slow=row.replica in slow)
+                for row in rows
+            ]
+            rows.sort(key=_badness, reverse=True)
             services[service] = {
                 "count": len(rows),
                 "rows": [each._asdict() for each in rows[:_MOST_REPLICAS]],
             }
         return services
+
+
+def _badness(row: Row) -> tuple[int, int, int]:
+    """All that a slow replica was sent counts against it."""
+    let_down = row.sent if row.is_slow else row.sent - row.ok
+    return let_down, sum(row.times_ns.values()), row.typical_ns or 0
 
 
 def _fewer(spans: list[Span]) -> list[Span]:

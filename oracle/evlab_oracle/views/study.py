@@ -76,10 +76,8 @@ def _band_chart(kind: str, study: Json, entries: list[Entry]) -> Json | None:
         if kind in case["slots"][0]
     ]
     seeds = len(study["cases"][0]["slots"])
-    if (
-        (seeds == 1
-        and entries[0].run)
-        or any(len(each["points"]) < _FEWEST_POINTS for each in series)
+    if (seeds == 1 and entries[0].run) or any(
+        len(each["points"]) < _FEWEST_POINTS for each in series
     ):
         return None
     return {
@@ -144,7 +142,9 @@ def _sweep_charts(study: Json, groups: list[str], entries: list[Entry]) -> Itera
                     "key": entry.key,
                     "joined": "slopes" if is_a_scale else "not",
                     "points": [(places[p["label"]], *p["figures"][index]) for p in own],
-                    "failing": [places[p["label"]] for p in own if p["state"] == "fails"],
+                    "failing": [
+                        places[p["label"]] for p in own if p["state"] in ("fails", "undecided")
+                    ],
                 }
             )
         form = (
@@ -163,6 +163,6 @@ def _sweep_charts(study: Json, groups: list[str], entries: list[Entry]) -> Itera
             "format": form,
             "limits": limits.get(path, []),
             "series": series,
-            "note": "The median of the seeds, from the least to the most. A cross is a setting that "
-            "does not pass. A gap is a figure that some run lacks, such as a recovery.",
+            "note": "The median of the seeds, from the least to the most. A cross is a setting "
+            "that does not pass. A gap is a figure that some run lacks, such as a recovery.",
         }

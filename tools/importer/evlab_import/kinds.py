@@ -126,7 +126,7 @@ class Kinds:
         label = work.label
         peer = label.peer if label.role == "call" else label.service
         titles = self.name(work), title_of(label, False), title_of(label, True)
-        return set(map(relaxed, (*titles, peer, label.host.partition(".")[0])))
+        return set(map(relaxed, (*titles, peer, label.host, label.host.partition(".")[0])))
 
     def _instances(self, service: Service, work: Work) -> list[str]:
         names, found = self._names_of(work), []

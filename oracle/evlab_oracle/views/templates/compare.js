@@ -9,9 +9,11 @@ function commonSpan(cases) {
 // An injection names its cases unless all have it.
 function faultLanes(cases) {
   const owners = new Map();
+  const end = Math.max(...cases.map(({ data }) => data?.end ?? 0));
   for (const { name, data } of cases) {
     for (const each of data?.injections ?? []) {
-      const key = JSON.stringify(each);
+      // One that lasts to the end is the same in runs that end at different times.
+      const key = JSON.stringify([each[0], each[1], each[2] < data.end ? each[2] : end]);
       owners.set(key, [...(owners.get(key) ?? []), name]);
     }
   }
@@ -43,7 +45,9 @@ function limitsOf(cases, path) {
   return [...new Map(limits.map((each) => [String(each), each])).values()];
 }
 
-function kindCharts(kind, own) {
+function kindCharts(kind, cases) {
+  const loaded = cases.filter(({ data }) => data.requests[kind].count);
+  const own = loaded.length ? loaded : cases;
   const form = own.every(({ data }) => data.requests[kind].rates) ? "rates" : "totals";
   const lines = (figure, suffix = "", dash) =>
     own.map(({ name, colour, data }) => ({
@@ -84,10 +88,10 @@ function kindCharts(kind, own) {
   return [
     {
       ...good,
-      title: `${kind}: good answers a second`,
-      unit: "answers a second",
+      title: `${kind}: good answers, by when they were asked for`,
+      unit: "requests a second",
       series: [...lines("good"), ...(alone ? lines("offered", ", offered", "1 3") : [])],
-      note: "By the time of arrival. A grey bar is an injection, and a coloured one an outage.",
+      note: "A backlog that is served in time still counts as good. A grey bar is an injection, and a coloured one an outage.",
     },
     {
       ...time,
@@ -173,15 +177,17 @@ function stripCharts(one) {
     series: [],
     lanes: [
       ...faultLanes([one]),
-      ...rows.flatMap(({ replica, sent, ok, lanes }) =>
+      ...rows.flatMap(({ replica, sent, ok, lanes, is_slow }) =>
         lanes.map(([breaker, spans]) => ({
           name: breaker ? `${breaker} of ${replica}` : `replica ${replica}`,
           spans: spans.map(([from, until, state]) => [
             from,
             until,
-            state.replace(" ", "-"),
+            state === "serving" && (is_slow || ok < 0.9 * sent)
+              ? "unready"
+              : state.replace(" ", "-"),
             spans.length === 1 && !breaker
-              ? `${state}: completed ${count(ok)} of ${count(sent)}`
+              ? `${state}${is_slow ? " slowly" : ""}: completed ${count(ok)} of ${count(sent)}`
               : state,
           ]),
         })),

@@ -28,7 +28,7 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  for (const child of children.flat(4)) node.append(child);
+  for (const child of children.flat(Infinity)) node.append(child);
   return node;
 }
 
