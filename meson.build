@@ -1,7 +1,7 @@
 project(
   'evlab',
   'c',
-  version: '1.1.0',
+  version: '1.2.0',
   meson_version: '>=1.0.0',
   default_options: ['c_std=c17', 'buildtype=release', 'warning_level=3', 'b_lto=true'],
 )
@@ -28,3 +28,9 @@ foreach program, home : {'oracle': 'oracle', 'import': 'tools/importer'}
     configuration: {'PYTHON': python, 'PACKAGES': meson.project_source_root() / home},
   )
 endforeach
+
+# A prefix is often read-only, and then Python would compile the packages at every start.
+meson.add_install_script(
+  'sh', '-c', '"$0" -m compileall -q -s "${DESTDIR:-/}" -p / "$MESON_INSTALL_DESTDIR_PREFIX/$1"',
+  python, get_option('datadir') / 'evlab',
+)
