@@ -170,3 +170,10 @@ def test_markdown_makes_no_list_or_link_of_a_users_text(lab):
     lab.evlab("run", lab.write(scenario({"a": []}, about="1. first ops@example.org")))
     lab.oracle("report", "evlab-out", "-o", "out.md")
     assert "> 1\\. first ops@<!-- -->example.org" in (lab.folder / "out.md").read_text()
+
+
+def test_a_studys_page_has_the_deadlock_that_its_case_expects(lab):
+    options = "--case", "lunchtime", "--seeds", "1", "--html", "c.html"
+    assert lab.evlab("check", SCENARIOS / "quote-service.json", *options).returncode == 0
+    page = (lab.folder / "c.html").read_text()
+    assert ('class="cycle"' in page, "expectation failed" in page) == (True, False)

@@ -66,7 +66,8 @@ static json_t *check_page(const Check *check)
     for (size_t i = 0; i < count; i++) {
         passed += check_case_exit_code(check, i) == 0;
         char *headline = check_case_headline(check, i);
-        with_a_but += check_case_exit_code(check, i) == 0 && strstr(headline, "but ");
+        with_a_but += check_case_exit_code(check, i) == 0 &&
+                      (strstr(headline, "but ") || strstr(headline, "outage"));
         free(headline);
         json_array_append_new(page.cases, case_page(check, i));
         add_under(page.answer, experiment_case_name(&check->experiment, i),

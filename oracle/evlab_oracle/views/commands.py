@@ -60,7 +60,7 @@ def load(path: str) -> History:
     return history
 
 
-def sketch(path: str, allowance: int, conformance: bool = True) -> tuple[Result, Json | None]:
+def sketch(path: str, allowance: int) -> tuple[Result, Json | None]:
     """As `load`, in bounded memory. With no allowance there are no charts."""
     sketches: list[Sketch] = []
 
@@ -69,11 +69,11 @@ def sketch(path: str, allowance: int, conformance: bool = True) -> tuple[Result,
             sketches.append(Sketch(accounts, allowance))
             accounts.watcher = sketches[0].feed
 
-    result = _verified(path, watch, conformance)
+    result = _verified(path, watch)
     return result, sketches[0].chart_data(result) if sketches else None
 
 
-def _verified(path: str, watch: Callable[[Accounts], None], conformance: bool = True) -> Result:
+def _verified(path: str, watch: Callable[[Accounts], None]) -> Result:
     progress = Progress()
     # A history has no cycles, and each collection would walk all of it.
     gc.disable()
@@ -82,7 +82,6 @@ def _verified(path: str, watch: Callable[[Accounts], None], conformance: bool = 
             path,
             on_progress=lambda count: progress.show(f"read {count:,} events"),
             on_accounts=watch,
-            conformance=conformance,
         )
     finally:
         progress.clear()

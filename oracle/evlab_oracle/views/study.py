@@ -48,11 +48,10 @@ def _experiment(study: Json, allowance: int) -> Experiment:
 
 
 def _kept(case: Json, key: str, allowance: int) -> Run | None:
-    """The study has just verified it in full, so the accounts alone will do."""
     if not case.get("kept"):
         return None
     try:
-        result, charts = sketch(case["kept"], allowance, conformance=False)
+        result, charts = sketch(case["kept"], allowance)
     except Refusal:
         return None
     gc.collect()

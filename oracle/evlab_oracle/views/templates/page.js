@@ -59,6 +59,7 @@ function drawCases() {
   drawCharts(byId("answers"), answerCharts(cases), kinds);
   drawCharts(byId("strips"), own.flatMap(stripCharts));
   drawCharts(byId("causes"), causeCharts(cases), lines);
+  byId("causes").previousElementSibling.hidden = !byId("causes").textContent;
   arrangeTables(view.chosen);
 }
 
