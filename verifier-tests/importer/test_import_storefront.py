@@ -29,6 +29,7 @@ def predictions(lab, name):
     return {route: [each[kind] for each in seeds] for route, kind in KINDS.items()}
 
 
+@pytest.mark.thorough
 def test_calm_traces_predict_the_storefront_under_load(lab):
     near = 0
     for name, run in MEASURED.items():
@@ -71,6 +72,7 @@ def test_few_sampled_traces_are_flagged(lab):
     assert (done.returncode, "so it may be off by" in done.stderr) == (3, True)
 
 
+@pytest.mark.thorough
 def test_its_questions_come_back_as_settings(lab):
     asked = lab.evlab("import", *TRACES, "--ask").stdout
     services = yaml.safe_load(asked)["services"]

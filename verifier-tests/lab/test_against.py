@@ -69,6 +69,7 @@ def nested(threads):
 
 
 @pytest.mark.parametrize("options", [[], ["--no-verify"]])
+@pytest.mark.thorough
 def test_a_new_deadlock_fails_and_an_old_one_is_said(lab, options):
     assert against(lab, nested(2), nested(3), *options)[0] == 3
     assert against(lab, nested(3), nested(2), *options)[0] == 0

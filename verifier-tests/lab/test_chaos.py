@@ -44,6 +44,7 @@ def test_one_that_drains_for_hours_is_still_no_storm(lab):
     assert "still draining" in text
 
 
+@pytest.mark.thorough
 def test_a_storm_lasts_and_its_file_fails_until_the_fix_is_set(lab):
     call = {"call": "b", "on": "p", "timeout": "200ms"}
     tasks = {"a": [{"retry": "r", "attempts": "$n", "do": [call]}], "b": [{"sleep": "20ms"}]}

@@ -46,6 +46,7 @@ def test_verify_takes_every_seed_and_a_later_check_drops_stale_captures(lab):
 
 
 @pytest.mark.parametrize("until", ["forever", "1s"])
+@pytest.mark.thorough
 def test_a_fault_in_one_seed_fails_a_check_that_expects_nothing(lab, until):
     tasks = {
         "a": [{"choose": [{"weight": 9, "do": []}, {"do": [{"await": "g"}]}]}],
@@ -126,6 +127,7 @@ def test_find_says_when_the_range_ends_or_nothing_passes(lab):
     assert (done.returncode, found["answer"]) == (3, None)
 
 
+@pytest.mark.thorough
 def test_find_goes_on_when_the_oracle_overturns_the_answer(lab):
     content = scenario(
         {"a": [{"hold": "s", "do": [{"sleep": "1ms"}]}]},
@@ -154,12 +156,14 @@ def test_a_bad_search_is_refused(lab, options, named):
     assert (done.returncode, named in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.thorough
 def test_a_run_that_misses_a_warning_can_be_verified_twice(lab):
     content = BAND | {"expect": {"warnings": ["outage"]}}
     assert lab.evlab("check", lab.write(content), "--seeds", "2", "--verify").returncode == 3
     assert find(lab, content, "--min", "nap=1ms..3ms")[0].returncode == 3
 
 
+@pytest.mark.thorough
 def test_a_deadlock_that_no_request_waits_for_is_found_in_whichever_seed(lab):
     rarely = {"choose": [{"weight": 9, "do": []}, {"do": [{"call": "leaf", "on": "p"}]}]}
     tasks = {"a": [{"fork": "job", "on": "p"}], "job": [rarely], "leaf": [], "b": []}
@@ -177,6 +181,7 @@ def test_the_first_lines_say_who_was_down_and_for_how_long(lab):
     assert text.splitlines()[1].endswith('with an outage: "a" was down for 7 s')
 
 
+@pytest.mark.thorough
 def test_a_declared_deadlock_is_called_one(lab):
     content = scenario(
         {"a": [{"call": "b", "on": "p"}], "b": []},

@@ -176,6 +176,7 @@ STRANDING = scenario(
 
 
 @pytest.mark.parametrize("content", [LEAK, STRANDING], ids=["leak", "stranding"])
+@pytest.mark.thorough
 def test_a_rare_fault_at_a_horizon_is_counted_in_every_seed(lab, content):
     done, quick = check(lab, content)
     thorough = check(lab, content, "--verify")[1]

@@ -53,6 +53,7 @@ def during(**effect):
 
 
 @pytest.mark.parametrize(("name", "case"), STORIES)
+@pytest.mark.thorough
 def test_a_shipped_incident_is_told_as_it_happened(lab, name, case):
     run = lab.run(SCENARIOS / f"{name}.json", case=case)
     told = chains(run.result.findings, "outage", "overload", "amplification")

@@ -173,6 +173,7 @@ def test_no_prefix_of_a_run_that_finishes_shows_a_fault():
         assert (result.verdict, result.findings) == ("unknown", []), len(capture.events)
 
 
+@pytest.mark.thorough
 def test_no_task_moves_after_a_prefix_has_accused_it():
     accused = 0
     for seed in range(int(os.environ.get("EVLAB_EXAMPLES", "200"))):

@@ -1,4 +1,4 @@
-"""What each replica, and each of its breakers, was doing over time."""
+"""What each replica, and each of its resources that has states, was doing over time."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Row(NamedTuple):
     replica: int
     sent: int
     ok: int
-    # For each lane: the name of a breaker, or "" for the replica itself; and its spans.
+    # For each lane: the name of a resource, or "" for the replica itself; and its spans.
     lanes: list[tuple[str, list[Span]]]
     # The time in each state that is not well.
     times_ns: dict[str, int]
