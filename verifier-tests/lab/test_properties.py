@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings, strategies
 
 import conclusion_properties
-from harness import BUILD, ROOT, Lab
+from harness import BUILD, ROOT, Lab, scenario
 from horizon_property import check_seeds
 from random_scenarios import random_scenario
 
@@ -28,6 +28,18 @@ def test_the_oracle_accepts_it_and_replay_is_identical(rng, ties):
         lab = Lab(folder)
         run = lab.run(random_scenario(rng), "--ties", ties)
         assert lab.evlab("replay", run.folder).returncode == 0
+
+
+@pytest.mark.parametrize("steps", range(1, 12))
+def test_a_watchdog_in_the_middle_of_a_deploy_leaves_a_true_summary(lab, steps):
+    content = scenario(
+        {"a": []},
+        [{"task": "a", "on": "s", "count": 1, "start": "1s"}],
+        services={"s": {"replicas": 3}},
+        inject=[{"deploy": "s", "start": "1ms"}],
+        limits={"steps_per_instant": steps},
+    )
+    assert "summary.json" not in lab.evlab("run", lab.write(content), "--verify").stdout
 
 
 def test_the_stuck_never_move_and_every_lasting_cycle_is_named_at_a_horizon():

@@ -169,6 +169,18 @@ def test_a_slow_replica_is_named_though_it_fails_nothing(lab):
     assert '</thead>\n<tr><th scope="row">replica 55<' in (lab.folder / "r.html").read_text()
 
 
+def test_a_source_may_start_at_a_drawn_time(lab):
+    load = [
+        {"task": "a", "on": "p", "rate": 50, "until": "30s", "start": {"uniform": ["0s", "1ms"]}},
+        {"task": "a", "on": "p", "rate": 100, "start": "15s", "until": "30s"},
+    ]
+    content = scenario(
+        {"a": [{"sleep": "10ms"}]}, load, {"p": executor()}, objectives={"a": {"within": "500ms"}}
+    )
+    [chain] = chains(lab.run(content).result.findings, "outage")
+    assert "load[1]" in chain
+
+
 def explained(lab, content, task):
     return lab.oracle("explain", lab.capture(content), "--task", task).stdout
 

@@ -260,6 +260,7 @@ void member_remove(Engine *engine, Member *member)
     count_in_generation(member, -1);
     list_remove(&member->generation->members, &member->generation_link);
     member->generation = NULL;
+    member->fleet->service.tally->old_replicas = member->fleet->old.members.length;
     member_change(engine, member, REPLICA_DRAINING, false);
     balancer_forget(member);
     forget_errands(engine, member);

@@ -32,7 +32,6 @@ void fleet_reconcile(Engine *engine, Fleet *fleet)
                           next_to_remove(step == ROLLOUT_REMOVE_OLD ? &fleet->old : &fleet->new));
         }
     }
-    fleet->service.tally->old_replicas = fleet->old.members.length;
     int64_t *deployed_ns = &fleet->service.tally->deployed_ns;
     if (*deployed_ns == ENDLESS && fleet->old.members.length == 0 &&
         fleet->new.serving >= fleet->wanted) {
@@ -51,6 +50,7 @@ void fleet_deploy(Engine *engine, Fleet *fleet, const Injection *deploy)
     fleet->old.serving += fleet->new.serving;
     fleet->new = (Generation){0};
     fleet->deploy = deploy;
+    fleet->service.tally->old_replicas = fleet->old.members.length;
     fleet->service.tally->deployed_ns = ENDLESS;
     fleet_reconcile(engine, fleet);
 }

@@ -23,7 +23,8 @@ def is_steady(accounts: Accounts, kind: str, from_ns: int, until_ns: int) -> boo
     """Whether no source of the kind begins, or changes its rate, within that span."""
     return accounts.exact and all(
         not isinstance(each.get("rate", {}), dict)
-        and not from_ns < parse_duration(each.get("start", "0s")) < until_ns
+        and isinstance(start := each.get("start", "0s"), str)
+        and not from_ns < parse_duration(start) < until_ns
         for each in accounts.scenario.load
         if each["task"] == kind
     )
