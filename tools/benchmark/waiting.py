@@ -1,4 +1,4 @@
-"""What users wait for: the lab against its first release, a fleet's studies, and an import."""
+"""What users wait for: the lab against its last release, a fleet's studies, and an import."""
 
 import gzip
 import json
@@ -9,12 +9,12 @@ from typing import Any
 
 from timing import MILLION, PARSE_EACH_LINE, ROOT, SCENARIOS, Bench, Command, row, table
 
-FIRST_RELEASE = "c5cc23c"
+LAST_RELEASE = "c5cc23c"
 
 
 def release(bench: Bench) -> None:
     source, archive = bench.scratch / "release", bench.scratch / "release.tar"
-    subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, FIRST_RELEASE], check=True)
+    subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, LAST_RELEASE], check=True)
     shutil.unpack_archive(archive, source)
     for command in (["meson", "setup", "build"], ["ninja", "-C", "build"]):
         subprocess.run(command, cwd=source, check=True, stdout=subprocess.DEVNULL)
@@ -23,8 +23,8 @@ def release(bench: Bench) -> None:
     then: Command = [source / "build/evlab", "run", source / "scenarios/mm1.json", "--no-log"]
     costs = bench.best(*[then, now] * 10)
     before, after = min(costs[::2]).seconds, min(costs[1::2]).seconds
-    table("A million M/M/1 requests, unlogged", "Seconds", f"Against {FIRST_RELEASE}")
-    row(FIRST_RELEASE, f"{before:.3f}", "1.00x")
+    table("A million M/M/1 requests, unlogged", "Seconds", f"Against {LAST_RELEASE}")
+    row(LAST_RELEASE, f"{before:.3f}", "1.00x")
     row("This checkout", f"{after:.3f}", f"{after / before:.2f}x")
 
 
