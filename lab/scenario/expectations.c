@@ -157,7 +157,8 @@ static void check_block(Reader *reader, const Query *query, const char *block)
             check_words(reader, one,
                         WORDS("starvation", "wasted_work", "amplification", "unobserved_failure",
                               "orphan", "queue_age", "thread_ceiling", "stalled", "outage",
-                              "metastable", "overload", "unready", "ejection", "odd_replica", "full_processor"));
+                              "metastable", "overload", "unready", "ejection", "odd_replica",
+                              "full_processor"));
         } else {
             check_figure(reader, one, query->outline, path);
         }
