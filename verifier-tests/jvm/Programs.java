@@ -102,9 +102,15 @@ public class Programs {
             return finish(pool, outcome(service.take()::get));
         });
         PROGRAMS.put("invokeAny", () -> {
-            var pool = wrap(fixed(1));
+            var bare = fixed(1);
+            var pool = wrap(bare);
+            // invokeAny stops submitting once it has an answer, so the first waits for the rest.
+            Callable<Integer> first = () -> {
+                while (bare.getQueue().size() < 4) Thread.sleep(1);
+                return Executors.callable(THROWS, 1).call();
+            };
             Callable<Integer> slow = () -> { Thread.sleep(60_000); return 0; };
-            return finish(pool, pool.invokeAny(List.of(Executors.callable(THROWS, 1), () -> 2, slow, slow, slow)));
+            return finish(pool, pool.invokeAny(List.of(first, () -> 2, slow, slow, slow)));
         });
         PROGRAMS.put("invokeAll", () -> {
             var pool = wrap(fixed(2));
