@@ -55,7 +55,8 @@ def caches(bench: Bench) -> None:
 
 
 def autoscaling(bench: Bench) -> None:
-    rate = {"ramp": [["0s", 5], ["5min", 800], ["10min", 5]]}
+    # Slow enough for the autoscaler to keep up, or this would measure a backlog.
+    rate = {"ramp": [["0s", 5], ["5min", 30], ["10min", 200], ["15min", 700], ["20min", 5]]}
     scaler = {"min": 10, "max": 1000, "target": 0.7, "down_after": "30s"}
     fleets: dict[str, dict[str, object]] = {
         "1,000 replicas": {"replicas": 1000},
@@ -67,7 +68,9 @@ def autoscaling(bench: Bench) -> None:
             f"fleet-{service['replicas']}",
             services={"api": {"cores": 1, **service}},
             tasks={"a": [{"compute": {"exp": "1s"}}]},
-            load=[{"task": "a", "on": "api", "rate": rate, "until": f"{900 // bench.shrink + 1}s"}],
+            load=[
+                {"task": "a", "on": "api", "rate": rate, "until": f"{1500 // bench.shrink + 1}s"}
+            ],
         )
         for service in fleets.values()
     ]
