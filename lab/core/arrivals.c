@@ -7,18 +7,24 @@
 /* A rate in billionths a second is so many arrivals in 10^18 ns. */
 static const int64_t RATE_PERIOD_NS = BILLION * BILLION;
 
+static double mean_gap_ns(const RatePhase *phase)
+{
+    return phase->rate ? (double)RATE_PERIOD_NS / (double)phase->rate : 0;
+}
+
 void arrivals_init(Arrivals *arrivals, const RatePhase *phases, int64_t start_ns)
 {
     while (phases[1].from_ns <= start_ns && phases[1].from_ns != ENDLESS) {
         phases++;
     }
-    *arrivals = (Arrivals){.phase = phases, .origin_ns = start_ns};
+    *arrivals = (Arrivals){.phase = phases, .origin_ns = start_ns, .mean_ns = mean_gap_ns(phases)};
 }
 
 static void enter_next_phase(Arrivals *arrivals)
 {
     arrivals->phase++;
     arrivals->origin_ns = arrivals->phase->from_ns;
+    arrivals->mean_ns = mean_gap_ns(arrivals->phase);
     arrivals->count = 0;
 }
 
@@ -43,9 +49,10 @@ static int64_t use_flat_phase(const Arrivals *arrivals, int64_t span_ns, double 
     if (arrivals->phase->rate == 0) {
         return ENDLESS;
     }
-    double mean_ns = (double)RATE_PERIOD_NS / (double)arrivals->phase->rate;
-    int64_t gap_ns = round_quantity(*gap * mean_ns);
-    *gap -= (double)span_ns / mean_ns;
+    int64_t gap_ns = round_quantity(*gap * arrivals->mean_ns);
+    if (gap_ns >= span_ns) {
+        *gap -= (double)span_ns / arrivals->mean_ns;
+    }
     return gap_ns;
 }
 

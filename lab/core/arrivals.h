@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     const RatePhase *phase; /* the one in force; the list ends with one that begins at ENDLESS */
     int64_t origin_ns;      /* even with no ramp: where the count began. Else the last arrival */
+    double mean_ns;         /* of a gap, at the rate with which the phase begins */
     int64_t count;
     bool has_begun;
 } Arrivals;

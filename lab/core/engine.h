@@ -62,7 +62,8 @@ struct Engine {
     Tally *tally;
     int64_t now_ns;
     int64_t events, instant_first_event;
-    int64_t checkpoint; /* no limit is passed and no progress is due before this many events */
+    int64_t checkpoint;  /* no limit is passed and no progress is due before this many events */
+    int64_t quiet_until; /* the same, but 0 if there is a sink */
     int64_t live_tasks;
     int64_t computing; /* tasks on no replica */
     int32_t next_task_id, next_thread_id;

@@ -4,7 +4,7 @@ enum {
     PROGRESS_EVENTS = 1 << 20
 };
 
-void engine_check_limits(Engine *engine)
+static void check_limits(Engine *engine)
 {
     const Limits *limits = &engine->scenario->limits;
     int64_t instant_end = engine->instant_first_event + limits->steps_per_instant;
@@ -20,6 +20,7 @@ void engine_check_limits(Engine *engine)
     }
     int64_t progress_due = (engine->events / PROGRESS_EVENTS + 1) * PROGRESS_EVENTS;
     engine->checkpoint = smaller(progress_due, smaller(limits->events, instant_end));
+    engine->quiet_until = engine->settings.sink ? 0 : engine->checkpoint;
 }
 
 void engine_record(Engine *engine, Event event)
@@ -42,4 +43,15 @@ void engine_record(Engine *engine, Event event)
         .words = {event.words[0], event.words[1]},
     };
     engine->settings.sink->record(engine->settings.sink, &record);
+}
+
+void engine_log_in_full(Engine *engine, Event event)
+{
+    if (engine->events >= engine->checkpoint) {
+        check_limits(engine);
+    }
+    if (engine->settings.sink) {
+        engine_record(engine, event);
+    }
+    engine->events++;
 }

@@ -20,22 +20,17 @@ typedef struct {
     const char *words[2];
 } Event;
 
-/* Halts the run if the next event would pass a limit. */
-void engine_check_limits(Engine *engine);
-
 /* Passes an event to the sink, which must be there. */
 void engine_record(Engine *engine, Event event);
 
-static inline __attribute__((always_inline)) void engine_log(Engine *engine, Event event)
-{
-    if (engine->events >= engine->checkpoint) {
-        engine_check_limits(engine);
-    }
-    if (engine->settings.sink) {
-        engine_record(engine, event);
-    }
-    engine->events++;
-}
+/* Halts the run if the event would pass a limit; else passes it to any sink, and counts it. */
+void engine_log_in_full(Engine *engine, Event event) __attribute__((noinline));
+
+/* Most events are only counted. This is a macro so that the compiler then does not build them. */
+#define engine_log(engine, ...)                                                                    \
+    (__builtin_expect((engine)->events >= (engine)->quiet_until, 0)                                \
+         ? engine_log_in_full(engine, __VA_ARGS__)                                                 \
+         : ((void)(__VA_ARGS__), (void)(engine)->events++))
 
 /* Logs an event of a task's current step. */
 static inline void step_log(Engine *engine, const EventType *type, const Task *task,
