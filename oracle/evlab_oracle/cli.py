@@ -1,6 +1,7 @@
 """The command line. Each subcommand imports what it needs, as a sweep starts one for every run."""
 
 import argparse
+import atexit
 import contextlib
 import gc
 import io
@@ -15,6 +16,7 @@ from .processors import processors
 from .result import EXIT_BUG, EXIT_USAGE, Result, worst_exit_code
 from .terminal import Progress, render, render_total, safe, wants_colour
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _PATH_HELP = "a capture, a folder of captures at any depth, a bare log, or - for standard input"
 _EPILOG = """\
 example:
@@ -83,6 +85,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # Or Python would search all that it has loaded for garbage, often and at its exit.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

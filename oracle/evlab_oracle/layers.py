@@ -1,6 +1,7 @@
 """Reads a log through both layers: conformance gets the events that the accounts have accepted."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -16,7 +17,7 @@ from .result import Finding, Json, Violation
 from .rulebook import Rulebook
 from .rules import Broken, claim, closure
 
-# Below this, a second process costs more than it saves.
+# Below this, helper processes cost more than they save.
 LARGE_BYTES = 2**19
 
 
@@ -34,7 +35,7 @@ class Followed:
 def read_accounts(reader: Reader, accounts: Accounts, on_event: EventCallback | None) -> None:
     """Raises Broken."""
     accounts.check_all_fields()
-    for _ in _events(_accepted(reader, accounts), Lines(), on_event):
+    for _ in _events(_accepted(reader, accounts, reader.parse()), Lines(), on_event):
         pass
 
 
@@ -46,17 +47,19 @@ def read_both(
     on_event: EventCallback | None,
 ) -> Followed:
     """Raises Broken for the first event that either layer refuses."""
-    batches = _accepted(reader, accounts)
     conform = partial(_conform, rulebook, run, on_event)
     if on_event is None and reader.has_more_than(LARGE_BYTES):
-        from .sidecar import consume_beside
+        from .sidecar import consume_beside, produce_beside
 
-        return consume_beside(conform, batches)
-    return conform(batches)
+        with closing(produce_beside(reader.parse(), reader.file)) as parsed:
+            return consume_beside(conform, _accepted(reader, accounts, parsed))
+    return conform(_accepted(reader, accounts, reader.parse()))
 
 
-def _accepted(reader: Reader, accounts: Accounts) -> Iterator[Batch]:
-    for batch in reader.batches():
+def _accepted(
+    reader: Reader, accounts: Accounts, parsed: Iterable[Batch | None]
+) -> Iterator[Batch]:
+    for batch in reader.take_in(parsed):
         seq, line, times, events = batch
         try:
             accounts.apply(zip(times, events, strict=True))

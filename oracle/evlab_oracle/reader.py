@@ -6,7 +6,7 @@ from array import array
 from bisect import bisect_right
 from codecs import BOM_UTF8
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any, BinaryIO, NoReturn
 
@@ -24,6 +24,7 @@ _INDENTED = (
 )
 _BLOCK_BYTES = 32 * 2**10
 _SPACE = b" \t\r\n"
+_NO_MARK = bytes(set(range(256)) - set(b"\n{:"))
 
 EventCallback = Callable[[int, Json], None]
 # An event's `t`, and the event less `seq` and `t`.
@@ -88,7 +89,7 @@ def parse_object(data: bytes) -> Json:
     raise ValueError("it is nested too deeply")
 
 
-def _parse_flat_objects(text: str) -> list[Json]:
+def _parse_flat_objects(block: bytes) -> list[Json]:
     """One object a line, with no repeated key. Raises ValueError or TypeError at any doubt.
 
     Parsing the lines as one array is faster, and as strict given these counts. Each line starts
@@ -96,27 +97,30 @@ def _parse_flat_objects(text: str) -> list[Json]:
     element, and no element can share a line or span two.
     """
     # The newlines stay, so that no string can span two lines.
-    elements = text.replace("\n{", ",\n{")
-    lines = len(elements) - len(text) + 1
-    if text[0] != "{" or text[-1] != "\n" or text.count("\n") != lines:
+    elements = block.replace(b"\n{", b",\n{")
+    lines = len(elements) - len(block) + 1
+    if block[:1] != b"{" or block[-1:] != b"\n":
         raise ValueError("not a brace at the start of each line")
-    objects: list[Json] = _INTEGERS_ONLY.decode(f"[{elements}]")
+    objects: list[Json] = _INTEGERS_ONLY.decode(f"[{elements.decode()}]")
     # Each member has a colon, so one colon too many may be a repeated key.
-    due = lines, sum(map(_size, objects))
-    if len(objects) != lines or (_marks(text) != due and _marks(_less_strings(text)) != due):
+    due = lines, lines, sum(map(_size, objects))
+    if len(objects) != lines or (_marks(block) != due and _marks(_less_strings(block)) != due):
         raise ValueError("not one object a line")
     return objects
 
 
-def _marks(text: str) -> tuple[int, int]:
-    return text.count("{"), text.count(":")
+def _marks(text: bytes) -> tuple[int, int, int]:
+    """How many newlines, opening braces and colons it has."""
+    marks = text.translate(None, _NO_MARK)
+    newlines, braces = marks.count(b"\n"), marks.count(b"{")
+    return newlines, braces, len(marks) - newlines - braces
 
 
-def _less_strings(text: str) -> str:
+def _less_strings(text: bytes) -> bytes:
     """Sound JSON with its strings cut out, as a name may hold braces and colons."""
-    if "\\" in text:
-        text = text.replace("\\\\", "").replace('\\"', "")
-    return "".join(text.split('"')[::2])
+    if b"\\" in text:
+        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    return b"".join(text.split(b'"')[::2])
 
 
 class Lines:
@@ -140,7 +144,7 @@ class Reader:
     """Checks form.line, form.seq and form.time, and that no field is a float or a boolean."""
 
     def __init__(self, file: BinaryIO, on_progress: Callable[[int], None] | None = None) -> None:
-        self._file = file
+        self.file = file
         self._on_progress = on_progress
         self._lines_read = 0
         self._seq = 0
@@ -153,7 +157,7 @@ class Reader:
 
     def header(self) -> Json | None:
         """None if the log stops before its header is complete."""
-        while data := self._file.readline(HEADER_LIMIT_BYTES + 1):
+        while data := self.file.readline(HEADER_LIMIT_BYTES + 1):
             self._lines_read += 1
             text = data.removeprefix(BOM_UTF8) if self._lines_read == 1 else data
             if text.strip(_SPACE) or len(data) > HEADER_LIMIT_BYTES:
@@ -172,20 +176,31 @@ class Reader:
             self._read_ahead.append(block)
         return True
 
-    def batches(self) -> Iterator[Batch]:
+    def parse(self) -> Iterator[Batch | None]:
+        """None stands for a last line that is cut short. This may run in another process."""
         ahead = self._read_ahead
         while block := ahead.popleft() if ahead else self._read_block():
             if batch := self._parse_plain(block):
                 yield batch
             else:
                 yield from self._parse_carefully(block)
+        if self.cut:
+            yield None
+
+    def take_in(self, parsed: Iterable[Batch | None]) -> Iterator[Batch]:
+        for batch in parsed:
+            if batch is None:
+                self.cut = True
+                return
+            self.line.note(batch[0], batch[1])
+            yield batch
             if self._on_progress:
-                self._on_progress(self._seq)
+                self._on_progress(batch[0] + len(batch[2]))
 
     def _read_block(self) -> bytes:
-        block = self._file.read(_BLOCK_BYTES)
+        block = self.file.read(_BLOCK_BYTES)
         if block and not block.endswith(b"\n"):
-            block += self._file.readline(LINE_LIMIT_BYTES + 1)
+            block += self.file.readline(LINE_LIMIT_BYTES + 1)
         return block
 
     def _parse_plain(self, block: bytes) -> Batch | None:
@@ -193,8 +208,7 @@ class Reader:
         if len(block) > LINE_LIMIT_BYTES:
             return None
         try:
-            text = block.decode()
-            events = _parse_flat_objects(text)
+            events = _parse_flat_objects(block)
             seqs: list[int] = list(map(_pop, events, repeat("seq")))
             times: list[int] = list(map(_pop, events, repeat("t")))
             if (
@@ -206,7 +220,7 @@ class Reader:
         except (ValueError, TypeError, KeyError, RecursionError):
             return None
         # Python takes true for 1, so a comparison of events would not notice one.
-        if "true" in text or "false" in text:
+        if b"true" in block or b"false" in block:
             values = chain(seqs, times, chain.from_iterable(map(dict.values, events)))
             if bool in set(map(type, values)):
                 return None

@@ -21,7 +21,7 @@ from .conformance.build import build_run
 from .conformance.sources import LoadedRun
 from .formats import compose
 from .health import aftermath, uncovered
-from .policies import POLICIES
+from .policies.language import POLICIES
 from .result import Json, LineOf
 from .rules import Rule, claim, closure, form, lifecycle, policy, time
 from .scenario import Scenario

@@ -1,4 +1,4 @@
-"""Runs the consumer of a stream in a second process, with the same result as in this one."""
+"""Runs the producer or the consumer of a stream in a helper process, with the same result."""
 
 import contextlib
 import marshal
@@ -7,7 +7,8 @@ import pickle
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import pairwise
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from .processors import processors
@@ -31,28 +32,52 @@ def _can_fork() -> bool:
 
 def consume_beside(consume: Callable[[Iterable[Any]], Answer], items: Iterable[Any]) -> Answer:
     """As `consume(items)`, for items that `marshal` takes. Only the answer comes back."""
-    if not _can_fork():
-        return consume(items)
     with contextlib.ExitStack() as stack:
         inbox, outbox = _pipe(stack)
-        replies, reply = _pipe(stack)
-        try:
-            child = os.fork()
-        except OSError:
+        replies = _start(stack, lambda: consume(_items(inbox)), inbox)
+        if replies is None:
             return consume(items)
-        if child == 0:
-            _serve(consume, inbox, reply, unused=(outbox, replies))
-        stack.callback(_reap, child)
-        inbox.close()
-        reply.close()
         try:
             _send(items, outbox)
         except Exception:
             with contextlib.suppress(_Abandoned):
-                _receive(replies, outbox)
+                _receive(replies)
             raise
-        answer: Answer = _receive(replies, outbox)
+        answer: Answer = _receive(replies)
     return answer
+
+
+def produce_beside(items: Iterable[Any], source: BinaryIO) -> Generator[Any, None, None]:
+    """As `items`, which are read from `source` and which `marshal` takes. Close it after use."""
+    with contextlib.ExitStack() as stack:
+        inbox, outbox = _pipe(stack)
+        replies = _start(stack, lambda: _send(items, outbox), outbox, source)
+        if replies is None:
+            yield from items
+            return
+        with contextlib.suppress(_Abandoned):
+            yield from _items(inbox)
+        _receive(replies)
+
+
+def _start(
+    stack: contextlib.ExitStack, work: Callable[[], Any], pipe: BinaryIO, *files: BinaryIO
+) -> BinaryIO | None:
+    """Hands `pipe` to a child that does the work. Returns where it answers, if it can start."""
+    if not _can_fork():
+        return None
+    replies, reply = _pipe(stack)
+    try:
+        kept = {each.fileno() for each in (pipe, reply, *files)}
+        child = os.fork()
+    except OSError:
+        return None
+    if child == 0:
+        _serve(work, pipe, reply, kept)
+    stack.callback(_reap, child)
+    pipe.close()
+    reply.close()
+    return replies
 
 
 def _pipe(stack: contextlib.ExitStack) -> tuple[BinaryIO, BinaryIO]:
@@ -72,10 +97,11 @@ def _reap(child: int) -> None:
 
 
 def _send(items: Iterable[Any], outbox: BinaryIO) -> None:
-    for item in items:
-        if not _write(outbox, marshal.dumps(item)):
-            return
-    _write(outbox, b"")
+    with outbox:
+        for item in items:
+            if not _write(outbox, marshal.dumps(item)):
+                return
+        _write(outbox, b"")
 
 
 def _write(pipe: BinaryIO, data: bytes) -> bool:
@@ -97,11 +123,10 @@ def _read(pipe: BinaryIO) -> bytes | None:
     return data if data is not None and len(data) == size else None
 
 
-def _receive(replies: BinaryIO, outbox: BinaryIO) -> Any:
-    outbox.close()
+def _receive(replies: BinaryIO) -> Any:
     data = _read(replies)
     if data is None:
-        raise OSError(0, "it was killed, perhaps for lack of memory", "the second process")
+        raise OSError(0, "it was killed, perhaps for lack of memory", "a helper process")
     answer = pickle.loads(data)
     if isinstance(answer, Exception):
         raise answer
@@ -115,25 +140,20 @@ def _items(inbox: BinaryIO) -> Iterator[Any]:
         raise _Abandoned
 
 
-def _serve(
-    consume: Callable[[Iterable[Any]], Any],
-    inbox: BinaryIO,
-    reply: BinaryIO,
-    unused: Iterable[BinaryIO],
-) -> NoReturn:
+def _serve(work: Callable[[], Any], pipe: BinaryIO, reply: BinaryIO, kept: set[int]) -> NoReturn:
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        # Whoever reads the parent's output must not wait for this process.
-        for descriptor in {0, 1, 2, *(each.fileno() for each in unused)}:
-            if descriptor not in (inbox.fileno(), reply.fileno()):
-                os.closerange(descriptor, descriptor + 1)
+        # Whoever reads the parent's output or its other pipes must not wait for this process.
+        for below, above in pairwise([-1, *sorted(kept), os.sysconf("SC_OPEN_MAX")]):
+            if below + 1 < above:
+                os.closerange(below + 1, above)
         try:
-            answer = consume(_items(inbox))
-        except (Broken, _Abandoned, MemoryError) as error:
+            answer = work()
+        except (Broken, _Abandoned, MemoryError, OSError) as error:
             answer = error
         except Exception:
-            answer = RuntimeError(f"in the second process:\n{traceback.format_exc()}")
-        inbox.close()
+            answer = RuntimeError(f"in a helper process:\n{traceback.format_exc()}")
+        pipe.close()
         _write(reply, pickle.dumps(answer))
     finally:
         os._exit(0)

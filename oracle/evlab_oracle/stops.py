@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from .injections import Injection
 from .units import BILLION, FOREVER, format_duration
@@ -13,28 +13,42 @@ from .units import BILLION, FOREVER, format_duration
 _DEEPEST = 8
 
 
-@dataclass(slots=True, unsafe_hash=True)
+@dataclass(slots=True, eq=False)
 class Stop:
     """One link of a chain, as one task met it. Those that compare equal are counted together."""
 
     key: Hashable
-    words: str = field(compare=False)
-    seq: int = field(compare=False)
+    words: str
+    seq: int
     via: Stop | None = None
     # Its service and number.
     replica: tuple[str, int] | None = None
     # The resource or processor whose users are to be asked next.
-    crowd: str | None = field(default=None, compare=False)
+    crowd: str | None = None
     # How many times slower it made the work that it lies behind.
-    factor: float = field(default=1.0, compare=False)
+    factor: float = 1.0
     # A piece of work's length.
-    ns: int = field(default=0, compare=False)
+    ns: int = 0
     # A chain that is too long does without it.
-    is_minor: bool = field(default=False, compare=False)
+    is_minor: bool = False
 
     def __post_init__(self) -> None:
-        if self.via and len(self.via.chain()) >= _DEEPEST:
+        if self.via and self.via.depth() >= _DEEPEST:
             self.via = self.via.end
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Stop)
+            and self.key == other.key
+            and self.replica == other.replica
+            and self.via == other.via
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.key, self.replica, self.via))
+
+    def depth(self) -> int:
+        return 1 + self.via.depth() if self.via else 1
 
     def chain(self) -> list[Stop]:
         return [self, *self.via.chain()] if self.via else [self]

@@ -1,15 +1,16 @@
 """Durations and counts, as scenarios write them and as people read them."""
 
 import re
+from typing import Final
 
-SECOND = 10**9
-BILLION = 10**9
-LARGEST_VALUE = 2**62 - 1
+SECOND: Final = 10**9
+BILLION: Final = 10**9
+LARGEST_VALUE: Final = 2**62 - 1
 # The last instant at which a turn may run.
-END_OF_TIME = 2**62
-LARGEST_INTEGER = 2**63 - 1
+END_OF_TIME: Final = 2**62
+LARGEST_INTEGER: Final = 2**63 - 1
 # Stands for "forever" and "unlimited": above every integer that a log can hold.
-FOREVER = 2**63
+FOREVER: Final = 2**63
 
 _UNITS = {"h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND, "ms": 10**6, "us": 1000, "ns": 1}
 _DURATION = re.compile(r"([0-9]{1,40})(?:\.([0-9]{1,40}))?(ns|us|ms|s|min|h)")

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, Final
 
 from . import laws
 from .rules import quote
@@ -51,8 +51,8 @@ def probability(written: Any, place: str) -> int:
 class JavaRandom:
     """java.util.Random, as its documentation specifies it."""
 
-    _MULTIPLIER = 0x5DEECE66D
-    _MASK = 2**48 - 1
+    _MULTIPLIER: Final = 0x5DEECE66D
+    _MASK: Final = 2**48 - 1
 
     def __init__(self, seed: int) -> None:
         self._state = (seed ^ self._MULTIPLIER) & self._MASK

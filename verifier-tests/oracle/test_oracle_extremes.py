@@ -13,7 +13,7 @@ from oracle_kit import burst, jobs, observed, record, rules, verify_bytes
 from oracle_originals import crowd
 
 from evlab_oracle.verify import verify
-from harness import ROOT
+from which_build import PACKAGES
 
 LONGEST = f"{2**62 - 1}ns"
 
@@ -83,7 +83,7 @@ def test_no_worker_outlives_the_oracle(killer, tmp_path):
     program = "from evlab_oracle import cli; cli._processors = lambda: 2; cli.main()"
     oracle = subprocess.Popen(
         [sys.executable, "-c", program, "verify", *logs],
-        env={**os.environ, "PYTHONPATH": str(ROOT / "oracle")},
+        env={**os.environ, "PYTHONPATH": str(PACKAGES)},
         stdout=subprocess.PIPE,
     )
     # Each of these opens once a worker reads it. The output ends when the last worker does.

@@ -9,7 +9,7 @@ from oracle_kit import rules
 from oracle_originals import crowd
 
 from evlab_oracle.formats import Vocabulary, compose
-from evlab_oracle.policies import POLICIES
+from evlab_oracle.policies.language import POLICIES
 from harness import ROOT
 
 PACKAGE = ROOT / "oracle" / "evlab_oracle"

@@ -11,7 +11,8 @@ from oracle_kit import burst, jobs, record, run_oracle, sleep
 from evlab_oracle.layers import LARGE_BYTES
 from evlab_oracle.processors import processors
 from evlab_oracle.verify import verify
-from harness import ROOT, executor
+from harness import executor
+from which_build import PACKAGES
 
 LATE = 1900
 
@@ -73,7 +74,7 @@ def beside(consume):
         "import os, signal\nfrom evlab_oracle.sidecar import consume_beside\n"
         f"print(os.getpid() != consume_beside({consume}, range(100_000)))"
     )
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "oracle")}
+    environment = os.environ | {"PYTHONPATH": str(PACKAGES)}
     command = [sys.executable, "-c", script]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
 

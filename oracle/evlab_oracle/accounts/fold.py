@@ -147,7 +147,7 @@ class Accounts:
                     action(self, self._nobody, event)
             try:
                 task = tasks.get(event.get("task")) or self.absent(event.get("task"))
-                wait = task.wait
+                wait: object = task.wait  # as a tuple, it would have no identity once compiled
                 for action in plan[event["ev"]]:
                     action(self, task, event)
             except Objection as objection:
@@ -193,7 +193,9 @@ class Accounts:
             return self._nobody
         if not 0 <= task_id < self.submitted:
             return Task(task_id, self.seq, self.now)
-        return Task(task_id, -1, 0, _HAS_ENDED, outcome="decided", started_at=0, exited_at=0)
+        ended = Task(task_id, -1, 0)
+        ended.tally, ended.outcome, ended.started_at, ended.exited_at = _HAS_ENDED, "decided", 0, 0
+        return ended
 
     def named(self, event: Json, kind: type[Kind]) -> Kind:
         """The resource that an event names."""

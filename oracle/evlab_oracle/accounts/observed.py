@@ -1,10 +1,10 @@
 """Enters what only an observed log says, and allows for events that its races make late."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-from ..formats import ANY_OUTCOME
-from ..result import Json
+from ..formats import ANY_OUTCOME, Format
+from ..result import Json, LineOf
+from ..scenario import Scenario
 from ..units import FOREVER
 from ..values import BadScenario
 from .families import ORPHAN, WASTE
@@ -12,7 +12,7 @@ from .fold import LEAVE_A_WAIT_ALONE, Accounts
 from .hooks import ANY_OF_A_TASK, CLOSE, Hooks, Objection
 from .invariants import known_task
 from .retries import Retries
-from .state import NEVER_SUBMITTED, Pool, Request, Tally, Task
+from .state import NEVER_SUBMITTED, Pool, Request, Resource, Tally, Task
 
 HOOKS = Hooks()
 
@@ -20,20 +20,31 @@ HOOKS = Hooks()
 Facts = tuple[str, str | None, bool]
 
 
-@dataclass(slots=True, eq=False)
 class ObservedTask(Task):
-    live_children: dict["ObservedTask", None] = field(default_factory=dict)
-    # The event that began its last wait, and the child that this names.
-    waiting: Json = field(default_factory=dict)
-    awaited: "ObservedTask | None" = None
-    last_retry: str = ""
-    # The `seq` of its `parked`, unless it has moved since.
-    parked_seq: int | None = None
+    __slots__ = ("awaited", "last_retry", "live_children", "parked_seq", "waiting")
+
+    def __init__(self, id: int, seq: int, submitted_at: int) -> None:
+        super().__init__(id, seq, submitted_at)
+        self.live_children: dict[ObservedTask, None] = {}
+        # The event that began its last wait, and the child that this names.
+        self.waiting: Json = {}
+        self.awaited: ObservedTask | None = None
+        self.last_retry = ""
+        # The `seq` of its `parked`, unless it has moved since.
+        self.parked_seq: int | None = None
 
 
 class ObservedAccounts(Accounts):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self,
+        header: Json,
+        format: Format,
+        scenario: Scenario,
+        types: Mapping[str, type[Resource]],
+        hook_sets: Sequence[Hooks],
+        line: LineOf,
+    ) -> None:
+        super().__init__(header, format, scenario, types, hook_sets, line)
         for name, resource in self.resources.items():
             if not resource.can_be_observed():
                 raise BadScenario(f"resources.{name}", "an observed log has no events for this")

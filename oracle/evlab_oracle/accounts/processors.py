@@ -35,7 +35,7 @@ class Processor:
 class ReplicaProcessor(Processor):
     def __init__(self, service: ServiceSettings, replica: Replica) -> None:
         super().__init__(service.cores)
-        self.counts |= service.scales_by_cores
+        self.counts = self.counts or service.scales_by_cores
         self._in_use, self._replica = service.cores.in_use, replica
         # The integral of the cores in use while the replica was ready, in billionths.
         self._used = self._counted_until = 0

@@ -34,7 +34,8 @@ class BackingOff:
         self.retry.backoff_ns += now - since
         self.tasks -= 1
 
-    stay = leave
+    def stay(self, since: int, seq: int, now: int) -> None:
+        self.leave(since, seq, now)
 
 
 class Retries:

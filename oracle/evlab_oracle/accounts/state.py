@@ -65,57 +65,93 @@ class Both(NamedTuple):
         self.second.stay(since, seq, now)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Task:
-    id: int
-    seq: int
-    submitted_at: int
-    tally: Tally = NEVER_SUBMITTED
-    # None once the task has ended, or a chain of forks would keep every ancestor.
-    parent: Task | None = None
-    request: Request | None = None
-    # For a request with no outcome yet, whether it can hang; None for any other task.
-    hangs: bool | None = None
-    outcome: str | None = None
-    outcome_seq: int = -1
-    # The cause of an outcome other than `completed`, and what that follows from.
-    # Each error that may be on its way is the place that it has reached, and its cause.
-    cause: str | None = None
-    errors: list[tuple[str, str]] | None = None
-    # In an observed log, the `seq` and cause of the child that a `child` error would stand for.
-    blames: tuple[int, str | None] = (FOREVER, None)
-    # In an exact log, the place of the step that forked it.
-    forked_in: str = ""
-    started_at: int = FOREVER
-    exited_at: int = FOREVER
-    cancelled_at: int = FOREVER
-    replica: Replica | None = None
-    pool: Pool | None = None
-    # What its pool does with it, if it overflowed: the `on_full`, or "shutdown".
-    overflow: str | None = None
-    # The time and `seq` of its entry in its pool's queue, while it has one.
-    queued: tuple[int, int] | None = None
-    thread: int | None = None
-    beneath: Task | None = None
-    above: Task | None = None
-    # Its key in `pool.busy`, while it counts against the pool's threads.
-    slot: object = None
-    # What it waits on, where that is counted, and the time and `seq` at which it began.
-    wait: tuple[str, WaitCounter | None, int, int] | None = None
-    # The `hold` steps that it is in, with the grant of each.
-    holds: tuple[tuple[str, Grant], ...] = ()
-    attempts: dict[object, Attempt] | None = None
-    family: Family | None = None
-    # Its group while it is unjoined; the last join over it alone, and when that left it behind.
-    group: Group | None = None
-    joined_seq: int = -1
-    left_at: int = FOREVER
-    # For the chain of causes: what it does now; where its time has gone; what lay
-    # behind its last error of each cause; and its newest child.
-    doing: Stay | None = None
-    costs: list[Cost] | None = None
-    faults: dict[str, Stop] | None = None
-    newest: Task | None = None
+    __slots__ = (
+        "above",
+        "attempts",
+        "beneath",
+        "blames",
+        "cancelled_at",
+        "cause",
+        "costs",
+        "doing",
+        "errors",
+        "exited_at",
+        "family",
+        "faults",
+        "forked_in",
+        "group",
+        "hangs",
+        "holds",
+        "id",
+        "joined_seq",
+        "left_at",
+        "newest",
+        "outcome",
+        "outcome_seq",
+        "overflow",
+        "parent",
+        "pool",
+        "queued",
+        "replica",
+        "request",
+        "seq",
+        "slot",
+        "started_at",
+        "submitted_at",
+        "tally",
+        "thread",
+        "wait",
+    )
+
+    def __init__(self, id: int, seq: int, submitted_at: int) -> None:
+        self.id, self.seq, self.submitted_at = id, seq, submitted_at
+        self.tally = NEVER_SUBMITTED
+        # None once the task has ended, or a chain of forks would keep every ancestor.
+        self.parent: Task | None = None
+        self.request: Request | None = None
+        # For a request with no outcome yet, whether it can hang; None for any other task.
+        self.hangs: bool | None = None
+        self.outcome: str | None = None
+        self.outcome_seq = -1
+        # The cause of an outcome other than `completed`, and what that follows from.
+        # Each error that may be on its way is the place that it has reached, and its cause.
+        self.cause: str | None = None
+        self.errors: list[tuple[str, str]] | None = None
+        # In an observed log, the `seq` and cause of the child that a `child` error would stand for.
+        self.blames: tuple[int, str | None] = (FOREVER, None)
+        # In an exact log, the place of the step that forked it.
+        self.forked_in = ""
+        self.started_at = FOREVER
+        self.exited_at = FOREVER
+        self.cancelled_at = FOREVER
+        self.replica: Replica | None = None
+        self.pool: Pool | None = None
+        # What its pool does with it, if it overflowed: the `on_full`, or "shutdown".
+        self.overflow: str | None = None
+        # The time and `seq` of its entry in its pool's queue, while it has one.
+        self.queued: tuple[int, int] | None = None
+        self.thread: int | None = None
+        self.beneath: Task | None = None
+        self.above: Task | None = None
+        # Its key in `pool.busy`, while it counts against the pool's threads.
+        self.slot: object = None
+        # What it waits on, where that is counted, and the time and `seq` at which it began.
+        self.wait: tuple[str, WaitCounter | None, int, int] | None = None
+        # The `hold` steps that it is in, with the grant of each.
+        self.holds: tuple[tuple[str, Grant], ...] = ()
+        self.attempts: dict[object, Attempt] | None = None
+        self.family: Family | None = None
+        # Its group while it is unjoined; the last join over it alone, and when that left it behind.
+        self.group: Group | None = None
+        self.joined_seq = -1
+        self.left_at = FOREVER
+        # For the chain of causes: what it does now; where its time has gone; what lay
+        # behind its last error of each cause; and its newest child.
+        self.doing: Stay | None = None
+        self.costs: list[Cost] | None = None
+        self.faults: dict[str, Stop] | None = None
+        self.newest: Task | None = None
 
     @property
     def at_work(self) -> bool:
@@ -411,7 +447,7 @@ class Semaphore(Resource):
 class Cases:
     """Like cases of one finding: how many, and the `seq` of the first few."""
 
-    MOST_CITED = 5
+    MOST_CITED: ClassVar[int] = 5
 
     def __init__(self) -> None:
         self.count = 0

@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable
+from dataclasses import asdict
 from itertools import chain
 from typing import Any
 
@@ -92,7 +93,7 @@ def _figure(value: Any) -> Any:
 @HOOKS.section("retries")
 def retries(accounts: Accounts, periods: range) -> Json:
     return {
-        name: {key: min(figure, LARGEST_INTEGER) for key, figure in vars(retry).items()}
+        name: {key: min(figure, LARGEST_INTEGER) for key, figure in asdict(retry).items()}
         for name, retry in sorted(accounts.part(Retries).figures.items())
     }
 

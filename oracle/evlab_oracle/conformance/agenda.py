@@ -22,6 +22,12 @@ class Actor(Protocol):
 Entry = tuple[int, int, int, Actor, int, bool]
 
 
+def _stands(entry: Entry) -> bool:
+    """Whether it has not been cancelled. A tuple has no identity once it is compiled."""
+    newest = entry[3].entry
+    return newest is not None and newest[2] == entry[2]
+
+
 class Agenda:
     """Virtual time. A cancelled entry stays in the heap until it surfaces or is swept."""
 
@@ -50,24 +56,24 @@ class Agenda:
             actor.entry = None
             self.pending -= 1
             if len(self._heap) > 2 * self.pending + 1000:
-                self._heap = [entry for entry in self._heap if entry[3].entry is entry]
+                self._heap = [entry for entry in self._heap if _stands(entry)]
                 heapify(self._heap)
 
     def first(self) -> Entry | None:
         """The earliest turn whose time is exact."""
         heap = self._heap
         while heap:
-            if heap[0][3].entry is heap[0]:
+            if _stands(heap[0]):
                 return heap[0]
             heappop(heap)
         return None
 
     def begin(self, entry: Entry, time: int) -> None:
         """Checks that this turn may run now, and takes it off the agenda."""
-        heap = self._heap
-        while heap and heap[0] is not entry and heap[0][3].entry is not heap[0]:
+        heap, order = self._heap, entry[2]
+        while heap and heap[0][2] != order and not _stands(heap[0]):
             heappop(heap)
-        if heap and heap[0] is entry and entry[0] == time:
+        if heap and heap[0][2] == order and entry[0] == time:
             heappop(heap)
         elif time < entry[0]:
             raise self._early(entry, time)

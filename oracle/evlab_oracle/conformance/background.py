@@ -54,7 +54,7 @@ class InjectedCrash:
         service, load = self._service, LoadInTurn(self._service.run)
         restarted = False
         for index in members(self._taken):
-            restarted |= service.let_up(service.replica(index), self, load)
+            restarted = service.let_up(service.replica(index), self, load) or restarted
         if restarted:
             service.reconcile(load)
 

@@ -42,7 +42,7 @@ def _all_of(steps: list[AnyStep]) -> Iterator[AnyStep]:
 
 def _check_resources(step: AnyStep, home: AnyService | None) -> None:
     offered_to = step.pool if isinstance(step, ParentStep) else None
-    for each in vars(step).values():
+    for each in (getattr(step, name, None) for name in dir(step)):
         if not isinstance(each, Resource) or each is offered_to or each.service is home:
             continue
         if each.service is not None or ("quiesce", each.name) in step.effects:

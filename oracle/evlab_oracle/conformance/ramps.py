@@ -72,7 +72,7 @@ class Ramp:
         self._ends = [slope.until for slope in self.slopes]
 
     def _from(self, time: int) -> Iterator[Slope]:
-        return (self.slopes[i] for i in range(bisect_right(self._ends, time), len(self.slopes)))
+        return map(self.slopes.__getitem__, range(bisect_right(self._ends, time), len(self.slopes)))
 
     def rate_at(self, time: int) -> float:
         return sum(s.rate_at(time) for s in islice(self._from(time), 1) if s.start <= time)

@@ -57,4 +57,5 @@ class Shutdown(Step):
     def abandon(self, task: Task) -> None:
         self.pool.at(task).grace_waiters.pop(task, None)
 
-    halt = abandon
+    def halt(self, task: Task) -> None:
+        self.abandon(task)

@@ -150,11 +150,11 @@ class Choose(Step):
         self.per_request = keys.since(3).word("per", "attempt", "request") == "request"
         if self.per_request and any(weight.drawn for weight in self.weights):
             raise BadScenario(keys.at("per"), "with `request` the weights must be plain")
-        self.run.has_subjects |= self.per_request
+        self.run.has_subjects = self.run.has_subjects or self.per_request
 
     def follow(self, task: Task) -> Flow:
         weights = [self.run.take(weight, task) for weight in self.weights]
-        possible = [index for index, weight in enumerate(weights) if weight]
+        possible = [index for index, share in enumerate(weights) if share]
         if not possible:
             return None
         named = self.log.event.get("value")

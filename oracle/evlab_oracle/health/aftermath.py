@@ -41,7 +41,8 @@ class SlowedWork:
     def leave(self, since: int, seq: int, now: int) -> None:
         self.ends_at = now
 
-    stay = leave
+    def stay(self, since: int, seq: int, now: int) -> None:
+        self.leave(since, seq, now)
 
 
 @HOOKS.on("sleep", "compute", observed=False, only_with="slow")

@@ -7,11 +7,12 @@ from ..conformance.joins import Join
 from ..conformance.sources import LoadedRun
 from ..conformance.state import Task
 from ..result import Finding, LineOf
+from .awaited import Awaited, AwaitedPool
 from .graph import Node, WaitsOf, find_cycle, leading_to_cycles, never_moving, search_from
 from .reach import Reach
 from .stall import Bottleneck, Cycle, Waiter, stall_finding
 from .unaided import UnaidedGraph
-from .waits import Awaited, AwaitedPool, WaitGraph, among
+from .waits import WaitGraph, among
 
 # Looking for starvation may cost this much at first, and then one edge for so many events.
 _FREE_EDGES = 20_000

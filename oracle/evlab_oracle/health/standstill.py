@@ -5,7 +5,8 @@ from ..accounts.observed import ObservedTask
 from ..accounts.state import Task
 from ..result import Finding
 from ..units import counted, format_duration
-from .suspicion import ObservedGraph, Suspect, SuspectPool, suspect_stall, suspicion
+from .suspect import Suspect, SuspectPool
+from .suspicion import ObservedGraph, suspect_stall, suspicion
 
 
 class Standstill:

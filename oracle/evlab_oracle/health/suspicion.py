@@ -2,39 +2,11 @@
 
 from ..accounts.fold import Accounts
 from ..accounts.observed import ObservedTask
-from ..accounts.state import Pool, Resource, Task
+from ..accounts.state import Resource, Task
 from ..result import Finding
 from .graph import Node, Waits, find_cycle, never_moving
-from .stall import POOL, Bottleneck, Cycle, Waiter, stall_finding
-
-
-class Suspect:
-    """What a policy's account of a resource tells this graph."""
-
-    def waits(self, graph: "ObservedGraph") -> Waits | None:
-        """None if it moves by itself, and in any doubt."""
-        raise NotImplementedError
-
-    def is_closed(self) -> bool:
-        """Whether those in its line stay there for as long as nothing else happens."""
-        raise NotImplementedError
-
-    def bottleneck(self) -> Bottleneck:
-        raise NotImplementedError
-
-
-class SuspectPool(Pool, Suspect):
-    def is_exhausted(self) -> bool:
-        """Whether a queued task can only start once a busy thread is free."""
-        raise NotImplementedError
-
-    def waits(self, graph: "ObservedGraph") -> Waits | None:
-        if graph.stuck or self.is_exhausted():
-            return Waits(next(iter(tasks)) for tasks in self.busy.values())
-        return None
-
-    def bottleneck(self) -> Bottleneck:
-        return Bottleneck(POOL, self.name, len(self.busy))
+from .stall import Bottleneck, Cycle, Waiter, stall_finding
+from .suspect import Suspect
 
 
 class ObservedGraph:

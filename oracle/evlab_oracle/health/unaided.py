@@ -3,9 +3,10 @@
 from ..conformance.joins import Join
 from ..conformance.sources import LoadedRun, Source
 from ..conformance.state import Task
+from .awaited import Awaited
 from .graph import Node, Waits
 from .reach import Reach
-from .waits import Awaited, WaitGraph
+from .waits import WaitGraph
 
 
 class UnaidedGraph:

@@ -4,71 +4,17 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
 
 from ..conformance.agenda import DEADLINE
 from ..conformance.forks import CANCELS, INTERRUPTS
 from ..conformance.joins import HelpingPool, Join
-from ..conformance.pool import Pool
 from ..conformance.probes import Probe
 from ..conformance.sources import LoadedRun, Source, Submitter
 from ..conformance.state import AnyPool, AnyService, Effect, Replica, Scope, Task, Thread
 from ..conformance.timers import Timer
+from .awaited import AnyoneWho, Awaited, AwaitedPool
 from .graph import Node, Waits, WaitsOf
 from .reach import Action, Reach, TaskToCome, plain
-from .stall import POOL, Bottleneck
-
-
-class AnyoneWho(NamedTuple):
-    """Stands for whoever may yet do this to a resource."""
-
-    verb: str
-    resource: str
-
-
-class Awaited:
-    """A node of a policy: a resource, or something that may yet happen to one."""
-
-    # Whether, with no holder, it is a signal from whoever may rescue it.
-    may_be_a_signal = False
-
-    def waits(self, graph: "WaitGraph") -> Waits | None:
-        """None if it moves by itself, and in any doubt."""
-        raise NotImplementedError
-
-    def bottleneck(self) -> Bottleneck | None:
-        """How a cycle shows it, if at all."""
-        return None
-
-
-class AwaitedPool(Pool, Awaited):
-    def growth(self) -> list[Node]:
-        """What could start a queued task while no worker moves."""
-        raise NotImplementedError
-
-    def vacancy(self) -> Waits | None:
-        """What a task that is yet to be offered would wait for."""
-        raise NotImplementedError
-
-    def admitters(self) -> list[Node]:
-        """What could make the submit of a blocked task return without starting it."""
-        return []
-
-    def droppers(self) -> list[Node]:
-        """Who, besides its parent, could end a queued task before it starts."""
-        return [AnyoneWho("shutdown_now", self.name)]
-
-    def stalls_at_ceiling(self) -> bool:
-        return False
-
-    def waits(self, graph: "WaitGraph") -> Waits | None:
-        # A worker that is neither idle nor holding a task is about to look for one.
-        if self.active + len(self.idle) < len(self.workers):
-            return None
-        return Waits((worker.bottom for worker in self.workers if worker.bottom), self.growth())
-
-    def bottleneck(self) -> Bottleneck:
-        return Bottleneck(POOL, self.name, self.active)
 
 
 @dataclass(frozen=True)

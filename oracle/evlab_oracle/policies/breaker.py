@@ -326,7 +326,7 @@ class Guard(Step):
         return "failed" if error.cause in self.breaker.settings.errors else "ignored"
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(
             since=2,

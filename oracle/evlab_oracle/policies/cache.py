@@ -8,9 +8,10 @@ from ..conformance.run import Run
 from ..conformance.state import INTERRUPTED, TURN_ENDS, Error, Flow, Resource, Task
 from ..conformance.steps import Step, follow_steps
 from ..formats import Vocabulary
+from ..health.awaited import Awaited
 from ..health.graph import Waits
 from ..health.stall import Bottleneck, Words
-from ..health.waits import Awaited, WaitGraph
+from ..health.waits import WaitGraph
 from ..keys import Keys
 from ..result import Json
 from ..units import FOREVER
@@ -126,7 +127,7 @@ class Lookup(Step):
         settings = self.cache.settings
         key = settings.key if keys.get("key") is None else keys.word("key", "request", "fresh")
         self._keeps_its_key = key == "request" and settings.keys > 1
-        self.run.has_subjects |= self._keeps_its_key
+        self.run.has_subjects = self.run.has_subjects or self._keeps_its_key
         self.run.preludes.add("evicted")
         self.wait_words = f'a load of "{self.cache.name}"'
         self.read_on_interrupt(keys)
@@ -198,10 +199,11 @@ class Lookup(Step):
         if load := self._awaited.pop(task, None):
             load.waiters.pop(task, None)
 
-    halt = abandon
+    def halt(self, task: Task) -> None:
+        self.abandon(task)
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(
             since=3,

@@ -22,8 +22,8 @@ from ..units import FOREVER
 from ..values import duration
 from .table import Policy
 
-_WAITS = ("sleep", "backoff", "waiting", "compute")
-_DONE_TO_A_TASK = ("cancelled", "cancel_signal", "expired", "overtaken")
+_WAITS = frozenset(("sleep", "backoff", "waiting", "compute"))
+_DONE_TO_A_TASK = frozenset(("cancelled", "cancel_signal", "expired", "overtaken"))
 
 
 class Term(Nest[account.Task]):
@@ -260,7 +260,7 @@ class Deadline(Step):
             self.run.interrupt(task)
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(
             since=2,

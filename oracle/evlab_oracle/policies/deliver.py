@@ -94,10 +94,8 @@ class Deliver(RacingStep):
 
 
 class Delivery(Racing):
-    rule = only_when_over
-
     def __init__(self, step: Deliver, task: Task, visibility: int, attempts: int) -> None:
-        super().__init__(step, task, attempts)
+        super().__init__(step, task, attempts, only_when_over)
         self._visibility, self._requeues = visibility, step.requeues
         # The copy whose time has yet to begin; and when that of the current one runs out.
         self._unbegun: Task | None = None
@@ -162,4 +160,4 @@ class Delivery(Racing):
         return Waits(answers.on, [*answers.rescuers, *droppers])
 
 
-POLICY = Policy(vocabulary=(Vocabulary(since=3),), hooks=HOOKS, steps={"deliver": Deliver})
+POLICY: Policy = Policy(vocabulary=(Vocabulary(since=3),), hooks=HOOKS, steps={"deliver": Deliver})

@@ -13,10 +13,11 @@ from ..conformance.run import Run
 from ..conformance.state import Queue, Task, Thread
 from ..conformance.timers import Timer
 from ..formats import Vocabulary
+from ..health.awaited import AnyoneWho, Awaited, AwaitedPool
 from ..health.graph import Node, Waits
 from ..health.offers import most_offers
-from ..health.suspicion import SuspectPool
-from ..health.waits import AnyoneWho, Awaited, AwaitedPool, WaitGraph
+from ..health.suspect import SuspectPool
+from ..health.waits import WaitGraph
 from ..keys import Keys
 from ..result import Json
 from ..rules import Charge, Rule, describe, policy
@@ -456,7 +457,7 @@ def _explain(run: Run, event: Json, due: Json) -> Charge | None:
     return task.pool.idle_beside(task, due["thread"]) if idles else None
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(since=1, figures={"executor": "peak_threads overflow caller_runs"}),
         Vocabulary(since=2, exact={"timer": "res?", "worker_woke": "res thread"}),

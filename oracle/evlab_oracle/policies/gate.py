@@ -9,10 +9,12 @@ from ..conformance.run import Run
 from ..conformance.state import INTERRUPTED, TURN_ENDS, Error, Flow, Queue, Resource, Task
 from ..conformance.steps import Step
 from ..formats import Vocabulary
+from ..health.awaited import AnyoneWho, Awaited
 from ..health.graph import Waits
 from ..health.stall import Bottleneck, Words
-from ..health.suspicion import ObservedGraph, Suspect
-from ..health.waits import AnyoneWho, Awaited, WaitGraph
+from ..health.suspect import Suspect
+from ..health.suspicion import ObservedGraph
+from ..health.waits import WaitGraph
 from ..keys import Keys
 from ..result import Json
 from ..rules import lifecycle
@@ -22,10 +24,11 @@ _WORDS = Words("gate", 'gate "{}"', 'tasks held at gate "{}"', verb="open")
 
 
 class GateAccount(account.Resource, Suspect):
-    noun = waited_on = "gate"
+    noun = "gate"
+    waited_on = "gate"
     warns_of_age = False
 
-    def __init__(self, name: str, settings: None) -> None:
+    def __init__(self, name: str, settings: object) -> None:
         super().__init__(name, settings)
         # Who began to wait since it was last opened, by the `seq` of that wait.
         self.waiters: dict[int, account.Task] = {}
@@ -98,7 +101,8 @@ class Await(Step):
     def abandon(self, task: Task) -> None:
         self.gate.at(task).waiters.pop(task, None)
 
-    halt = abandon
+    def halt(self, task: Task) -> None:
+        self.abandon(task)
 
 
 class Open(Step):
@@ -118,7 +122,7 @@ class Open(Step):
         return None
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(
             since=1,

@@ -17,11 +17,12 @@ from ..conformance.forks import CANCELS, INTERRUPTS, ParentStep
 from ..conformance.joins import child_error, judge_as_timed_out
 from ..conformance.state import INTERRUPTED, TIMEOUT, TURN_ENDS, Effect, Error, Flow, Task
 from ..formats import CAUSES, OUTCOMES, Vocabulary
+from ..health.awaited import Awaited
 from ..health.graph import Waits
-from ..health.waits import Awaited, WaitGraph
+from ..health.waits import WaitGraph
 from ..keys import Keys
 from ..result import Json
-from ..rules import describe
+from ..rules import Rule, describe
 from ..units import FOREVER
 from ..values import Unit, count, duration
 from ..why.trail import send_another_copy
@@ -153,7 +154,7 @@ def answer(accounts: Accounts, task: account.Task, event: Json) -> None:
     race = race_of(accounts, task)
     if race is None or task.outcome not in SEEN_BY_A_JOIN:
         return
-    race.won |= task.outcome == "completed"
+    race.won = race.won or task.outcome == "completed"
     race.failures += task.outcome != "completed"
     errors = accounts.scenario.steps[task.forked_in].get("errors")
     is_fatal = errors is not None and task.cause is not None and task.cause not in errors
@@ -202,7 +203,7 @@ def declare(accounts: Accounts, nobody: account.Task, end: Json) -> None:
 class RacingStep(ParentStep):
     """One that sends copies of a child."""
 
-    group = None
+    group: str | None = None
 
     def read_race(self, keys: Keys, key: str) -> None:
         self.read_fork(keys, key)
@@ -212,10 +213,8 @@ class RacingStep(ParentStep):
 class Racing(Awaited):
     """Such a step in progress."""
 
-    rule = only_when_called_for
-
-    def __init__(self, step: RacingStep, task: Task, copies: int) -> None:
-        self.step, self.run, self.task = step, step.run, task
+    def __init__(self, step: RacingStep, task: Task, copies: int, rule: Rule) -> None:
+        self.step, self.run, self.task, self.rule = step, step.run, task, rule
         self.untried = copies
         self.sent: Watch[Task] = Watch()
 
@@ -329,10 +328,9 @@ class Hedge(RacingStep):
 
 
 class Hedging(Racing):
-    step: Hedge
-
     def __init__(self, step: Hedge, task: Task, after: int, copies: int, deadline: int) -> None:
-        super().__init__(step, task, copies)
+        super().__init__(step, task, copies, only_when_called_for)
+        self._hedge = step
         self.budget = step.budget and step.budget.at(task)
         self._after, self._deadline = after, deadline
         self._next_copy_at = self._failures = self._made_up_for = 0
@@ -352,7 +350,7 @@ class Hedging(Racing):
 
     def _fatal_answers(self) -> list[Task]:
         """For when no copy has completed."""
-        fatal = self.step.fatal_causes
+        fatal = self._hedge.fatal_causes
         copies = self.sent.children if fatal else ()
         return [each for each in copies if each.outcome in SEEN_BY_A_JOIN and each.cause in fatal]
 
@@ -390,8 +388,8 @@ class Hedging(Racing):
         return super().stopped()
 
     def leave_copies(self) -> None:
-        for copy in self.sent.children if self.step.losers != "leave" else ():
-            self.run.cancel(copy, interrupt=self.step.losers == "interrupt")
+        for copy in self.sent.children if self._hedge.losers != "leave" else ():
+            self.run.cancel(copy, interrupt=self._hedge.losers == "interrupt")
 
     def end(self, result: str) -> None:
         super().end(result)
@@ -404,7 +402,7 @@ class Hedging(Racing):
         return self.answers(graph)
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(
             since=2,

@@ -229,7 +229,7 @@ class Take(Step):
         return None
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(
             since=2,

@@ -1,7 +1,5 @@
 """Retries, their backoff and their budgets. The accounts' core counts the attempts."""
 
-from copy import copy
-
 from ..accounts import state as account
 from ..accounts.fold import Accounts
 from ..accounts.hooks import Hooks, Objection
@@ -58,6 +56,9 @@ class Purse:
     def allows(self, now: int) -> bool:
         raise NotImplementedError
 
+    def would_allow_after_a_failure(self, now: int) -> bool:
+        return self.allows(now)
+
     def spend(self, now: int) -> bool:
         """Pays for one more, if it can."""
         return self.allows(now)
@@ -101,6 +102,9 @@ class Throttle(Purse):
 
     def allows(self, now: int) -> bool:
         return 2 * self._level > self._settings.tokens
+
+    def would_allow_after_a_failure(self, now: int) -> bool:
+        return 2 * (self._level - _THOUSAND) > self._settings.tokens
 
 
 def _full_purse(settings: BudgetSettings | ThrottleSettings, now: int) -> Purse:
@@ -147,10 +151,9 @@ def within_budget(accounts: Accounts, task: account.Task, event: Json) -> None:
         return
     budget = _budget_of(accounts, task, event)
     if budget and _is_paid_for(accounts, event):
-        purse = copy(budget.purse)
-        if event["ev"] != "copy":
-            purse.failed()
-        if not purse.allows(accounts.now):
+        purse = budget.purse
+        allows = purse.allows if event["ev"] == "copy" else purse.would_allow_after_a_failure
+        if not allows(accounts.now):
             lack = "less than one token" if isinstance(purse, Bucket) else "lost half its tokens"
             raise Objection(f'{describe(event)}, but "{budget.name}" has {lack}', task.seq)
 
@@ -292,7 +295,8 @@ class Retry(Step):
             self.budget.at(task).enter(self.log.now)
         outer = task.attempt
         failures: dict[str, int] = {}
-        n, result = 0, None
+        n = 0
+        result: str | None = None
         while result is None:
             n += 1
             self._begin_attempt(task, n)
@@ -366,7 +370,7 @@ def _explain(run: Run, event: Json, due: Json) -> Charge | None:
     return None
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(
             since=1,

@@ -14,7 +14,7 @@ def _explain(run: Run, event: Json, due: Json) -> Charge | None:
     return None
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(since=3, exact={"added removed": "service replica", "scaled": "service value"}),
     ),

@@ -28,10 +28,12 @@ from ..conformance.state import (
 )
 from ..conformance.steps import Step, follow_steps
 from ..formats import Vocabulary
+from ..health.awaited import AnyoneWho, Awaited
 from ..health.graph import Node, Waits
 from ..health.stall import Bottleneck, Words
-from ..health.suspicion import ObservedGraph, Suspect
-from ..health.waits import AnyoneWho, Awaited, Crash, WaitGraph
+from ..health.suspect import Suspect
+from ..health.suspicion import ObservedGraph
+from ..health.waits import Crash, WaitGraph
 from ..keys import Keys
 from ..result import Json
 from ..rules import Charge, Rule, describe, lifecycle
@@ -424,7 +426,7 @@ def _explain(run: Run, event: Json, due: Json) -> Charge | None:
     return None
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(
             since=1,

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Self
 
@@ -25,9 +25,9 @@ from ..conformance.state import (
 )
 from ..conformance.steps import Step, follow_steps
 from ..formats import Vocabulary
+from ..health.awaited import AnyoneWho, AwaitedPool
 from ..health.graph import Node, Waits
-from ..health.suspicion import SuspectPool
-from ..health.waits import AnyoneWho, AwaitedPool
+from ..health.suspect import SuspectPool
 from ..keys import Keys
 from ..result import Json
 from ..rules import Charge, Rule, policy
@@ -78,7 +78,8 @@ class Worker:
     def leave(self, since: int, seq: int, now: int) -> None:
         self.work_ns += now - since
 
-    stay = leave
+    def stay(self, since: int, seq: int, now: int) -> None:
+        self.leave(since, seq, now)
 
 
 class StealingAccount(SuspectPool):
@@ -91,7 +92,7 @@ class StealingAccount(SuspectPool):
 
     @property
     def workers(self) -> list[Json]:
-        return [vars(worker) for _, worker in sorted(self.by_thread.items())]
+        return [asdict(worker) for _, worker in sorted(self.by_thread.items())]
 
     def absorb(self, copy: Self, figures: Iterable[str]) -> None:
         super().absorb(copy, (key for key in figures if key != "workers"))
@@ -420,7 +421,7 @@ def _explain(run: Run, event: Json, due: Json) -> Charge | None:
     return None
 
 
-POLICY = Policy(
+POLICY: Policy = Policy(
     vocabulary=(
         Vocabulary(
             since=1,

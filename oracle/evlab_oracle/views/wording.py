@@ -1,6 +1,6 @@
 """Events in words."""
 
-from ..policies import POLICIES
+from ..policies.language import POLICIES
 from ..result import Json
 
 # What an event says besides any change in what the task does.
