@@ -12,20 +12,36 @@ subdir('tools/install')
 # The programs stand at the top of the build folder.
 evlab = executable('evlab', 'lab/cli/main.c', dependencies: lab, install: true)
 
-foreach program, home : {'oracle': 'oracle', 'import': 'tools/importer'}
+homes = {
+  'oracle': meson.project_source_root() / 'oracle',
+  'import': meson.project_source_root() / 'tools/importer',
+}
+foreach program, home : homes
   package = home / 'evlab_' + program
-  install_subdir(
-    package,
-    install_dir: get_option('datadir') / 'evlab',
-    exclude_directories: run_command(
-      'find', package, '-type', 'd', '-printf', '%P/__pycache__\n',
-      check: true,
-    ).stdout().replace('\n/', '\n').strip('/\n').split('\n'),
-  )
+  if program == 'oracle' and get_option('mypyc')
+    custom_target(
+      output: 'compiled',
+      command: [python, files('tools/install/compile_oracle.py'), package, '@OUTPUT@', cc.cmd_array()],
+      depend_files: run_command('find', package, '-type', 'f', '!', '-name', '*.pyc', check: true).stdout().strip().split('\n'),
+      console: true,
+      install: true,
+      install_dir: get_option('libdir') / 'evlab',
+    )
+    home = meson.project_build_root() / 'compiled'
+  else
+    install_subdir(
+      package,
+      install_dir: get_option('datadir') / 'evlab',
+      exclude_directories: run_command(
+        'find', package, '-type', 'd', '-printf', '%P/__pycache__\n',
+        check: true,
+      ).stdout().replace('\n/', '\n').strip('/\n').split('\n'),
+    )
+  endif
   configure_file(
     input: 'tools/install/evlab-' + program + '.in',
     output: 'evlab-' + program,
-    configuration: {'PYTHON': python, 'PACKAGES': meson.project_source_root() / home},
+    configuration: {'PYTHON': python, 'PACKAGES': home},
   )
 endforeach
 

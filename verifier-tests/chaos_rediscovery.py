@@ -4,11 +4,7 @@ python3 verifier-tests/chaos_rediscovery.py
 """
 
 import json
-import sys
 import tempfile
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "oracle"))
 
 from harness import SCENARIOS, SECOND, Lab
 

@@ -8,9 +8,10 @@ import random
 import sys
 import tempfile
 from collections import Counter
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "oracle"))
+import which_build  # noqa: F401
+
+# isort: split
 
 from evlab_oracle.verify import verify
 from harness import Lab, scenario

@@ -6,9 +6,6 @@ python3 verifier-tests/gate_property.py N
 import random
 import sys
 import tempfile
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "oracle"))
 
 from harness import Lab, executor, scenario
 

@@ -2,16 +2,16 @@
 
 import json
 import math
-import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from which_build import BUILD, ROOT
+
+# isort: split
 from evlab_oracle.result import Result
 from evlab_oracle.verify import verify
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("EVLAB_BUILD", ROOT / "build")).resolve()
 SCENARIOS = ROOT / "scenarios"
 MS = 1_000_000
 SECOND = 1000 * MS

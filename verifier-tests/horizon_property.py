@@ -11,9 +11,6 @@ import re
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "oracle"))
 
 from harness import Lab
 from random_scenarios import random_scenario, tangled_scenario

@@ -9,10 +9,7 @@ import json
 import sys
 import tempfile
 from collections import defaultdict
-from pathlib import Path
 from statistics import fmean
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "oracle"))
 
 from harness import Lab, executor, scenario, semaphore
 

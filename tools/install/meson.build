@@ -11,13 +11,21 @@ if python == ''
   error('evlab-oracle needs Python 3.11 or later; name one with -Dpython=PATH')
 endif
 
-packages = run_command(
-  python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
-  get_option('prefix') / get_option('datadir') / 'evlab',
-  get_option('prefix') / get_option('bindir'),
-  check: true,
-).stdout().strip()
+if get_option('mypyc') and run_command(python, '-c', 'import mypyc.build', check: false).returncode() != 0
+  error('-Dmypyc=true needs mypy, setuptools and the headers of ' + python + ' (on Debian: mypy python3-setuptools python3-dev)')
+endif
+
 foreach program : ['evlab-oracle', 'evlab-import']
+  home = get_option('datadir') / 'evlab'
+  if program == 'evlab-oracle' and get_option('mypyc')
+    home = get_option('libdir') / 'evlab/compiled'
+  endif
+  packages = run_command(
+    python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
+    get_option('prefix') / home,
+    get_option('prefix') / get_option('bindir'),
+    check: true,
+  ).stdout().strip()
   configure_file(
     input: program + '.in',
     output: program,

@@ -19,10 +19,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path[:0] = [str(ROOT / "oracle"), str(ROOT / "verifier-tests")]
+sys.path.insert(0, str(ROOT / "verifier-tests"))
 
-from evlab_oracle.verify import find_captures, verify  # noqa: E402
 from harness import Lab  # noqa: E402
+
+# isort: split
+from evlab_oracle.verify import find_captures, verify  # noqa: E402
 
 TARGET = 0.99
 TOO_LARGE_TO_COMMIT = ("balancers", "lose-a-pod", "hedging")

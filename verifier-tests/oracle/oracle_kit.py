@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 from evlab_oracle.verify import verify
-from harness import BUILD, MS, ROOT
+from harness import BUILD, MS
+from which_build import PACKAGES
 
 
 class Capture:
@@ -136,7 +137,7 @@ def observed(resources, *rows, status="quiescent", **header):
 
 def run_oracle(*arguments, python_options=(), **options):
     command = [sys.executable, *python_options, "-m", "evlab_oracle", *map(str, arguments)]
-    environment = {**os.environ, "PYTHONPATH": str(ROOT / "oracle"), **options.pop("env", {})}
+    environment = {**os.environ, "PYTHONPATH": str(PACKAGES), **options.pop("env", {})}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     return subprocess.run(command, env=environment, text=True, timeout=300, **streams)
 

@@ -12,6 +12,7 @@ from oracle_originals import crowd
 
 from evlab_oracle.rulebook import RULES
 from evlab_oracle.values import JavaRandom
+from which_build import IS_COMPILED
 
 FORGERIES = [
     (forge.rule, forge)
@@ -32,6 +33,7 @@ def test_every_rule_has_a_forgery():
     assert {rule for rule, _ in FORGERIES} == {rule.name for rule in RULES}
 
 
+@pytest.mark.skipif(IS_COMPILED, reason="it reads the source of each invariant")
 def test_the_docs_show_every_rule_and_the_code_of_each_invariant():
     page = rules_page.PAGE.read_text()
     assert page == rules_page.refreshed(page), "run verifier-tests/oracle/rules_page.py"

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(TESTS), str(TESTS.parent / "oracle")]
+sys.path.insert(0, str(TESTS))
 
 from harness import BUILD, ROOT  # noqa: E402
 
