@@ -108,3 +108,7 @@ def injected(injection: Injection, seq: int) -> Stop:
     else:
         when = f"from {start} to {format_duration(injection.until)}"
     return Stop(injection.place, f"{injection.place} {did}, {when}", seq, factor=amount)
+
+
+def roughly(ns: float) -> str:
+    return format_duration(int(float(f"{ns:.2g}")))

@@ -1,6 +1,7 @@
 """Chains of causes name the culprit, and not a bystander."""
 
 import json
+import re
 
 import pytest
 
@@ -72,6 +73,7 @@ def test_every_command_gives_the_chain(lab):
     assert any(each["folded"] for each in findings if each["name"] == "queue_age")
 
 
+@pytest.mark.thorough
 def test_the_harmful_injection_is_told_from_mild_ones():
     ends = check_services(8)
     assert len(ends["harmful"]) == 8, ends
@@ -217,3 +219,37 @@ def test_a_redelivery_is_laid_on_the_visibility_and_not_on_the_queue(lab):
     [chain] = chains(run.result.findings, "amplification")
     assert tells(chain, ["visibility", "2.5 s"])
     assert "queued" not in chain
+
+
+@pytest.mark.thorough
+def test_an_overload_is_laid_on_what_keeps_it_up_after_the_trigger(lab):
+    # Calls of 4 s take all 400 threads. Their backlog then sends 240 queries at once to a
+    # database that serves about 100 a second with so many, while 200 come.
+    content = json.loads((SCENARIOS / "templates/checkout.json").read_text())
+    content["params"] |= {"connections": 30, "bulkhead": 50, "attempts": 3}
+    findings = lab.run(content).result.findings
+    assert "inject[0]" in chains(findings, "outage")[0]
+    (overload,) = chains(findings, "overload")
+    assert tells(overload, ["tomcat", "postgres", "shrunk"])
+    assert "inject[0]" not in overload
+
+
+@pytest.mark.thorough
+def test_a_start_up_is_timed_though_others_leave_the_balancer_meanwhile(lab):
+    content = json.loads((SCENARIOS / "templates/kubernetes.json").read_text())
+    content["tasks"]["boot"] = [{"sleep": "45s"}]
+    content["load"][0] |= {
+        "rate": {"ramp": [["0s", 60], ["30s", 60], ["60s", 220]]},
+        "until": "150s",
+    }
+    chain = why(lab, content | {"inject": []})
+    assert "new replicas took about 45 s to start" in chain
+    assert len(set(chain.splitlines())) == len(chain.splitlines())
+
+
+def test_steady_work_is_told_by_its_mean_and_not_by_one_long_sample(lab):
+    content = loaded(
+        {"a": [{"sleep": {"uniform": ["100ms", "900ms"]}}]}, {"p": executor(20)}, on="p"
+    )
+    content["objectives"]["a"]["within"] = "2s"
+    assert 450 <= int(re.search(r"for about (\d+) ms each", why(lab, content))[1]) <= 550

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import inf
 
 from ..accounts.fold import Accounts
 
@@ -55,6 +56,15 @@ class Callers:
         kind whose step it is."""
         places = self._places(kind, use)
         return {name: _kind_of(place) for place in places for name in self._multipliers_at(place)}
+
+    def most_attempts(self, name: str) -> float:
+        """That a retry, hedge or delivery of this name may make, as far as plain numbers say."""
+        limits = (
+            step.get("copies" if "hedge" in step else "attempts")
+            for place, step in self._accounts.scenario.steps.items()
+            if name in self._multipliers_at(place)
+        )
+        return max((each if type(each) is int else inf for each in limits), default=inf)
 
     def _multipliers_at(self, place: str) -> Iterator[str]:
         accounts = self._accounts

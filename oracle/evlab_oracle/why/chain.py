@@ -8,8 +8,8 @@ from typing import TypeVar
 from ..accounts.fold import Accounts
 from ..accounts.services import fleets
 from ..result import Link
-from ..stops import Stop, percent
-from ..units import SECOND, format_duration
+from ..stops import Stop, percent, roughly
+from ..units import SECOND
 from .episode import Episode
 from .explanations import lasting_shortage, slow_start_words, steady_stop
 from .profile import Profile, User
@@ -82,10 +82,13 @@ def _sums(pairs: Sequence[tuple[Key, float]]) -> dict[Key, float]:
 
 
 class Tracer:
-    """For one span of time, whose start is when the harm began."""
+    """For one span of time. It asks how each line began, or else what kept it up in that span."""
 
-    def __init__(self, accounts: Accounts, from_ns: int, until_ns: int) -> None:
+    def __init__(
+        self, accounts: Accounts, from_ns: int, until_ns: int, asks_what_keeps_it: bool = False
+    ) -> None:
         self._accounts, self._from_ns, self._until_ns = accounts, from_ns, until_ns
+        self._asks_what_keeps_it = asks_what_keeps_it
 
     def trace(
         self, weights: Weights, path: tuple[str, ...] = (), at_ns: int | None = None
@@ -113,11 +116,9 @@ class Tracer:
         if replica:
             words += self._where(words, *replica)
         if stop.ns:
-            ns = sum(each.ns * weight for each, weight in alike.items()) / sum(alike.values())
-            if path:
-                # A sample of a resource's users meets long work more often than short.
-                ns = sum(alike.values()) / sum(w / max(1, each.ns) for each, w in alike.items())
-            words += f" for about {format_duration(int(float(f'{ns:.2g}')))} each"
+            profile = self._accounts.part(Profile)
+            lengths = profile.lengths_of_users if path else profile.lengths_of_bad
+            words += f" for about {roughly(lengths.mean_ns(stop))} each"
         part = Part(words, stop.seq, stop.is_minor)
         if vias := _sums([(each.via, weight) for each, weight in alike.items() if each.via]):
             return self._follow(vias, path, at_ns).after(key, part)
@@ -179,6 +180,8 @@ class Tracer:
             )
         if name in path:
             return Chain(end=("crowd", name), returns_to=name)
+        if self._asks_what_keeps_it:
+            episode.move_to(self._from_ns, self._until_ns)
         if len(path) >= _MOST_CROWDS or not episode.frames or not (users := episode.users()):
             return Chain(end=("crowd", name))
         path = (*path, name)
@@ -205,11 +208,12 @@ class Tracer:
             parts.append(Part(slow_start, lead.seq, is_slow_start=True))
         if loop := next(iter(loops), None) or self._later_loop(episode, path):
             told = ", as ".join(each.words for each in loop.parts)
-            parts.append(Part(f"a loop fed that: {told}", loop.parts[0].seq))
-            if rest.parts:
-                rest.parts[0].words = f"it began when {rest.parts[0].words}"
-                rest.parts[0].is_minor = False
-            rest.keys |= loop.keys
+            fed = Part(f"a loop fed that: {told}", loop.parts[0].seq)
+            rest.keys |= loop.keys | {("loop", name)}
+            if all(each.words != fed.words for each in rest.parts):
+                parts.append(fed)
+                for first in rest.parts[:1]:
+                    first.words, first.is_minor = f"it began when {first.words}", False
         rest.keys |= {("user", each.kind) for each in users}
         return rest.after(("crowd", episode.name), *parts)
 

@@ -1,10 +1,13 @@
 """What there is to say of a line besides its suspects: its sources and its replicas."""
 
+from statistics import median_low
+
 from ..accounts.fold import Accounts
-from ..stops import Stop, commonest, times
-from ..units import BILLION, SECOND, counted, format_duration, parse_duration
+from ..stops import Stop, commonest, roughly, times
+from ..units import BILLION, counted, format_duration, parse_duration
 from .callers import Callers
 from .episode import Episode
+from .fleet import Outs
 from .profile import Profile, User
 
 
@@ -55,7 +58,11 @@ def steady_stop(accounts: Accounts, episode: Episode, user: User) -> Stop:
     source = Stop(("source", user.root), words, seq)
     if not stop.ns:
         return source
-    return Stop(stop.key, stop.words, stop.seq, source, ns=stop.ns, is_minor=True)
+    return Stop(stop.key, stop.words, stop.seq, source, ns=_mean_ns(accounts, stop), is_minor=True)
+
+
+def _mean_ns(accounts: Accounts, work: Stop) -> int:
+    return max(1, round(accounts.part(Profile).lengths_of_users.mean_ns(work)))
 
 
 def _last_upset(accounts: Accounts, episode: Episode, seq: int) -> Stop | None:
@@ -89,17 +96,12 @@ def slow_start_words(accounts: Accounts, episode: Episode, until_ns: int) -> str
     later = (each for each in frames if episode.frames[0].since < each.until <= until_ns)
     if (added := next((each for each in later if each.serving[name].starting), None)) is None:
         return None
-    # They may have begun to start before the line did.
-    for earlier in reversed([each for each in frames if each.until < added.until]):
-        then = earlier.serving[name]
-        if not then.starting or then.inside != added.serving[name].inside:
-            break
-        added = earlier
+    starts = accounts.part(Outs).starts.get(name, ())
+    took = [ready - since for since, ready in starts if since < until_ns and added.since < ready]
+    if not took:
+        return f"the replicas that were starting at {format_duration(added.until)} never got ready"
+    words = f"new replicas took about {roughly(median_low(took))} to start"
     inside = added.serving[name].inside
-    helped = (e for e in frames if e.until > added.until and e.serving[name].inside > inside)
-    if (first := next(helped, None)) is None:
-        return f"the replicas added from {format_duration(added.until)} on never turned ready"
-    words = f"new replicas took about {round((first.until - added.until) / SECOND)} s to start"
     if (most := max(e.serving[name].inside for e in frames if e.until <= added.until)) > inside:
         words = f"the balancer had gone from {most:,} replicas to {inside:,}, and {words}"
     if warmup := settings.warmup:

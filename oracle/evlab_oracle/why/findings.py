@@ -1,7 +1,7 @@
 """Gives findings their chains, and marks those that a chain already tells."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from ..accounts.fold import Accounts
 from ..result import Finding
@@ -13,7 +13,7 @@ _ORDER = {"overload": 1, "amplification": 2}
 
 
 def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
-    tracers = {
+    tracers: dict[str, Callable[[Accounts, Finding], Chain | None]] = {
         "outage": _of_outage,
         "overload": _of_overload,
         "amplification": _of_further_attempts,
@@ -48,14 +48,20 @@ def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
 def _shared_chain(
     accounts: Accounts, overload: Finding, own: Chain, of_outages: list[tuple[Finding, Chain]]
 ) -> Chain:
-    """The chain of an outage that was in the same lines already, if there is one."""
-    lines = {key for key in own.keys if has_key({key}, "crowd")}
+    """The chain of an outage that was in the same lines already, unless others keep them up."""
+    lines = _lines(own)
     from_ns, until_ns = _span(accounts, overload)
     for outage, chain in of_outages:
         began, ended = _span(accounts, outage)
         if lines and lines <= chain.keys and began <= from_ns < min(ended, until_ns):
-            return chain
+            now = _of_overload(accounts, overload, asks_what_keeps_it=True)
+            has_moved = now and not has_key(now.keys, "loop") and not _lines(now) <= chain.keys
+            return now if now and has_moved else chain
     return own
+
+
+def _lines(chain: Chain) -> set[Hashable]:
+    return {key for key in chain.keys if has_key({key}, "crowd")}
 
 
 def _span(accounts: Accounts, finding: Finding) -> tuple[int, int]:
@@ -86,7 +92,9 @@ def _of_outage(accounts: Accounts, finding: Finding) -> Chain | None:
     return chain
 
 
-def _of_overload(accounts: Accounts, finding: Finding) -> Chain | None:
+def _of_overload(
+    accounts: Accounts, finding: Finding, asks_what_keeps_it: bool = False
+) -> Chain | None:
     from_ns, until_ns = _span(accounts, finding)
     frames = [each for each in accounts.part(Profile).frames if from_ns <= each.since < until_ns]
     weights: dict[Stop, float] = defaultdict(float)
@@ -100,7 +108,7 @@ def _of_overload(accounts: Accounts, finding: Finding) -> Chain | None:
                 weights[Stop((words, name), words, frame.seq, None, where, name)] += each.waiting
     if not weights or finding.subject:
         return _of_further_attempts(accounts, finding)
-    return Tracer(accounts, from_ns, until_ns).trace(weights)
+    return Tracer(accounts, from_ns, until_ns, asks_what_keeps_it).trace(weights)
 
 
 def _of_further_attempts(accounts: Accounts, finding: Finding) -> Chain | None:

@@ -19,6 +19,7 @@ from ..stops import Stop
 from .blame import current_stop
 from .costs import fallback_stop
 from .fleet import Outs
+from .lengths import Lengths
 from .work import TOP_CORES, work_stop
 
 HOOKS = Hooks()
@@ -97,6 +98,8 @@ class Profile:
         self._open = Frame(0)
         # By kind, then by the slot of their submit.
         self.bad: dict[str, dict[int, dict[Stop, Toll]]] = defaultdict(lambda: defaultdict(dict))
+        # Of the work that made requests bad, and of that which kept resources busy.
+        self.lengths_of_bad, self.lengths_of_users = Lengths(False), Lengths(True)
         self._refused: dict[Resource, list[Task]] = {}
         self._is_in_trouble = False
         self._free_units, self._next_seq, self._glanced_at = _FREE_UNITS, 0, 0
@@ -114,6 +117,7 @@ class Profile:
         tolls = self.bad[task.tally.kind][task.submitted_at // self.slot_ns(task.tally.kind)]
         toll = tolls.get(stop) or tolls.setdefault(stop, Toll())
         toll.count += count
+        self.lengths_of_bad.note(stop)
         toll.cost_ns += count * cost_ns
         toll.response_ns += count * (self._accounts.now - task.submitted_at) * bool(cost_ns)
         self._is_in_trouble = True
@@ -122,6 +126,7 @@ class Profile:
         if name not in self._open.further:
             self._open.further[name] = Counter()
         self._open.further[name][fault] += 1
+        self.lengths_of_bad.note(fault)
 
     def note_refusal(self, resource: Resource, task: Task) -> None:
         if len(refused := self._refused.setdefault(resource, [])) < _MOST_REFUSED_KEPT:
@@ -243,6 +248,7 @@ class Profile:
                 stop = work_stop(accounts, task.doing)
             else:
                 stop = current_stop(accounts, task)
+            self.lengths_of_users.note(stop)
             line = _ancestry(task)
             after = next(filter(None, map(fallback_stop, line)), None)
             users[User(task.tally.kind, line[-1].tally.kind, stop, after)] += 1 / len(sample)

@@ -58,6 +58,13 @@ def fail_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
         accounts.part(Outs).opener = _stop(accounts, replica, words, via)
 
 
+@on("started_up")
+def time_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
+    outs, replica = accounts.part(Outs), accounts.replica(event)
+    if event["result"] == "passed" and (added_at := outs.added_at.pop(replica, None)) is not None:
+        outs.starts.setdefault(replica.service, []).append((added_at, accounts.now))
+
+
 @on("timer")
 def open_turn(accounts: Accounts, nobody: Task, event: Json) -> None:
     outs, step = accounts.part(Outs), event.get("step")
@@ -117,6 +124,8 @@ def replace(accounts: Accounts, nobody: Task, event: Json) -> None:
     replica = accounts.replica(event)
     outs.why_new[replica] = why
     outs.take_out(replica, why)
+    if event["ev"] == "added":
+        outs.added_at[replica] = accounts.now
 
 
 @on("scaled")

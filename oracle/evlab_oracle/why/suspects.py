@@ -171,6 +171,8 @@ class Suspects:
                 yield Stop(("failing", name), words, last.seq, commonest(faults))
         elif faults:
             fault = commonest(faults)
+            # Attempts of earlier requests fall into the span too.
+            now = min(now, accounts.part(Callers).most_attempts(name))
             words = f'"{name}" made {now:,.1f} attempts a request, against {before:.1f} before'
             yield Stop(("retry", name), words, fault.seq, fault)
 
