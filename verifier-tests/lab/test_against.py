@@ -34,7 +34,9 @@ def down(seconds, share=1):
 @pytest.mark.parametrize(
     ("new", "old", "code", "words"),
     [
-        (service(0.02), service(0.02), 0, "no worse than before"),
+        (service(0.02), service(0.02), 0, "SAME model as before"),
+        (service(0.02, about="reworded"), service(0.02), 0, "no change was judged"),
+        (service(0.01), service(0.02), 0, "bad requests (slow ones aside)"),
         (service(**bound(0.01)), service(0.05, **bound(0.01)), 0, "no worse than before"),
         (service(0.05, **bound(0.01)), service(0.05, **bound(0.01)), 0, "both files MISS 1"),
         (service(0.05, **bound(0.01)), service(0.05), 0, "both files MISS 1"),

@@ -91,6 +91,9 @@ void against_finish(Check *check);
 /* The change of that case, or NULL if it is checked as usual. */
 const Change *against_change(const Check *check, size_t index);
 
+/* Whether both files give that case, which has a change, the same scenario. */
+bool against_is_the_same_model(const Check *check, size_t index);
+
 /* A line for each case that only the old file has. */
 json_t *against_dropped_cases(const Check *check);
 

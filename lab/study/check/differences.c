@@ -89,6 +89,17 @@ json_t *against_differences(const Check *check)
     return lines;
 }
 
+bool against_is_the_same_model(const Check *check, size_t index)
+{
+    const Run *old = check_case_runs(check->old, against_change(check, index)->old_index);
+    json_t *lines = json_array();
+    compare(lines, "", old->identity.scenario->json,
+            check_case_runs(check, index)->identity.scenario->json);
+    bool is_the_same = json_array_size(lines) == 0;
+    json_decref(lines);
+    return is_the_same;
+}
+
 json_t *against_dropped_cases(const Check *check)
 {
     json_t *lines = json_array();
@@ -122,8 +133,12 @@ static json_t *change_text(double before, double after, const char *word)
 static void add_kind(json_t *rows, const Check *check, size_t index, const char *kind)
 {
     const Change *change = against_change(check, index);
+    json_t *objectives =
+        json_object_get(check_case_runs(check, index)->identity.scenario->json, "objectives");
+    bool is_timed = json_is_string(json_object_get(json_object_get(objectives, kind), "within"));
     for (size_t i = 0; i < YARDSTICK_COUNT; i++) {
         const Yardstick *yardstick = &YARDSTICKS[i];
+        const char *note = i == BY_BAD_SHARE && !is_timed ? " (slow ones aside)" : "";
         double before = change ? against_mean(check->old, change->old_index, kind, i) : NAN;
         double after = against_mean(check, index, kind, i);
         json_t *word =
@@ -131,7 +146,7 @@ static void add_kind(json_t *rows, const Check *check, size_t index, const char 
                    : NULL;
         if (i != BY_TIME_DOWN || before > 0 || after > 0) {
             json_array_append_new(
-                rows, json_pack("[osso]", json_sprintf("  %s, %s", kind, yardstick->label),
+                rows, json_pack("[osso]", json_sprintf("  %s, %s%s", kind, yardstick->label, note),
                                 figure_text(before, yardstick->show).text,
                                 figure_text(after, yardstick->show).text,
                                 change_text(before, after, json_string_value(word))));

@@ -75,13 +75,15 @@ static bool has_declared_fault(const Run *run)
     return run_holds(run) && run_shows_fault(run) && !run_is_stuck(run);
 }
 
-static void add_change(char **text, const Change *change)
+static void add_change(char **text, const Change *change, bool is_the_same_model)
 {
     size_t both = json_array_size(change->missed_in_both);
     if (change->exit_code == EXIT_UNHEALTHY) {
         text_append(text, ", worse than before");
     } else if (change->exit_code == 0 && change->has_a_cost) {
         text_append(text, ", but at a COST to what was down already");
+    } else if (change->exit_code == 0 && is_the_same_model) {
+        text_append(text, ", with the SAME model as before, so no change was judged");
     } else if (change->exit_code == 0 && both == 0) {
         text_append(text, ", %s worse than before",
                     json_array_size(change->remarks) ? "not clearly" : "no");
@@ -120,7 +122,7 @@ char *check_case_headline(const Check *check, size_t index)
         text_append(&text, " (not verified)");
     }
     if (change) {
-        add_change(&text, change);
+        add_change(&text, change, against_is_the_same_model(check, index));
     } else if (check->changes) {
         text_append(&text, ", with nothing old to compare");
     }

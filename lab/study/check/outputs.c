@@ -61,7 +61,7 @@ static void print_answers(const Check *check, FILE *stream)
 static void print_table(const Check *check, FILE *stream)
 {
     if (check->old) {
-        fputs("What differs in the files:\n", stream);
+        fputs("What differs in the files (nothing else was judged):\n", stream);
         put_lines(stream, "  ", against_differences(check), text_put_safely);
         fputc('\n', stream);
     }
@@ -241,7 +241,7 @@ void check_write_markdown(const Check *checks, size_t count, FILE *file)
         put_lines(file, "- ", against_dropped_cases(check), put_markdown_text);
         fputc('\n', file);
         if (check->old) {
-            fputs("What differs in the files:\n\n", file);
+            fputs("What differs in the files (nothing else was judged):\n\n", file);
             put_lines(file, "    ", against_differences(check), text_put_safely);
             fputc('\n', file);
         }

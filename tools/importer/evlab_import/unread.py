@@ -24,7 +24,7 @@ _NOT_MODELLED = {
 _MOST_LETTERS_WRONG = 2
 _OF_CAPACITY = re.compile(
     r"timeout|timetolive|pool|concurren|retr(y|ies)|attempts|backoff|limit|sampl|thread|queuecapacity"
-    r"|prefetch|poll|connections|max(active|wait|total|idle|perroute)|replenishrate|burstcapacity"
+    r"|prefetch|poll|connection|max(active|wait|total|idle|perroute)|replenishrate|burstcapacity"
 )
 _MOST_NAMED = 40
 
