@@ -15,6 +15,8 @@ typedef enum {
 typedef struct {
     RunIdentity identity;
     Status status;
+    const char *limit; /* that stopped it, or NULL */
+    int64_t events, duration_ns;
     Claim claim;              /* the oracle may add a miss */
     const char *hinted_fault; /* or NULL */
     bool figures_hold, is_overloaded, has_outage, has_many_pending;

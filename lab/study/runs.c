@@ -30,7 +30,11 @@ enum {
     /* A run past its horizon may log this many times its events, and so many more. */
     RUN_ON_TIMES = 4,
     RUN_ON_EVENTS = 10000,
+    MANY_EVENTS = 10 * 1000 * 1000,
+    BYTES_AN_EVENT = 100,
 };
+
+static bool forgoes_the_oracle;
 
 /* An oracle that reads a run's log, as it is written or from its capture. */
 typedef struct {
@@ -168,6 +172,9 @@ static void take_claim(Run *run, const Tally *tally, json_t *summary)
 {
     const Scenario *scenario = run->identity.scenario;
     run->status = tally->status;
+    run->limit = tally->limit;
+    run->events = tally->events;
+    run->duration_ns = tally->duration_ns;
     run->digest = digest_of(summary);
     run->hinted_fault = claim_hinted_fault(tally);
     run->is_overloaded = figure_at(summary, "backlog_growth") > 0;
@@ -196,6 +203,23 @@ static bool needs_the_oracle(const Run *run)
     return run_holds(run) && (may_be_stuck || claim_declares(run->identity.scenario, NULL));
 }
 
+/* The first run to end tells whether the whole study will be a long wait. */
+static void tell_if_large(const Run *run)
+{
+    static atomic_flag has_looked = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&has_looked) || run->events < MANY_EVENTS) {
+        return;
+    }
+    if (run->limit) {
+        text_complain("the first run passed limits.%s at %s; shorten the load, or raise that limit",
+                      run->limit, text_duration(run->duration_ns).text);
+    } else if (!forgoes_the_oracle) {
+        text_complain("a run has %s events, so verifying one takes minutes and about %.0f GB of "
+                      "disk; a shorter load spares that",
+                      text_count(run->events).text, (double)run->events * BYTES_AN_EVENT / 1e9);
+    }
+}
+
 static void run_one(Run *run, const Batch *batch)
 {
     RunIdentity *identity = &run->identity;
@@ -210,6 +234,7 @@ static void run_one(Run *run, const Batch *batch)
     Tally *tally = virtual_run(&settings);
     json_t *summary = summary_create(identity, tally);
     take_claim(run, tally, summary);
+    tell_if_large(run);
     /* No figure tells a deadlock at a horizon from a queue, but running on does. */
     if (tally->may_be_stuck && run_holds(run) && !checked && !run->hinted_fault &&
         virtual_run_stays_stuck(&settings, RUN_ON_TIMES * tally->events + RUN_ON_EVENTS)) {
@@ -315,8 +340,6 @@ static void execute(Run *runs, size_t count, Batch batch, RunTest *is_wanted)
     runs_execute_each(chosen, chosen_count, batch);
     free(chosen);
 }
-
-static bool forgoes_the_oracle;
 
 void runs_forgo_the_oracle(void)
 {

@@ -38,6 +38,19 @@ def test_a_backlog_that_drains_lingers_from_where_it_outlives_the_fault(lab):
     )
 
 
+def test_a_model_in_which_nothing_can_run_out_gets_no_all_clear(lab):
+    for content, is_told in (steady({"a": [{"sleep": "10ms"}]}), True), (queue(), False):
+        headline = chaos(lab, content, "--only", "load", "--no-verify")[2].splitlines()[0]
+        assert ("NOTHING in this model can run out" in headline) == is_told
+
+
+def test_a_limit_that_stops_the_calm_is_named_with_a_value_that_is_enough(lab):
+    code, _, text = chaos(lab, queue(limits={"events": 2000}), "--only", "slow", "--no-verify")
+    assert code == 4
+    limits = json.loads(text.partition('"limits": ')[2].partition(", or")[0])
+    assert chaos(lab, queue(limits=limits), "--only", "slow", "--no-verify")[0] == 0
+
+
 def test_one_that_drains_for_hours_is_still_no_storm(lab):
     _, faults, text = chaos(lab, queue("49.9ms"), "--only", "load", "--no-verify")
     assert (faults["load"]["grade"], faults["load"]["recovery_ns"]) == ("lingers", None)

@@ -29,8 +29,13 @@ Run *plan_run_calm(Plan *plan, const char *folder)
     long_run->identity = plan->calm[0].identity;
     long_run->identity.scenario =
         plan_scenario(plan, NULL, larger(plan->calm_until_ns, plan->start_ns + 11 * plan->for_ns));
-    runs_execute(plan->calm, count,
-                 (Batch){options->jobs, .keeps_summaries = true, .doing = "calm: "});
+    Batch batch = {options->jobs, .keeps_summaries = true, .doing = "calm: "};
+    /* If a limit stops the first, the others would only delay the news. */
+    runs_execute(plan->calm, 1, batch);
+    if (plan->calm->status == STATUS_WATCHDOG) {
+        return plan->calm;
+    }
+    runs_execute(plan->calm + 1, count - 1, batch);
     count -= long_run->status == STATUS_WATCHDOG;
     Run *hinting = runs_find(plan->calm, count, run_is_in_doubt);
     runs_verify(plan->calm, count, options->jobs, run_is_in_doubt);

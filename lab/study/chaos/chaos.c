@@ -160,7 +160,7 @@ void chaos_execute(Chaos *chaos)
 {
     Plan *plan = &chaos->plan;
     chaos->trouble = plan_run_calm(plan, chaos->folder);
-    for (size_t i = 0; i < plan->seeds; i++) {
+    for (size_t i = 0; i < plan->seeds && plan->calm[i].summary; i++) {
         json_int_t until_ns = plan->calm_until_ns;
         sheets_add(&chaos->sheets,
                    json_pack("{s:s, s:n, s:n, s:I}", "fault", "calm", "severity", "grade",

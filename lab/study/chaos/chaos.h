@@ -37,6 +37,9 @@ json_t *plan_settings(const Plan *plan, json_t *inject, int64_t until_ns);
 /* The scenario of such a run, for the caller to destroy. */
 Scenario *plan_scenario(const Plan *plan, json_t *inject, int64_t until_ns);
 
+/* Whether it has no resource and no limit on cores, so that nothing carries a fault further. */
+bool plan_has_no_limits(const Plan *plan);
+
 /* Runs it calm, and returns a run that is in trouble or was stopped; or NULL. */
 Run *plan_run_calm(Plan *plan, const char *folder);
 void plan_finish_calm(Plan *plan);

@@ -403,3 +403,14 @@ void plan_finish(Plan *plan)
     json_decref(plan->fed);
     json_decref(plan->assumed);
 }
+
+bool plan_has_no_limits(const Plan *plan)
+{
+    const Scenario *scenario = plan->scenario;
+    for (size_t i = 0; i < scenario->service_count; i++) {
+        if (cores_are_limited(&scenario->services[i].cores)) {
+            return false;
+        }
+    }
+    return scenario->resource_count == 0 && !cores_are_limited(&scenario->cores);
+}

@@ -94,6 +94,7 @@ static void print_headline(const Chaos *chaos, FILE *stream, bool is_verified)
     size_t untried = count_of(chaos, "untried");
     size_t tried = chaos->fault_count - untried;
     size_t contained = count_of(chaos, "contained");
+    bool has_no_limits = plan_has_no_limits(&chaos->plan);
     if (!text && tried == 0) {
         text_append(&text, "No fault could be tried");
     } else if (!text && contained) {
@@ -107,11 +108,15 @@ static void print_headline(const Chaos *chaos, FILE *stream, bool is_verified)
     if (untried && tried) {
         text_append(&text, "; %zu could not be tried", untried);
     }
+    if (has_no_limits) {
+        text_append(&text, "; but NOTHING in this model can run out, so give it its pools, "
+                           "connections or cores");
+    }
     text_append(&text, "%s.",
                 is_verified                 ? ""
                 : chaos->options->no_verify ? " (not verified)"
                                             : " (not verified yet)");
-    terminal_put(stream, clauses || !tried ? STYLE_BAD : STYLE_GOOD, text);
+    terminal_put(stream, clauses || !tried || has_no_limits ? STYLE_BAD : STYLE_GOOD, text);
     fputc('\n', stream);
     free(text);
 }
@@ -250,15 +255,31 @@ static void print_assumed(const Plan *plan, FILE *stream)
     fputs(told > MOST_KINDS_NAMED ? ", and so on.\n" : told ? ".\n" : "", stream);
 }
 
+static void print_stop(const Plan *plan, const Run *run, FILE *stream)
+{
+    terminal_put(stream, STYLE_BAD, "No fault was tried: a limit stopped the calm run.");
+    fprintf(stream, "\nIt needs %s of load, and passed limits.%s at %s. ",
+            text_duration(plan->calm_until_ns).text, run->limit,
+            text_duration(run->duration_ns).text);
+    if (strcmp(run->limit, "events") == 0 && run->duration_ns > 0) {
+        /* A fault may be watched for eleven lengths, and may add to the events. */
+        double span_ns =
+            2 * (double)larger(plan->calm_until_ns, plan->start_ns + 11 * plan->for_ns);
+        double events = (double)run->events * span_ns / (double)run->duration_ns;
+        double unit = pow(10, floor(log10(events)));
+        fprintf(stream, "Give the scenario \"limits\": {\"events\": %.0f}",
+                ceil(events / unit) * unit);
+    } else {
+        fputs("Raise that limit", stream);
+    }
+    fputs(", or shorten its load and --for.\n", stream);
+}
+
 static void print_trouble(const Chaos *chaos, FILE *stream)
 {
     const Run *run = chaos->trouble;
     if (run->status == STATUS_WATCHDOG) {
-        terminal_put(stream, STYLE_BAD, "No fault was tried: a limit stopped the calm run.");
-        fprintf(
-            stream,
-            "\nIt needs %s of load. Raise \"limits\" in the scenario, or give a shorter --for.\n",
-            text_duration(chaos->plan.calm_until_ns).text);
+        print_stop(&chaos->plan, run, stream);
         return;
     }
     const char *what = run->has_outage      ? "has an outage"
