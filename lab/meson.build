@@ -31,6 +31,7 @@ foreach name, purpose : {
   'resilience4j': 'the five decorators, as Spring stacks them',
   'grpc': 'a deadline, retries and their throttle',
   'fleet': 'pods with their own pools and breakers, and one database',
+  'checkout': 'pods on a slowing database, with a timeout, a bulkhead and retries',
   'kubernetes': 'a Deployment with probes, an autoscaler and a rolling deploy',
   'cache': 'a cache in front of a database, and a flush',
   'database': 'a database that slows down with its connections',
