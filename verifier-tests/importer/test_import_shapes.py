@@ -75,6 +75,7 @@ def test_the_rate(lab, names, rate):
         (["calm.jsonl.gz", "daily-burst.log.gz"], 300),
     ],
 )
+@pytest.mark.thorough
 def test_what_is_cut_keeps_its_peak(lab, names, peak):
     model, _ = read(lab, *names, "four.yml")
     assert max(rates(model)) == pytest.approx(peak, rel=0.1)

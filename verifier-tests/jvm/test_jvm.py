@@ -27,6 +27,7 @@ def test_thirteen_cases_are_committed():
 
 
 @pytest.mark.parametrize("capture", COMMITTED, ids=lambda path: "/".join(path.parts[-2:]))
+@pytest.mark.thorough
 def test_a_committed_capture_agrees_with_the_lab(capture):
     in_lab = ROOT / "captures" / "virtual" / capture.parent.name / capture.name
     assert compare.counts(capture) == compare.counts(in_lab)

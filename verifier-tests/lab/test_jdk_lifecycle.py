@@ -1,5 +1,7 @@
 """Each fact of jdk/lifecycle-facts.json, staged as a scenario. The gate opens at 100 ms."""
 
+import pytest
+
 from harness import GATE, MS, executor, quietly, scenario, semaphore
 from jdk_facts import Facts
 
@@ -186,6 +188,7 @@ def test_an_interrupt_beats_a_free_permit(lab, fact, jdk):
 
 
 @facts("nested_get_fixed_pool", "nested_get_caller_runs")
+@pytest.mark.thorough
 def test_which_parent_counts_deadlock(lab, fact, jdk):
     tasks = {
         "parent": [{"sleep": "1ms"}, {"call": "child", "on": "pool"}],

@@ -47,6 +47,7 @@ def guarded(call):
 
 
 @pytest.mark.parametrize("name", ["resilience4j-breaker", "resilience4j-breaker-automatic"])
+@pytest.mark.thorough
 def test_resilience4j_breaker(lab, name):
     for case in table(name):
         run = play(lab, breaker_of(case["config"]), case["calls"], guarded)
@@ -71,6 +72,7 @@ def assert_same_waits(lab, case, resource, timeout):
     assert made == case["calls"], case["seed"]
 
 
+@pytest.mark.thorough
 def test_resilience4j_rate_limiter(lab):
     for case in table("resilience4j-ratelimiter"):
         config = case["config"]
@@ -78,6 +80,7 @@ def test_resilience4j_rate_limiter(lab):
         assert_same_waits(lab, case, {"type": "rate_limiter", **keys}, ms(config["timeout_ms"]))
 
 
+@pytest.mark.thorough
 def test_go_token_bucket(lab):
     for case in table("token-bucket"):
         config = case["config"]
@@ -93,6 +96,7 @@ def throttled(event):
     return [{"retry": "rpc", "attempts": 2, "errors": ["fault"], "budget": "r", "do": work}]
 
 
+@pytest.mark.thorough
 def test_grpc_throttle(lab):
     for case in table("grpc-throttle"):
         config = case["config"]

@@ -42,6 +42,7 @@ def test_a_watchdog_in_the_middle_of_a_deploy_leaves_a_true_summary(lab, steps):
     assert "summary.json" not in lab.evlab("run", lab.write(content), "--verify").stdout
 
 
+@pytest.mark.thorough
 def test_the_stuck_never_move_and_every_lasting_cycle_is_named_at_a_horizon():
     seen, failures = check_seeds(range(max(EXAMPLES, 200)))
     assert failures == []
@@ -49,6 +50,7 @@ def test_the_stuck_never_move_and_every_lasting_cycle_is_named_at_a_horizon():
 
 
 @pytest.mark.parametrize("holds", conclusion_properties.PROPERTIES, ids=lambda each: each.__name__)
+@pytest.mark.thorough
 def test_the_conclusions_are_as_true_as_the_figures(holds):
     is_slow = holds is conclusion_properties.what_find_recommends_passes
     tested, failures = conclusion_properties.check_seeds(range(4 if is_slow else 30), [holds])
@@ -66,6 +68,7 @@ def test_the_oracle_accepts_it_on_real_threads(rng):
 
 @examples(EXAMPLES // 2)
 @given(GENERATORS)
+@pytest.mark.thorough
 def test_it_gives_the_same_bytes_again_and_from_other_builds(rng):
     content = random_scenario(rng)
     others = [ROOT / name for name in os.environ.get("EVLAB_OTHER_BUILDS", "").split()]

@@ -15,6 +15,7 @@ LOOPS = {
 
 
 @pytest.mark.parametrize("name", LOOPS)
+@pytest.mark.thorough
 def test_unjoined_children_cost_no_more_each_as_they_pile_up(lab, name):
     def instructions(rounds):
         tasks = {"r": [{"repeat": rounds, "do": LOOPS[name]}], "c": [{"sleep": "1h"}]}

@@ -19,13 +19,12 @@ LONG = {
     "balancers",
     "adaptive-limits",
 }
-SLOW = {"lose-a-pod", "fleet", "grpc"}
 WITH_THIEVES = [path for path in ALL if '"stealing"' in path.read_text()]
 REAL_REPEATS = os.environ.get("EVLAB_REAL_REPEATS", "1")
 
 
 def marks(path):
-    return [pytest.mark.long] * (path.stem in LONG) + [pytest.mark.thorough] * (path.stem in SLOW)
+    return [pytest.mark.long] * (path.stem in LONG)
 
 
 def cases(paths, mark=lambda path: ()):
@@ -37,6 +36,7 @@ def cases(paths, mark=lambda path: ()):
 
 
 @pytest.mark.parametrize(("path", "case"), cases(ALL, marks))
+@pytest.mark.thorough
 def test_it_holds_under_verify(lab, path, case):
     done = lab.evlab("run", path, "--case", case, "--verify")
     subprocess.run(["rm", "-r", lab.folder / "evlab-out"], check=True)

@@ -15,6 +15,7 @@ def in_one_replica(content):
     return rest | {"services": {"only": keys}, "load": load}
 
 
+@pytest.mark.thorough
 def test_one_replica_gives_the_request_figures_of_no_service(lab):
     compared = 0
     for seed in range(150):

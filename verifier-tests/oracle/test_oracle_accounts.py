@@ -14,6 +14,7 @@ from evlab_oracle.rulebook import CONFORMANCE, INVARIANTS
 from evlab_oracle.verify import verify
 from harness import ROOT
 from random_scenarios import random_scenario
+from which_build import IS_COMPILED
 
 NAMES = {entry.rule.name for entry in INVARIANTS}
 AGAINST_AN_INVARIANT = [
@@ -38,6 +39,7 @@ def test_the_accounts_alone_rebuild_the_summary_and_say_what_they_skip():
         assert set(result.skipped) == {rule.name for rule in CONFORMANCE}
 
 
+@pytest.mark.skipif(IS_COMPILED, reason="compiled code cannot be patched")
 def test_a_queue_bound_that_is_wrong_in_both_the_log_and_conformance(monkeypatch):
     capture = crowd().bare()
     # The log is that of a queue of 2, under a header that says 1.

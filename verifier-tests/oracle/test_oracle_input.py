@@ -190,6 +190,7 @@ def answers_cleanly(result):
 @pytest.mark.parametrize("make", [rich_capture, busy_program])
 @settings(seeded, max_examples=60)
 @given(position=st.integers(0, 10**6), garbage=GARBAGE)
+@pytest.mark.thorough
 def test_garbage_in_any_place_gets_an_answer(make, part, position, garbage):
     capture = make()
     spots = list(places(getattr(capture, part)))

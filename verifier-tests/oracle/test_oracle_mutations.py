@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import pytest
 from mutation_campaign import TARGET, mutate, share_refused
 
 from harness import ROOT
@@ -9,6 +10,7 @@ from harness import ROOT
 SMALL_BYTES = 30_000
 
 
+@pytest.mark.thorough
 def test_single_edits_of_the_committed_logs_are_refused():
     fates = Counter()
     for log in sorted((ROOT / "captures" / "virtual").rglob("events.jsonl")):

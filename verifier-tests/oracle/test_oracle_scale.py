@@ -9,6 +9,7 @@ from oracle_kit import burst, jobs, record, sleep
 
 from evlab_oracle.verify import verify
 from harness import executor, semaphore, stealing
+from which_build import IS_COMPILED
 
 FOR_EVER = {"sleep": "forever"}
 CHILD = {"child": [sleep(1)]}
@@ -112,6 +113,7 @@ def peak_bytes_to_verify(folder):
         tracemalloc.stop()
 
 
+@pytest.mark.skipif(IS_COMPILED, reason="compiled code cannot be patched")
 def test_a_task_that_has_ended_leaves_only_its_samples(tmp_path, monkeypatch):
     # The profile grows with the logarithm of a run, which in so short a one looks linear.
     monkeypatch.setattr("evlab_oracle.why.profile._FRAMES_TO_THE_RUN", 2)

@@ -16,6 +16,7 @@ ANSWERS = {
 
 
 @pytest.mark.parametrize("name", ANSWERS)
+@pytest.mark.thorough
 def test_a_capture_of_an_earlier_format_keeps_its_answer_and_can_be_viewed(lab, name):
     capture = ARCHIVE / name
     answer = json.loads(lab.oracle("verify", capture, "--json").stdout)

@@ -22,11 +22,13 @@ def pages(wanted=lambda page: True):
 
 
 @pages(lambda page: blocks(page, "sh|console"))
+@pytest.mark.thorough
 def test_its_commands_do_what_it_says(lab, page):
     assert with_real_output(page.read_text(), lab.folder) == page.read_text()
 
 
 @pages(lambda page: blocks(page, "json") and "Save this as" not in page.read_text())
+@pytest.mark.thorough
 def test_its_scenarios_hold(lab, page):
     for _, text in blocks(page, "json"):
         assert lab.evlab("run", lab.write(text), "--verify").returncode == 0

@@ -30,6 +30,7 @@ def test_both_accept_a_shipped_scenario(lab, path):
     assert lab.evlab("validate", lab.write(content)).returncode == 0
 
 
+@pytest.mark.thorough
 def test_it_accepts_the_whole_language():
     assert [s for s in range(40) if not VALIDATOR.is_valid(random_scenario(random.Random(s)))] == []
 

@@ -76,6 +76,7 @@ def check_trace(history, path):
 
 
 @pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: "/".join(path.parts[-3:]))
+@pytest.mark.thorough
 def test_committed_captures(capture, tmp_path):
     history = load(str(capture))
     check_lines(capture, history)
@@ -84,6 +85,7 @@ def test_committed_captures(capture, tmp_path):
 
 
 @pytest.mark.parametrize("batch", range(8))
+@pytest.mark.thorough
 def test_random_scenarios(lab, batch):
     for seed in range(batch * 25, batch * 25 + 25):
         capture = lab.capture(random_scenario(random.Random(seed)))

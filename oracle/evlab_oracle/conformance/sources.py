@@ -82,7 +82,7 @@ class Source:
         return self.run.draw(value, {"source": self.index}, ordinal, time)
 
     def open(self) -> None:
-        self.start, self.until, self.count = map(self.take, self._bounds)
+        self.start, self.until, self.count = [self.take(each) for each in self._bounds]
         self.schedule_first()
 
     def schedule_first(self) -> None:
