@@ -253,3 +253,11 @@ def test_steady_work_is_told_by_its_mean_and_not_by_one_long_sample(lab):
     )
     content["objectives"]["a"]["within"] = "2s"
     assert 450 <= int(re.search(r"for about (\d+) ms each", why(lab, content))[1]) <= 550
+
+
+@pytest.mark.thorough
+def test_a_crowd_of_over_ten_thousand_is_told_as_a_small_one_is(lab):
+    tasks = {"a": [{"hold": "db", "do": [{"sleep": "20ms"}]}]}
+    inject = [{"task": "a", "slow": 100, "start": "2s", "until": "30s"}]
+    chain = why(lab, loaded(tasks, {"db": semaphore(20)}, rate=600, inject=inject))
+    assert tells(chain, ['"db"', "(sleep) for about 2 s each", "inject[0]"])

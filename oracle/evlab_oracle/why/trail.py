@@ -1,5 +1,7 @@
 """Enters, for each task, what costs it most and what lies behind its errors."""
 
+from functools import lru_cache
+
 from ..accounts.fold import Accounts
 from ..accounts.hooks import CLOSE, Hooks
 from ..accounts.state import Pool, Stay, Task
@@ -23,6 +25,20 @@ from .profile import Profile
 HOOKS = Hooks()
 
 _MOST_OPEN_REQUESTS_SAMPLED = 2000
+_MOST_TASKS_WITH_OWN_EVENTS = 10_000
+
+
+def _shared(event: Json, now: int) -> Json:
+    """What a chain needs of the event, with its length cut to two digits, kept once for a crowd."""
+    ns = event.get("ns") or event.get("until", now) - now
+    unit = 10 ** max(0, len(str(ns)) - 2)
+    return _event(event["ev"], event.get("step"), event.get("res"), event.get("on"), ns - ns % unit)
+
+
+@lru_cache(maxsize=10_000)
+def _event(ev: str, step: str | None, res: str | None, on: str | None, ns: int) -> Json:
+    fields = {"ev": ev, "step": step, "res": res, "on": on, "ns": ns}
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def _end_stay(task: Task, stay: Stay, now: int) -> None:
@@ -41,6 +57,8 @@ def begin_stay(accounts: Accounts, task: Task, event: Json) -> None:
         if waits_for_a_child(event) and stay[0].get("step", 0) == event.get("step"):
             return
         _end_stay(task, stay, accounts.now)
+    if len(accounts.tasks) > _MOST_TASKS_WITH_OWN_EVENTS:
+        event = _shared(event, accounts.now)
     task.doing = event, accounts.now, accounts.seq, task.tally.kind, task.replica
 
 
