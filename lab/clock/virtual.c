@@ -5,6 +5,7 @@
 #include "core/closing.h"
 #include "core/timer.h"
 #include "support/hash.h"
+#include "support/hot.h"
 
 #define LAST_TIME_NS (LARGEST + 1)
 
@@ -54,7 +55,7 @@ static bool is_aid(const Thread *thread, TurnClass turn_class)
     return turn_class == TURN_ARRIVAL || (turn_class == TURN_DEADLINE && !is_background);
 }
 
-static void arm(Driver *driver, Thread *thread, int64_t when_ns, TurnClass turn_class)
+static HOT void arm(Driver *driver, Thread *thread, int64_t when_ns, TurnClass turn_class)
 {
     VirtualClock *clock = clock_of(driver);
     if (turn_class == TURN_ARRIVAL && when_ns == clock->engine.scenario->until_ns) {
@@ -82,7 +83,7 @@ static void disarm(Driver *driver, Thread *thread)
     }
 }
 
-static void wake(Driver *driver, Thread *thread)
+static HOT void wake(Driver *driver, Thread *thread)
 {
     VirtualClock *clock = clock_of(driver);
     disarm(driver, thread);
@@ -191,7 +192,7 @@ static bool advance(VirtualClock *clock)
     return true;
 }
 
-static __attribute__((noinline)) void run_turns(VirtualClock *clock)
+static HOT APART void run_turns(VirtualClock *clock)
 {
     engine_start(&clock->engine);
     do {

@@ -10,6 +10,7 @@
 #include "core/task.h"
 #include "core/thread.h"
 #include "core/timer.h"
+#include "support/hot.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,7 +55,7 @@ void engine_init(Engine *engine, const RunSettings *settings, Driver *driver)
     }
 }
 
-void engine_start(Engine *engine)
+APART void engine_start(Engine *engine)
 {
     sources_start(engine);
     if (engine->scenario->service_count > 0) {

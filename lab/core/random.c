@@ -1,4 +1,5 @@
 #include "core/random.h"
+#include "support/hot.h"
 
 #include <string.h>
 
@@ -70,7 +71,7 @@ static __attribute__((constructor)) void build_layers(void)
     layer_floor[LAYERS] = 1;
 }
 
-static __attribute__((noinline)) double exponential_edge(uint64_t bits, size_t layer, double x)
+static APART double exponential_edge(uint64_t bits, size_t layer, double x)
 {
     double other = random_open_unit(hash_mix(bits, 0));
     if (layer == 0) {
@@ -101,7 +102,7 @@ static double standard_normal(uint64_t bits)
     }
 }
 
-double random_lognormal(uint64_t bits, double p99)
+APART double random_lognormal(uint64_t bits, double p99)
 {
     return natural_exp(standard_normal(bits) * natural_log(p99) / NORMAL_P99);
 }

@@ -10,6 +10,7 @@
 #include "core/task.h"
 #include "core/thread.h"
 #include "support/hash.h"
+#include "support/hot.h"
 
 static const EventType EVENT_ARRIVED = {
     NAME("submitted"), {FIELD("source"), FIELD("client")}, {FIELD("kind")}};
@@ -133,7 +134,7 @@ void sources_start(Engine *engine)
     }
 }
 
-static void pause_if_free(Engine *engine, Submitter *submitter)
+static APART void pause_if_free(Engine *engine, Submitter *submitter)
 {
     Source *source = submitter->source;
     if (submitter->in_submit || submitter->awaits_answer ||

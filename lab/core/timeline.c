@@ -23,8 +23,13 @@ static Slot *latest_slot(Timeline *timeline, int64_t ns)
 static Slot *find_slot(const Timeline *timeline, int64_t ns)
 {
     INVARIANT(timeline->count > 0);
-    size_t low = 0;
     size_t high = timeline->count - 1;
+    int64_t age_ns = timeline->slots[high].from_ns - ns;
+    if (age_ns <= 0) {
+        return &timeline->slots[high];
+    }
+    /* Slots may be missing, but none is narrower. */
+    size_t low = high - (size_t)smaller((int64_t)high, age_ns / timeline->slot_ns + 1);
     while (timeline->slots[high].from_ns > ns) {
         size_t middle = (low + high + 1) / 2;
         if (middle < high && timeline->slots[middle].from_ns <= ns) {

@@ -2,6 +2,7 @@
 
 #include "core/thread.h"
 #include "support/fatal.h"
+#include "support/hot.h"
 
 void timer_stop(Engine *engine, Timer *timer)
 {
@@ -37,7 +38,7 @@ void timer_wake(Engine *engine, Timer *timer)
     thread_wake(engine, renew_thread(engine, timer));
 }
 
-void timer_turn(Engine *engine, Timer *timer)
+APART void timer_turn(Engine *engine, Timer *timer)
 {
     engine->place = timer->place;
     engine->timer_turns++;

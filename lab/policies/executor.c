@@ -1,5 +1,6 @@
 /* ThreadPoolExecutor. */
 #include "policies/children/children.h"
+#include "support/hot.h"
 
 static const EventType EVENT_OVERFLOW = {NAME("overflow")};
 static const EventType EVENT_WORKER_WOKE = {NAME("worker_woke")};
@@ -168,7 +169,7 @@ static void unlink_entry(Engine *engine, Task *task)
 }
 
 /* Removes an entry that will never start. One that was not cancelled gets `outcome`. */
-static void drop_entry(Engine *engine, Task *task, Outcome outcome)
+static APART void drop_entry(Engine *engine, Task *task, Outcome outcome)
 {
     unlink_entry(engine, task);
     if (task->outcome == OUTCOME_NONE) {
@@ -242,7 +243,7 @@ static void discard_oldest(Engine *engine, Pool *pool)
     drop_entry(engine, entry_at(link), OUTCOME_DISCARDED);
 }
 
-static Offer overflow(Engine *engine, Task *task)
+static APART Offer overflow(Engine *engine, Task *task)
 {
     Pool *pool = task->pool;
     engine_log(engine, (Event){&EVENT_OVERFLOW, task, .resource = &pool->resource});
@@ -271,7 +272,7 @@ static Offer overflow(Engine *engine, Task *task)
     }
 }
 
-static Offer offer(Engine *engine, Task *task, Thread *from)
+static HOT Offer offer(Engine *engine, Task *task, Thread *from)
 {
     (void)from;
     Pool *pool = task->pool;
@@ -299,7 +300,7 @@ static bool is_stale(const Engine *engine, const Task *task)
     return !task->started && engine->now_ns - task->since_ns > bound_ns;
 }
 
-static Flow next_task(Engine *engine, Worker *worker)
+static HOT Flow next_task(Engine *engine, Worker *worker)
 {
     Pool *pool = worker->pool;
     if (((ExecutorWorker *)worker)->woken) {

@@ -1,5 +1,6 @@
 /* The steps that stand for work: sleep and compute. */
 #include "policies/kit.h"
+#include "support/hot.h"
 
 static const EventType EVENT_SLEEP = {NAME("sleep"), {FIELD("until")}};
 static const Wait SLEEPING = {.timer = TURN_READY, .interruptible = true, .is_work = true};
@@ -21,7 +22,7 @@ static void read_compute(Reader *reader, Node node, Node head, Step *step)
         read_value(reader, node_key(reader, node, "check_every"), UNIT_DURATION, ENDLESS);
 }
 
-static Flow step_sleep(Engine *engine, Task *task, Frame *frame)
+static HOT Flow step_sleep(Engine *engine, Task *task, Frame *frame)
 {
     if (frame->phase++ > 0) {
         return wait_finish_step(task);

@@ -18,7 +18,8 @@ void fatal_catch_signals(void);
 /* For a failure of the machine: prints the message, cleans up and exits with EXIT_USAGE. */
 _Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-_Noreturn void fatal_bug(const char *condition, const char *function) __attribute__((cold));
+_Noreturn void fatal_bug(const char *condition, const char *function)
+    __attribute__((cold, noinline));
 
 /* An assertion that stays on in release builds and exits with EXIT_BUG. */
 #define INVARIANT(condition) ((condition) ? (void)0 : fatal_bug(#condition, __func__))

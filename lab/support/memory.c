@@ -1,12 +1,20 @@
 #include "support/memory.h"
 
 #include "support/fatal.h"
+#include "support/hot.h"
 
 #include <jansson.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    HUGE_PAGE_BYTES = 2 << 20
+};
 
 static void *checked(void *block)
 {
@@ -21,13 +29,19 @@ void *memory_allocate(size_t count, size_t size)
     return checked(calloc(count ? count : 1, size));
 }
 
-void *memory_reserve(void *items, size_t *capacity, size_t needed, size_t size)
+APART void *memory_reserve(void *items, size_t *capacity, size_t needed, size_t size)
 {
     if (needed <= *capacity) {
         return items;
     }
     *capacity = needed > 2 * *capacity ? needed : 2 * *capacity;
-    return checked(reallocarray(items, *capacity, size));
+    char *grown = checked(reallocarray(items, *capacity, size));
+    if (*capacity * size >= HUGE_PAGE_BYTES) {
+        /* Filling a run's samples otherwise spends a twentieth of its time in page faults. */
+        size_t offset = (uintptr_t)grown % (size_t)getpagesize();
+        madvise(grown - offset, *capacity * size + offset, MADV_HUGEPAGE);
+    }
+    return grown;
 }
 
 char *memory_format(const char *format, ...)

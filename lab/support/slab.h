@@ -24,7 +24,7 @@ typedef struct {
     Arena chunks;
 } Slab;
 
-void slab_grow(Slab *slab) __attribute__((cold));
+void slab_grow(Slab *slab) __attribute__((cold, noinline));
 void slab_finish(Slab *slab);
 
 /* Calls `visit` on each record in use. */
