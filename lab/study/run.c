@@ -204,3 +204,9 @@ json_t *run_finding_lines(const Run *run)
     json_decref(told);
     return lines;
 }
+
+void run_set_miss(Run *run, const char *path, json_t *text)
+{
+    json_decref(run->claim.miss);
+    run->claim.miss = json_pack("{s:s, s:o}", "path", path, "text", text);
+}

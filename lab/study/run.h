@@ -35,6 +35,9 @@ typedef bool RunTest(const Run *run);
 
 void run_finish(Run *run);
 
+/* In place of any earlier miss. It takes over the text. */
+void run_set_miss(Run *run, const char *path, json_t *text);
+
 /* It was not stopped, and all that is known of it meets `expect`. */
 bool run_holds(const Run *run);
 

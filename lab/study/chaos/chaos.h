@@ -112,6 +112,9 @@ json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung);
 
 Label fault_severity_text(const Fault *fault, size_t rung);
 
+/* The name of its worst grade, or "untried" or "undecided". */
+const char *fault_grade_word(const Fault *fault);
+
 /* Enters what a run shows. */
 void blow_grade(Blow *blow, const Plan *plan, const Fault *fault, const Run *run, json_t *summary,
                 const Tally *tally);

@@ -1,4 +1,4 @@
-/* What chaos found, in words and as JSON. */
+/* What chaos found, in words. */
 #include "study/chaos/chaos.h"
 
 #include "study/figure.h"
@@ -21,7 +21,7 @@ static Grade grade_of(const Fault *fault)
     return fault->worst && !fault->why_not ? fault->worst->grade : GRADE_SURVIVED;
 }
 
-static const char *grade_word(const Fault *fault)
+const char *fault_grade_word(const Fault *fault)
 {
     if (fault->why_not) {
         return "untried";
@@ -34,7 +34,7 @@ static size_t count_of(const Chaos *chaos, const char *word)
 {
     size_t count = 0;
     for (size_t i = 0; i < chaos->fault_count; i++) {
-        count += strcmp(grade_word(&chaos->faults[i]), word) == 0;
+        count += strcmp(fault_grade_word(&chaos->faults[i]), word) == 0;
     }
     return count;
 }
@@ -169,12 +169,12 @@ json_t *chaos_table(const Chaos *chaos, size_t most_contained)
     json_t *rows = json_pack("[[sssss]]", "fault", "from", "grade", "down", "comes back");
     size_t contained = 0;
     for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
-        bool is_contained = strcmp(grade_word(fault), "contained") == 0;
+        bool is_contained = strcmp(fault_grade_word(fault), "contained") == 0;
         contained += is_contained;
         if (grade_of(fault) > GRADE_SURVIVED && !(is_contained && contained > most_contained)) {
             json_array_append_new(rows, json_pack("[sssoo]", fault->name,
                                                   fault_severity_text(fault, fault->rung).text,
-                                                  grade_word(fault), down_text(fault->worst),
+                                                  fault_grade_word(fault), down_text(fault->worst),
                                                   comeback_text(fault->worst)));
         }
     }
@@ -210,7 +210,7 @@ static void print_survivors(const Chaos *chaos, FILE *stream)
     for (size_t word = 0; word < COUNT_OF(WORDS_FOR); word++) {
         for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count;
              fault++) {
-            if (strcmp(grade_word(fault), "survived") == 0 && fault->ladder->key &&
+            if (strcmp(fault_grade_word(fault), "survived") == 0 && fault->ladder->key &&
                 strcmp(fault->ladder->key, WORDS_FOR[word][0]) == 0) {
                 fprintf(stream, "%s %s %s", lead,
                         fault_severity_text(fault, fault->ladder->count - 1).text,
@@ -370,57 +370,5 @@ void chaos_print_method(const Chaos *chaos, FILE *stream)
     }
     if (!plan->keeps_load_up) {
         fputs("The load is no steady stream, so it was not kept up after the faults.\n", stream);
-    }
-}
-
-static json_t *verified_seeds(const Run *run)
-{
-    return run->verdict == VERDICT_VALID ? json_pack("[I]", (json_int_t)run->identity.seed)
-                                         : json_array();
-}
-
-static json_t *fault_json(const Chaos *chaos, const Fault *fault)
-{
-    const Blow *blow = fault->why_not ? NULL : fault->worst;
-    return json_pack(
-        "{s:s, s:s, s:o?, s:o, s:I, s:o?, s:o?, s:o, s:o?, s:s*}", "fault", fault->name, "grade",
-        grade_word(fault), "inject", blow ? fault_inject(&chaos->plan, fault, fault->rung) : NULL,
-        "down", blow && blow->down ? json_incref(blow->down) : json_array(), "down_ns",
-        (json_int_t)(blow ? blow->down_ns : 0), "recovery_ns",
-        blow && blow->down && !blow->doubt && blow->comeback == BACK_SEEN && !blow->is_worsening
-            ? json_integer(blow->recovery_ns)
-            : NULL,
-        "seed", blow ? json_integer(chaos->plan.calm[fault->seed_index].identity.seed) : NULL,
-        "verified", verified_seeds(&fault->shown), "load_until_ns",
-        blow ? json_integer(blow->shown_until_ns) : NULL, "reason",
-        fault->why_not ? fault->why_not : fault->doubt);
-}
-
-static json_t *trouble_json(const Run *run)
-{
-    json_t *down = json_array();
-    const char *kind;
-    json_t *requests;
-    double down_ns = 0;
-    json_object_foreach (json_object_get(run->summary, "requests"), kind, requests) {
-        if (figure_at(requests, "down_ns") > 0) {
-            json_array_append_new(down, json_string(kind));
-            down_ns = fmax(down_ns, figure_at(requests, "down_ns"));
-        }
-    }
-    return json_pack("{s:s, s:s, s:n, s:o, s:I, s:n, s:I, s:o}", "fault", "calm", "grade",
-                     run->status == STATUS_WATCHDOG ? "undecided" : "trouble", "inject", "down",
-                     down, "down_ns", (json_int_t)down_ns, "recovery_ns", "seed",
-                     (json_int_t)run->identity.seed, "verified", verified_seeds(run));
-}
-
-void chaos_print_json(const Chaos *chaos, FILE *stream)
-{
-    for (size_t i = 0; i < (chaos->trouble ? 1 : chaos->fault_count); i++) {
-        json_t *line =
-            chaos->trouble ? trouble_json(chaos->trouble) : fault_json(chaos, &chaos->faults[i]);
-        json_dumpf(line, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));
-        fputc('\n', stream);
-        json_decref(line);
     }
 }

@@ -50,10 +50,6 @@ def _line_of_calls(task: Task) -> list[Task]:
     return line
 
 
-def innermost_stay(task: Task) -> Stay:
-    return _stay_of(_line_of_calls(task)[-1])
-
-
 def _own_stop(accounts: Accounts, task: Task) -> Stop:
     stay = _stay_of(task)
     if (task.outcome or stay[0]["ev"] == "backoff") and (fault := last_fault(task)):
