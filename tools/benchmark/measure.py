@@ -9,8 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from extras import autoscaling, caches, causes
+from release import release
 from timing import HERE, MILLION, PARSE_EACH_LINE, SCENARIOS, Bench, Command, row, table
-from waiting import fleet, imports, release
+from waiting import fleet, imports, large_fleet
 
 # Each with the param that sizes it.
 WORKLOADS = {
@@ -95,6 +96,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "release": release,
     "workloads": workloads,
     "fleet": fleet,
+    "large-fleet": large_fleet,
     "caches": caches,
     "autoscaling": autoscaling,
     "causes": causes,

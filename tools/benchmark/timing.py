@@ -28,14 +28,14 @@ class Bench:
         self.build, self.scratch, self.out = build, scratch, scratch / "out"
         self.rounds, self.shrink = rounds, shrink
 
-    def once(self, command: Command) -> Cost:
+    def once(self, command: Command, allowed: tuple[int, ...] = (0, 3)) -> Cost:
         began = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(status)
         # A scaled scenario misses its expectations, which is 3; its evidence is still valid.
-        if process.returncode not in (0, 3):
+        if process.returncode not in allowed:
             sys.exit(f"exit code {process.returncode}: {' '.join(map(str, command))}")
         return Cost(seconds, usage.ru_maxrss / 1024)
 

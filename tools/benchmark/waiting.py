@@ -1,31 +1,11 @@
-"""What users wait for: the lab against its last release, a fleet's studies, and an import."""
+"""What users wait for: a fleet's studies, and an import."""
 
 import gzip
 import json
-import shutil
-import subprocess
 import sys
 from typing import Any
 
-from timing import MILLION, PARSE_EACH_LINE, ROOT, SCENARIOS, Bench, Command, row, table
-
-LAST_RELEASE = "c5cc23c"
-
-
-def release(bench: Bench) -> None:
-    source, archive = bench.scratch / "release", bench.scratch / "release.tar"
-    subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, LAST_RELEASE], check=True)
-    shutil.unpack_archive(archive, source)
-    for command in (["meson", "setup", "build"], ["ninja", "-C", "build"]):
-        subprocess.run(command, cwd=source, check=True, stdout=subprocess.DEVNULL)
-    now = bench.unlogged(SCENARIOS / "mm1.json")
-    # Each run is short, so take many.
-    then: Command = [source / "build/evlab", "run", source / "scenarios/mm1.json", "--no-log"]
-    costs = bench.best(*[then, now] * 10)
-    before, after = min(costs[::2]).seconds, min(costs[1::2]).seconds
-    table("A million M/M/1 requests, unlogged", "Seconds", f"Against {LAST_RELEASE}")
-    row(LAST_RELEASE, f"{before:.3f}", "1.00x")
-    row("This checkout", f"{after:.3f}", f"{after / before:.2f}x")
+from timing import HERE, MILLION, PARSE_EACH_LINE, SCENARIOS, Bench, Command, row, table
 
 
 def fleet(bench: Bench) -> None:
@@ -64,6 +44,22 @@ def fleet(bench: Bench) -> None:
     for name, pair in pairs.items():
         small, large = bench.best(*pair)
         row(name, f"{large.seconds / small.seconds:.1f}x")
+
+
+def large_fleet(bench: Bench) -> None:
+    """A minute of its load fits the default limits, and the 100 s that chaos needs do not."""
+    evlab, path = bench.build / "evlab", HERE / "large_fleet.json"
+    load = ["--set", f"duration={60 // bench.shrink + 1}s"] if bench.shrink > 1 else []
+    studies: dict[str, Command] = {
+        "`run --no-log`": bench.unlogged(path, *load),
+        "`check --no-verify`, 20 seeds": [evlab, "check", path, *load, "--no-verify"],
+    }
+    costs = bench.best(*studies.values())
+    costs.append(bench.once([evlab, "chaos", path, "--out", bench.out], allowed=(4,)))
+    table("200 replicas at 20,000 a second", "Seconds", "Against one run", "Memory")
+    for name, cost in zip([*studies, "`chaos`, until it says what to raise"], costs, strict=True):
+        ratio = cost.seconds / costs[0].seconds
+        row(name, f"{cost.seconds:.1f}", f"{ratio:.1f}x", f"{cost.mebibytes:.0f} MiB")
 
 
 def _spans(documents: list[Any]) -> list[Any]:
