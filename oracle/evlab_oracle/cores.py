@@ -18,6 +18,7 @@ class CoreSupply:
         self.whole_cores = -(-size // BILLION) if self.limited else FOREVER
         # Up to so many tasks surely have a core each.
         self.enough_for = 0 if curve else size // BILLION
+        self.has_a_curve = bool(curve)
         self._curve = [(0, 0), *curve] if curve else []
 
     def in_use(self, tasks: int) -> int:

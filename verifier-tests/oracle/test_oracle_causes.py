@@ -252,7 +252,7 @@ def test_steady_work_is_told_by_its_mean_and_not_by_one_long_sample(lab):
         {"a": [{"sleep": {"uniform": ["100ms", "900ms"]}}]}, {"p": executor(20)}, on="p"
     )
     content["objectives"]["a"]["within"] = "2s"
-    assert 450 <= int(re.search(r"for about (\d+) ms each", why(lab, content))[1]) <= 550
+    assert 450 <= int(re.search(r"each needs about (\d+) ms", why(lab, content))[1]) <= 550
 
 
 @pytest.mark.thorough
@@ -260,4 +260,23 @@ def test_a_crowd_of_over_ten_thousand_is_told_as_a_small_one_is(lab):
     tasks = {"a": [{"hold": "db", "do": [{"sleep": "20ms"}]}]}
     inject = [{"task": "a", "slow": 100, "start": "2s", "until": "30s"}]
     chain = why(lab, loaded(tasks, {"db": semaphore(20)}, rate=600, inject=inject))
-    assert tells(chain, ['"db"', "(sleep) for about 2 s each", "inject[0]"])
+    assert tells(chain, ['"db"', "(sleep), where each needs about 2 s", "inject[0]"])
+
+
+def test_a_mild_fault_is_not_blamed_where_the_load_was_always_too_much(lab):
+    # 120 a second of 110 ms need 13.2 workers.
+    tasks = {"a": [{"sleep": "100ms"}, {"call": "log"}], "log": [{"sleep": "10ms"}]}
+    inject = [{"task": "log", "slow": 3, "start": "2s", "until": "7s"}]
+    content = loaded(tasks, {"p": executor(10)}, rate=120, within="1s", on="p", inject=inject)
+    told = chains(lab.run(content).result.findings, "outage", "overload")
+    assert [tells(each, ["tasks.a[0]", "load[0]"]) for each in told] == [True, True]
+
+
+def test_a_rise_after_a_fault_is_blamed_for_the_overload_that_follows(lab):
+    # Ten workers serve 100 a second.
+    inject = [{"task": "a", "slow": 3, "start": "4s", "until": "12s"}]
+    rate = {"phases": [["0s", 70], ["14s", 140]]}
+    content = loaded({"a": [{"sleep": "100ms"}]}, {"p": executor(10)}, rate, on="p", inject=inject)
+    outage, overload = chains(lab.run(content).result.findings, "outage", "overload")
+    assert ("inject[0]" in outage, "inject[0]" in overload) == (True, False)
+    assert "load[0]" in overload

@@ -118,7 +118,7 @@ class Tracer:
         if stop.ns:
             profile = self._accounts.part(Profile)
             lengths = profile.lengths_of_users if path else profile.lengths_of_bad
-            words += f" for about {roughly(lengths.mean_ns(stop))} each"
+            words += f", where each needs about {roughly(lengths.mean_ns(stop))}"
         part = Part(words, stop.seq, stop.is_minor)
         if vias := _sums([(each.via, weight) for each, weight in alike.items() if each.via]):
             return self._follow(vias, path, at_ns).after(key, part)

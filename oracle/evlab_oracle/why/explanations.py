@@ -91,7 +91,10 @@ def lasting_shortage(episode: Episode) -> Stop | None:
 def slow_start_words(accounts: Accounts, episode: Episode, until_ns: int) -> str | None:
     """How long the replicas that were added meanwhile took to be of use."""
     name, frames = episode.service, episode.whole_run
-    if name is None or not (settings := accounts.scenario.services[name]).autoscale:
+    if name is None:
+        return None
+    settings = accounts.scenario.services[name]
+    if not settings.autoscale and all(each.target != name for each in accounts.scenario.injections):
         return None
     later = (each for each in frames if episode.frames[0].since < each.until <= until_ns)
     if (added := next((each for each in later if each.serving[name].starting), None)) is None:

@@ -7,6 +7,7 @@ from ..accounts.fold import Accounts
 from ..result import Finding
 from ..stops import Stop, percent
 from .chain import Chain, Tracer, has_key
+from .explanations import is_steady
 from .profile import Profile
 
 _ORDER = {"overload": 1, "amplification": 2}
@@ -48,16 +49,37 @@ def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
 def _shared_chain(
     accounts: Accounts, overload: Finding, own: Chain, of_outages: list[tuple[Finding, Chain]]
 ) -> Chain:
-    """The chain of an outage that was in the same lines already, unless others keep them up."""
-    lines = _lines(own)
+    """The chain of an outage that was in the same lines already, if its cause still acts."""
     from_ns, until_ns = _span(accounts, overload)
     for outage, chain in of_outages:
         began, ended = _span(accounts, outage)
-        if lines and lines <= chain.keys and began <= from_ns < min(ended, until_ns):
+        if _lines(own) and _lines(own) <= chain.keys and began <= from_ns < min(ended, until_ns):
             now = _of_overload(accounts, overload, asks_what_keeps_it=True)
-            has_moved = now and not has_key(now.keys, "loop") and not _lines(now) <= chain.keys
-            return now if now and has_moved else chain
+            if now is None or has_key(now.keys, "loop") or now.end == chain.end:
+                return chain
+            has_moved = not _lines(now) <= chain.keys
+            if not has_moved and not _ends_at_a_fault(accounts, chain):
+                return chain
+            if not has_moved and _never_kept_up(accounts, now, until_ns):
+                for each, its in of_outages:
+                    if its.end == chain.end and each.until_ns == outage.until_ns:
+                        each.because = now.links(accounts)
+            return now
     return own
+
+
+def _ends_at_a_fault(accounts: Accounts, chain: Chain) -> bool:
+    return any(chain.end == each.place for each in accounts.scenario.injections)
+
+
+def _never_kept_up(accounts: Accounts, now: Chain, until_ns: int) -> bool:
+    """A steady source is too much for it, though nothing in it serves less for being crowded."""
+    scenario = accounts.scenario
+    is_steady_load = all(is_steady(accounts, each["task"], 0, until_ns) for each in scenario.load)
+    cores = (scenario.cores, *(each.cores for each in scenario.services.values()))
+    can_shrink = any(each.has_a_curve for each in cores)
+    has_lost_replicas = has_key(now.keys, "fewer")
+    return has_key({now.end}, "source") and is_steady_load and not (can_shrink or has_lost_replicas)
 
 
 def _lines(chain: Chain) -> set[Hashable]:

@@ -25,7 +25,7 @@ class Outs:
         # By "unready" or "ejection", and service: the first one's replica, time and `seq`.
         self.first_out: dict[tuple[str, str], tuple[int, int, int]] = {}
         self.added_at: dict[Replica, int] = {}
-        # By service: when each new replica was added, and when it had started up.
+        # By service: when each replica was added or first restarted, and when it had started up.
         self.starts: dict[str, list[tuple[int, int]]] = {}
         # By service: those that were taken out, the latest last.
         self._why_out: dict[str, dict[int, Stop]] = {}

@@ -58,6 +58,11 @@ def fail_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
         accounts.part(Outs).opener = _stop(accounts, replica, words, via)
 
 
+@on("restarted")
+def restart(accounts: Accounts, nobody: Task, event: Json) -> None:
+    accounts.part(Outs).added_at.setdefault(accounts.replica(event), accounts.now)
+
+
 @on("started_up")
 def time_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
     outs, replica = accounts.part(Outs), accounts.replica(event)

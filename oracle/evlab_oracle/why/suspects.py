@@ -96,7 +96,8 @@ class Suspects:
             if is_on and any(
                 each.kind in (None, kind) for kind in rate_kinds(self._accounts) & roots
             ):
-                words = f'more of "{user.root}" came than before'
+                usual = "before" if each.start else "its `rate` says"
+                words = f'more of "{user.root}" came than {usual}'
                 via = injected(each, frame.seq)
                 yield (
                     Stop(("more", user.root), words, frame.seq, via, is_minor=True),
@@ -173,7 +174,7 @@ class Suspects:
             fault = commonest(faults)
             # Attempts of earlier requests fall into the span too.
             now = min(now, accounts.part(Callers).most_attempts(name))
-            words = f'"{name}" made {now:,.1f} attempts a request, against {before:.1f} before'
+            words = f'"{name}" made {now:,.1f} attempts a call, against {before:.1f} before'
             yield Stop(("retry", name), words, fault.seq, fault)
 
     def _why_new(self, resource: str) -> Stop | None:
