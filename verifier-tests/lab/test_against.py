@@ -45,6 +45,7 @@ def down(seconds, share=1):
         (service(work="12ms"), service(), 3, "response p99 rose"),
         (service(work="10.5ms"), service(), 0, "+5%"),
         (service(**down(5)), service(**down(5, 0.5)), 0, "at a COST"),
+        (service(work="100ms", **down(5)), service(**down(5)), 3, "response p99 rose"),
         (service() | {"load": []}, service(), 4, "has no requests now"),
         (service(cases={"x": {}}), service(cases={"x": {}, "y": {}}), 0, "y: DROPPED"),
         (service(**down(8)), service(**down(5)), 3, "time down rose from 5 s to 8 s"),
@@ -147,3 +148,12 @@ def test_a_varied_duration_is_also_a_number(lab, study):
     text = lab.evlab(study, path, "--vary", "w=1ms,2s", "--no-verify", "--csv", "-").stdout
     pairs = {(row["w"], row["w_ns"]) for row in csv.DictReader(text.splitlines())}
     assert pairs == {("1ms", "1000000"), ("2s", "2000000000")}
+
+
+def test_a_large_rise_fails_however_widely_it_varies(lab):
+    # At 99% load the p99 is many times that at 33%, and differs much from seed to seed.
+    def pooled(threads):
+        load = [{"task": "a", "on": "p", "rate": 99, "until": "20s"}]
+        return scenario({"a": [{"sleep": {"exp": "10ms"}}]}, load, {"p": executor(threads)})
+
+    assert against(lab, pooled(1), pooled(3))[0] == 3

@@ -94,15 +94,17 @@ typedef struct {
     double chance; /* below which one figure's rise is no accident */
 } Pair;
 
-/* A paired t-test, on one side. */
+/* A paired t-test, on one side. Times are compared by their ratio, since a large rise also
+ * spreads them. */
 static double chance_of_the_rise(const Pair *pair, const char *kind, size_t yardstick)
 {
     double count = 0;
     double mean = 0;
     double squares = 0;
     for (size_t seed = 0; seed < pair->new->seeds; seed++) {
-        double rise = measure(pair->new, pair->index, seed, kind, yardstick) -
-                      measure(pair->old, pair->change->old_index, seed, kind, yardstick);
+        double after = measure(pair->new, pair->index, seed, kind, yardstick);
+        double before = measure(pair->old, pair->change->old_index, seed, kind, yardstick);
+        double rise = yardstick == BY_P99 ? log1p(after) - log1p(before) : after - before;
         if (!isnan(rise)) {
             double from_mean = rise - mean;
             mean += from_mean / ++count;
@@ -117,6 +119,28 @@ static double chance_of_the_rise(const Pair *pair, const char *kind, size_t yard
                : 0;
 }
 
+static bool doubled_in_every_seed(const Pair *pair, const char *kind, size_t yardstick)
+{
+    for (size_t seed = 0; seed < pair->new->seeds; seed++) {
+        if (!(measure(pair->new, pair->index, seed, kind, yardstick) >
+              2 * measure(pair->old, pair->change->old_index, seed, kind, yardstick))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A fix may shed a kind while it is down anyway. That leaves its usual request as quick. */
+static bool may_be_shed(const Pair *pair, const char *kind)
+{
+    size_t old = pair->change->old_index;
+    bool was_mostly_good = check_spread(pair->old, old, kind, "good_share", false).median > 2.0 / 3;
+    bool is_slower = check_spread(pair->new, pair->index, kind, "response_ns.p50", false).least >
+                     2 * check_spread(pair->old, old, kind, "response_ns.p50", false).most;
+    return check_spread(pair->old, old, kind, "down_ns", false).median > 0 &&
+           !(was_mostly_good && is_slower);
+}
+
 static void compare_figure(const Pair *pair, const char *kind, size_t yardstick)
 {
     Change *change = pair->change;
@@ -126,11 +150,11 @@ static void compare_figure(const Pair *pair, const char *kind, size_t yardstick)
         return;
     }
     double chance = chance_of_the_rise(pair, kind, yardstick);
-    bool has_few_seeds = pair->new->seeds < FEWEST_SEEDS_TO_ACQUIT;
-    bool is_a_cost = yardstick != BY_TIME_DOWN &&
-                     check_spread(pair->old, change->old_index, kind, "down_ns", false).median > 0;
+    bool cannot_acquit =
+        pair->new->seeds < FEWEST_SEEDS_TO_ACQUIT || doubled_in_every_seed(pair, kind, yardstick);
+    bool is_a_cost = yardstick != BY_TIME_DOWN && may_be_shed(pair, kind);
     bool is_sure = chance < pair->chance;
-    if (!is_sure && chance > 0.05 && !has_few_seeds) {
+    if (!is_sure && chance > 0.05 && !cannot_acquit) {
         return;
     }
     const char *word = is_a_cost ? "cost" : is_sure ? "worse" : "unclear";
@@ -143,7 +167,7 @@ static void compare_figure(const Pair *pair, const char *kind, size_t yardstick)
                                        YARDSTICKS[yardstick].label, figure_text(before, show).text,
                                        figure_text(after, show).text, why));
     change->has_a_cost |= is_a_cost;
-    if (!is_sure && !is_a_cost && has_few_seeds) {
+    if (!is_sure && !is_a_cost && cannot_acquit) {
         change->exit_code = EXIT_UNKNOWN;
     }
     if (!json_object_get(change->changes, kind)) {
