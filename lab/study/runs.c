@@ -80,7 +80,7 @@ static void tell_if_large(const Run *run)
                       run->limit, text_duration(run->duration_ns).text);
     } else if (!forgoes_the_oracle) {
         text_complain("a run has %s events, so verifying one takes minutes and about %.0f GB of "
-                      "disk; a shorter load spares that",
+                      "disk; --no-verify or a shorter load spares that",
                       text_count(run->events).text, (double)run->events * BYTES_AN_EVENT / 1e9);
     }
 }

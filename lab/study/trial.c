@@ -37,7 +37,7 @@ static void explain_watchdog(const Trial *trial, const Tally *tally)
                   trial->identity.case_name, text_duration(tally->duration_ns).text,
                   adjustable ? "limits." : "the largest ", tally->limit, tally->place ? " in " : "",
                   tally->place ? tally->place : "",
-                  adjustable ? "give the scenario an end, or raise the limit"
+                  adjustable ? "give the scenario an end or a shorter load, or raise the limit"
                              : "shorten its waits");
 }
 

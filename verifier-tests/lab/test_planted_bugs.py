@@ -38,7 +38,7 @@ AGAINST_THE_ACCOUNTS = {
     "a rotation that stands still": "policy.balance",
     "two choices that take the busier": "policy.balance",
     "the last replica that is ejected": "policy.ejection",
-    "a probe that kills too soon": "lifecycle.crash",
+    "a probe that kills too soon": "policy.probe",
     "a crash that keeps shared permits": "capacity.conservation",
 }
 

@@ -201,12 +201,12 @@ static void print_survivors(const Chaos *chaos, FILE *stream)
     static const char *const WORDS_FOR[][2] = {
         {"slow", "slower"}, {"fail", "failing"}, {"load", "the load"}};
     size_t count = count_of(chaos, "survived");
-    if (count == 0 || count == chaos->fault_count - count_of(chaos, "untried")) {
-        fputs(count ? "They were tried" : "", stream);
-    } else {
+    bool are_all = count == chaos->fault_count - count_of(chaos, "untried");
+    if (count && !are_all) {
         fprintf(stream, "%zu more %s survived", count, count == 1 ? "was" : "were");
     }
-    const char *lead = ", at up to";
+    bool has_words = count && !are_all;
+    const char *lead = are_all ? "They were tried at up to" : ", at up to";
     for (size_t word = 0; word < COUNT_OF(WORDS_FOR); word++) {
         for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count;
              fault++) {
@@ -216,11 +216,12 @@ static void print_survivors(const Chaos *chaos, FILE *stream)
                         fault_severity_text(fault, fault->ladder->count - 1).text,
                         WORDS_FOR[word][1]);
                 lead = " and";
+                has_words = true;
                 break;
             }
         }
     }
-    fputs(count ? ".\n" : "", stream);
+    fputs(has_words ? ".\n" : "", stream);
 }
 
 static void print_open_ends(const Chaos *chaos, FILE *stream)
