@@ -17,9 +17,11 @@ add_project_arguments(
 # On x86, gcc clears a new task with `rep stos`, which is slow to start.
 add_project_arguments(cc.get_supported_arguments('-mmemset-strategy=libcall:-1:noalign'), language: 'c')
 
-# The core is many small functions, and gcc inlines few of them unless it is asked to.
 if cc.get_id() == 'gcc'
+  # The core is many small functions, and gcc inlines few of them unless it is asked to.
   add_project_arguments('--param=max-inline-insns-auto=100', '--param=inline-unit-growth=100', language: 'c')
+  # It has few loops, and reading two fields at once stalls when they were just written apart.
+  add_project_arguments('-fno-tree-vectorize', language: 'c')
 endif
 
 fs = import('fs')
