@@ -10,7 +10,29 @@ subdir('lab')
 subdir('tools/install')
 
 # The programs stand at the top of the build folder.
-evlab = executable('evlab', 'lab/cli/main.c', dependencies: lab, install: true)
+if get_option('profiled')
+  assert(cc.get_id() == 'gcc', '-Dprofiled=true needs gcc')
+  custom_target(
+    output: 'evlab',
+    command: [
+      files('tools/install/profile-lab'), '@OUTPUT@', '@PRIVATE_DIR@',
+      '-Dpython=' + python,
+      '-Dc_args=' + ' '.join(get_option('c_args') + '-fprofile-partial-training'),
+      '-Dc_link_args=' + ' '.join(get_option('c_link_args')),
+      '-Dpkg_config_path=' + ','.join(get_option('pkg_config_path')),
+    ],
+    env: {'CC': ' '.join(cc.cmd_array())},
+    depend_files: run_command(
+      'find', meson.project_source_root() / 'lab', meson.project_source_root() / 'scenarios', '-type', 'f',
+      check: true,
+    ).stdout().strip().split('\n'),
+    console: true,
+    install: true,
+    install_dir: get_option('bindir'),
+  )
+else
+  executable('evlab', 'lab/cli/main.c', dependencies: lab, install: true)
+endif
 
 homes = {
   'oracle': meson.project_source_root() / 'oracle',

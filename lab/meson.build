@@ -214,7 +214,7 @@ lab_dependencies = [
   cc.find_library('m'),
 ]
 lab = declare_dependency(
-  link_with: static_library('lab', lab_sources, dependencies: lab_dependencies),
+  link_with: static_library('lab', lab_sources, dependencies: lab_dependencies, build_by_default: false),
   include_directories: '.',
   dependencies: lab_dependencies,
 )

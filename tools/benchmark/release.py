@@ -26,42 +26,46 @@ def _build(source: Path, folder: Path, *options: str) -> Path:
     return folder
 
 
-def _labs(bench: Bench, then: Path, scenarios: Path) -> None:
-    table("Unlogged", "Seconds", f"Against {LAST_RELEASE}")
+def _compare(bench: Bench, name: str, runs: list[Command], repeats: int) -> None:
+    """The release's run comes first."""
+    costs = bench.best(*runs * repeats)
+    before, *after = (min(costs[index :: len(runs)]).seconds for index in range(len(runs)))
+    row(name, f"{before:.3g}", *(f"{each / before:.2f}x" for each in after))
+
+
+def _labs(bench: Bench, builds: list[Path], scenarios: Path) -> None:
+    table("Unlogged", f"{LAST_RELEASE}, seconds", "Plain", "Profiled")
     for name, (file, *options) in _UNLOGGED.items():
         runs: list[Command] = [
-            [build / "evlab", "run", scenarios / file, *options, "--no-log"]
-            for build in (then, bench.build)
+            [build / "evlab", "run", scenarios / file, *options, "--no-log"] for build in builds
         ]
-        # Each run is short, so take many.
-        costs = bench.best(*runs * 20)
-        before, after = min(costs[::2]).seconds, min(costs[1::2]).seconds
-        row(name, f"{after:.4f}", f"{after / before:.2f}x")
+        _compare(bench, name, runs, repeats=20)
 
 
-def _oracles(bench: Bench, then: Path, scenarios: Path) -> None:
+def _oracles(bench: Bench, builds: list[Path], scenarios: Path) -> None:
     """Each verifies what its own lab wrote."""
-    compiled = _build(ROOT, bench.scratch / "compiled", "-Dmypyc=true")
     table("`verify`", f"{LAST_RELEASE}, seconds", "Plain", "Compiled")
     for name, (file, case) in _VERIFIED.items():
         runs: list[Command] = []
-        for index, build in enumerate((then, bench.build, compiled)):
+        for index, build in enumerate(builds):
             out = bench.scratch / f"capture-{index}"
             shutil.rmtree(out, ignore_errors=True)
             path = scenarios / f"{file}.json"
             bench.once([build / "evlab", "run", path, "--case", case, "--out", out])
             runs.append([build / "evlab-oracle", "verify", out])
-        costs = bench.best(*runs * 3)
-        before, *after = (min(costs[index::3]).seconds for index in range(3))
-        row(name, f"{before:.2f}", *(f"{each / before:.2f}x" for each in after))
+        _compare(bench, name, runs, repeats=3)
 
 
 def release(bench: Bench) -> None:
     source, archive = bench.scratch / "release", bench.scratch / "release.tar"
     subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, LAST_RELEASE], check=True)
     shutil.unpack_archive(archive, source)
-    then = _build(source, source / "build")
+    builds = [
+        _build(source, source / "build"),
+        bench.build,
+        _build(ROOT, bench.scratch / "fast", "-Dprofiled=true", "-Dmypyc=true"),
+    ]
     for package in (source / "oracle", ROOT / "oracle"):
         compileall.compile_dir(package, quiet=1)
-    _labs(bench, then, source / "scenarios")
-    _oracles(bench, then, source / "scenarios")
+    _labs(bench, builds, source / "scenarios")
+    _oracles(bench, builds, source / "scenarios")
