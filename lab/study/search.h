@@ -16,8 +16,8 @@ typedef struct Search {
     const char *case_name;
     char *name; /* of the parameter */
     Range range;
+    char *folder; /* for the captures that it keeps */
     bool seeks_largest;
-    char *folder;       /* for the captures that it keeps */
     bool trusts_claims; /* until the oracle has overturned an answer */
     Probe **tried;
     size_t tried_count, capacity;

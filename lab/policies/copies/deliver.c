@@ -95,10 +95,10 @@ static Flow finish(Engine *engine, Task *task, Error result, Error cause)
 
 static Flow look(Engine *engine, Task *task, const DeliverSpec *spec, Message *message)
 {
-    if (task_failing(task)) {
-        message->current = NULL; /* its interrupted fork has let go of it */
-    }
     if (copies_were_interrupted(task)) {
+        if (task_failing(task)) {
+            message->current = NULL; /* its interrupted fork has let go of it */
+        }
         return finish(engine, task, ERROR_INTERRUPTED, ERROR_NONE);
     }
     if (family_count(task).completed > 0) {

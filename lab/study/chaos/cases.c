@@ -86,6 +86,7 @@ static json_t *calm_case(const Plan *plan)
  * as the fault; or failing that the one with the longest. */
 static size_t plain_place(const Plan *plan, const Fault *fault)
 {
+    INVARIANT(fault->worst);
     size_t best = (size_t)(fault->worst - fault->blows);
     int64_t longest_ns = 0;
     for (size_t rung = fault->rung; fault->worst->grade == GRADE_SPREADS &&
