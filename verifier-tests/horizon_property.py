@@ -101,10 +101,18 @@ class Waits:
             return self.of_join(task, event)
         if on == "permit":
             raw = [t for t in self.live if self.roots[t] in self.raw[event["res"]]]
-            return self.holders[event["res"]], raw
+            return self.holders[event["res"]], raw + self.signallers(event["res"])
         if on == "gate":
             return self.of_gate(event["res"])
         return [], []
+
+    def signallers(self, name):
+        """A permit that nobody owns may come from anyone who releases it."""
+        name = name.partition("@")[0]
+        if self.resources[name].get("owned", True):
+            return []
+        steps = {task: json.dumps(self.kinds.get(each["kind"])) for task, each in self.live.items()}
+        return [task for task in steps if f'"release": "{name}"' in steps[task]]
 
     def of_pool(self, name):
         """One that is yet to grow on a timer holds nobody up for sure."""
