@@ -9,7 +9,8 @@
 
 static void add_runs(Sheets *sheets, const Candidate *candidate)
 {
-    for (const Run *run = candidate->runs; run < candidate->runs + candidate->run_count; run++) {
+    for (size_t i = 0; i < candidate->run_count; i++) {
+        const Run *run = &candidate->runs[i];
         json_t *labels = json_object();
         const char *name;
         json_t *value;

@@ -61,7 +61,8 @@ void timeline_add(Timeline *timeline, int64_t submitted_ns, bool good, int64_t h
 int64_t timeline_length(const Timeline *timeline)
 {
     int64_t last_ns = -1;
-    for (const Slot *slot = timeline->slots; slot < timeline->slots + timeline->count; slot++) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        const Slot *slot = &timeline->slots[i];
         if (slot->offered > 0) {
             last_ns = larger(last_ns, larger(slot->from_ns, slot->hang_until_ns - 1));
         }
@@ -75,7 +76,8 @@ Timeline timeline_thinned(const Timeline *timeline)
     for (int64_t last = timeline_length(timeline) - 1; last >= MOST_SLOTS_LISTED; last /= 2) {
         thinned.slot_ns *= 2;
     }
-    for (const Slot *slot = timeline->slots; slot < timeline->slots + timeline->count; slot++) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        const Slot *slot = &timeline->slots[i];
         if (slot->offered > 0) {
             Slot *wide = latest_slot(&thinned, slot->from_ns);
             wide->offered += slot->offered;

@@ -69,7 +69,8 @@ static void find_spells(Scan *scan, const Timeline *timeline)
 {
     int64_t reached_ns = 0;
     int64_t hang_until_ns = 0;
-    for (const Slot *slot = timeline->slots; slot < timeline->slots + timeline->count; slot++) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        const Slot *slot = &timeline->slots[i];
         if (slot->offered == 0) {
             continue;
         }

@@ -92,7 +92,8 @@ static bool eases(const Watch *watch, const Kind *kind)
     double good[4] = {0};
     const Timeline *timeline = &watch->tally->timelines[kind->index];
     int64_t quarter_ns = (watch->until_ns - watch->end_ns) / 4 + 1;
-    for (const Slot *slot = timeline->slots; slot < timeline->slots + timeline->count; slot++) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        const Slot *slot = &timeline->slots[i];
         if (watch->end_ns <= slot->from_ns && slot->from_ns < watch->until_ns) {
             offered[(slot->from_ns - watch->end_ns) / quarter_ns] += (double)slot->offered;
             good[(slot->from_ns - watch->end_ns) / quarter_ns] += (double)slot->good;
