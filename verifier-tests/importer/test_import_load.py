@@ -71,6 +71,7 @@ def test_an_ambiguous_table_is_refused_with_its_cause(lab, saved, cause):
     assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.thorough
 def test_a_short_peak_in_a_long_day_keeps_its_height(lab):
     peak = [50_003 + n // 50 for n in range(1000)]
     (source,), _, _ = load_of(lab, access_log(sorted([*range(0, 86_400, 4), *peak])))

@@ -331,6 +331,7 @@ def test_a_breaker_that_is_merely_still_open_is_not_metastable(lab):
     assert lab.run(content).warnings & {"outage", "metastable"} == {"outage"}
 
 
+@pytest.mark.thorough
 def test_a_storm_that_begins_after_its_trigger_is_metastable(lab):
     """Calls queue for 5 s before the first times out, and by then the trigger is over."""
     call = {"call": "a", "on": "p", "timeout": "5s"}

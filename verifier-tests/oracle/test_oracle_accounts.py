@@ -80,6 +80,7 @@ def scrambled_logs(lab, seed, count):
 
 
 @pytest.mark.parametrize("batch", range(3))
+@pytest.mark.thorough
 def test_what_the_accounts_alone_refuse_both_layers_refuse_no_later(lab, batch):
     refused = 0
     for seed in range(batch * 10, batch * 10 + 10):

@@ -62,6 +62,7 @@ def test_a_shipped_incident_is_told_as_it_happened(lab, name, case):
     assert all(len(each.because) <= 6 for each in run.result.findings)
 
 
+@pytest.mark.thorough
 def test_every_command_gives_the_chain(lab):
     path = SCENARIOS / "incidents/pool-wait-unbounded.json"
     ran = lab.evlab("run", path, "--case", "reported", "--verify")
@@ -119,6 +120,7 @@ def test_slow_misses_lead_to_the_flush(lab):
     assert tells(chain, ["redis", "inject[0] flushed"])
 
 
+@pytest.mark.thorough
 def test_more_calls_a_request_are_not_laid_on_the_load(lab):
     rounds = {"phases": [["0s", 1], ["20s", 8]]}
     tasks = {
