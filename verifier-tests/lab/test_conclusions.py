@@ -320,6 +320,17 @@ def test_a_backlog_that_drains_is_not_metastable(lab):
     assert "never" not in text
 
 
+@pytest.mark.parametrize(("rate", "is_too_much"), [(110, True), (90, False)])
+def test_a_load_that_was_always_too_much_is_said_beside_the_trigger(lab, rate, is_too_much):
+    """It serves 100 a second. At 90 a second only the retries keep it down."""
+    call = {"call": "a", "on": "p", "timeout": "3s"}
+    tasks = {"r": [{"retry": "again", "attempts": 2, "do": [call]}], "a": [{"sleep": "10ms"}]}
+    load = [{"task": "r", "rate": rate, "arrivals": "even", "until": "50s"}]
+    run = lab.run(scenario(tasks, load, {"p": executor()}, inject=[fault(15, 20, slow=10)]))
+    (message,) = (each.message for each in run.result.findings if each.name == "metastable")
+    assert ("the load alone may be too much" in message) == is_too_much
+
+
 def test_a_breaker_that_is_merely_still_open_is_not_metastable(lab):
     tasks = {"r": [{"guard": "b", "do": [{"call": "a"}]}], "a": [{"sleep": "1ms"}]}
     content = scenario(

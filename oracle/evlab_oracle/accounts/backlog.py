@@ -1,6 +1,6 @@
 """Enters the backlog: tasks that are queued, blocked, in a backoff, or short of a core."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 
 from ..formats import ANY_OUTCOME
@@ -76,6 +76,12 @@ class Backlog:
             least = min(least, FEWEST_POINTS)
         calm = [each for each in self._calm_stretches(count) if len(each) >= least]
         return later_half(calm[-1]) if calm and series.growth(calm[-1]) else range(0)
+
+    def grew_before_any_fault(self) -> bool:
+        series = self.series
+        injections = self._accounts.scenario.injections
+        starts = (e.start for e in injections if e.is_fault(series.first_at, series.last_at))
+        return series.growth(range(bisect_left(series.times, min(starts, default=0)))) > 0
 
     def rise(self, points: range) -> int:
         return self.series.values[points[-1]] - self.series.values[points[0]] if points else 0

@@ -123,6 +123,8 @@ def _metastable(accounts: Accounts, last: Outage, over: int) -> Finding:
         if each.until == FOREVER and each.start < last.until_ns and each.changes_something:
             message += f"; {each.place} never ends, and may be the cause"
             break
+    if accounts.format.number >= 3 and accounts.part(Backlog).grew_before_any_fault():
+        message += "; but the backlog grew before any fault, so the load alone may be too much"
     since = last._replace(from_ns=max(over, last.from_ns))
     late = _by_reason(accounts, last.kind, _during(accounts, since))
     return Finding("metastable", message, _lines(late), time_ns=over)
