@@ -81,6 +81,13 @@ def test_a_message_that_outlasts_its_visibility_is_delivered_again():
     assert summary["tasks"]["work"]["wasted_ns"] == (10 + 20) * MS
 
 
+def test_a_deadlock_calls_a_delivery_by_its_own_name():
+    scenario = delivering(on="pool", attempts=1)
+    scenario |= {"resources": {"pool": executor(1)}, "load": [burst("job", on="pool")]}
+    deadlock = findings(record(scenario).verify())["deadlock"]
+    assert deadlock.groups[0].doing.endswith("wait in tasks.job[0] (deliver)")
+
+
 def test_a_dead_letter_has_the_cause_of_its_last_failure():
     wrong, late = (
         [{"fail": {"cycle": c}, "error": e}] for c, e in (([1, 0], "invalid"), ([1], "open"))

@@ -85,6 +85,7 @@ class Deliver(RacingStep):
         self.attempts = self.times = keys.value("attempts", count, "unlimited")
         self.requeues = keys.word("on_failure", "wait", "requeue") == "requeue"
         self.effects = [*self.effects, CANCELS]
+        self.wait_words = "deliver"
 
     def follow(self, task: Task) -> Flow:
         visibility = self.run.take(self.visibility, task)
