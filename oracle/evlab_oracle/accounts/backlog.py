@@ -43,15 +43,18 @@ class Backlog:
         self.series.add(parts.total())
         self.details[accounts.now] = accounts.seq, parts.most_common(1)[0][0]
 
-    def faults(self, kind: str) -> list[Injection]:
-        """The injections that began in this run, and are faults that could touch that kind."""
+    def _begun_faults(self) -> list[Injection]:
         accounts, load = self._accounts, self.series
-        begun = [
+        return [
             each
             for each in accounts.scenario.injections
             if each.start < accounts.now and each.is_fault(load.first_at, max(0, load.last_at))
         ]
-        return accounts.part(_links).reaching(kind, begun) if begun else []
+
+    def faults(self, kind: str) -> list[Injection]:
+        """The injections that began in this run, and are faults that could touch that kind."""
+        begun = self._begun_faults()
+        return self._accounts.part(_links).reaching(kind, begun) if begun else []
 
     def _calm_stretches(self, count: int) -> list[range]:
         """Of the first so many points: the rows during which no fault was in force."""
@@ -78,10 +81,8 @@ class Backlog:
         return later_half(calm[-1]) if calm and series.growth(calm[-1]) else range(0)
 
     def grew_before_any_fault(self) -> bool:
-        series = self.series
-        injections = self._accounts.scenario.injections
-        starts = (e.start for e in injections if e.is_fault(series.first_at, series.last_at))
-        return series.growth(range(bisect_left(series.times, min(starts, default=0)))) > 0
+        first = min((each.start for each in self._begun_faults()), default=0)
+        return self.series.growth(range(bisect_left(self.series.times, first))) > 0
 
     def rise(self, points: range) -> int:
         return self.series.values[points[-1]] - self.series.values[points[0]] if points else 0
