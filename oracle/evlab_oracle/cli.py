@@ -12,8 +12,8 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from . import __version__
-from .processors import processors
 from .result import EXIT_BUG, EXIT_USAGE, Result, worst_exit_code
+from .running.processors import processors
 from .terminal import Progress, render, render_total, safe, wants_colour
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -196,7 +196,7 @@ def _verify_all(captures: list[str], progress: Progress) -> Iterator[Result]:
         for path in captures:
             yield verify(path, on_progress=lambda n: progress.show(f"verified {n:,} events"))
         return
-    from .parallel import verify_in_parallel
+    from .running.parallel import verify_in_parallel
 
     def show(done: int) -> None:
         progress.show(f"verified {done:,} of {len(captures):,} captures")

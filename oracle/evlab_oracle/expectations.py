@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from .model.scenario import Scenario
+from .model.values import BadScenario, number
 from .result import FAULTS, Expectation, Finding, Json
-from .scenario import Scenario
 from .units import counted, parse_duration
-from .values import BadScenario, number
 
 _OF_A_KIND = re.compile(r"(windows\.[^.]*\.)?(tasks|requests)\.([^.]*)\.([^.]*)(?:\.[^.]*)?")
 # The figures that depend on which tasks completed and which failed, besides the shares.

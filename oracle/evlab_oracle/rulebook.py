@@ -19,12 +19,12 @@ from .accounts.fold import Accounts
 from .accounts.hooks import Hooks
 from .conformance.build import build_run
 from .conformance.sources import LoadedRun
-from .formats import compose
 from .health import aftermath, uncovered
+from .log.formats import compose
+from .model.scenario import Scenario
 from .policies.language import POLICIES
 from .result import Json, LineOf
 from .rules import Rule, claim, closure, form, lifecycle, policy, time
-from .scenario import Scenario
 from .why import profile, replicas, trail
 
 _FAMILIES = ("form", "lifecycle", "capacity", "policy", "time", "closure", "claim")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from .injections import Injection
+from .model.injections import Injection
 from .units import BILLION, FOREVER, format_duration
 
 # Crashes can lead to crashes without end.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from .expectations import meets
-from .formats import ANY_OUTCOME
+from .log.formats import ANY_OUTCOME
 from .result import (
     EXIT_UNEXPECTED,
     EXIT_UNKNOWN,

@@ -8,20 +8,21 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
-from . import expectations, layers
+from . import expectations
 from .accounts.fold import Accounts
 from .accounts.observed import ObservedAccounts
 from .accounts.requests import served
 from .accounts.state import Pool
 from .accounts.summary import summarize
-from .formats import unknown_in
 from .health.findings import collect
 from .health.standstill import Standstill
-from .reader import EventCallback, Reader, parse_object
+from .log.formats import unknown_in
+from .log.reader import EventCallback, Reader, parse_object
+from .model.values import BadScenario
 from .result import Finding, Json, Result
 from .rulebook import CONFORMANCE, RULES, Rulebook
 from .rules import Broken, claim, form
-from .values import BadScenario
+from .running import layers
 
 LOG_NAME = "events.jsonl"
 STANDARD_INPUT = "-"

@@ -26,13 +26,11 @@ BUSY = (
     "policies/*",
     *(f"why/{name}" for name in ("blame", "costs", "profile", "replicas", "trail", "work")),
     *(f"health/{name}" for name in ("aftermath", "awaited", "suspect")),
-    "cores",
-    "injections",
-    "layers",
-    "reader",
+    "log/reader",
+    *(f"model/{name}" for name in ("cores", "injections", "values")),
+    "running/layers",
     "stops",
     "units",
-    "values",
 )
 # These run once, or compute with floats, which mypyc keeps apart from integers.
 PLAIN = (

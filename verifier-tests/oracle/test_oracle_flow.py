@@ -6,8 +6,8 @@ import pytest
 from forged_flow import FOR_THE_ACCOUNTS, hedging, injected, relay
 from oracle_kit import burst, findings, jobs, observed, record, rules, run_oracle, sleep
 
-from evlab_oracle.formats import OUTCOMES
-from evlab_oracle.injections import multiplied, origins
+from evlab_oracle.log.formats import OUTCOMES
+from evlab_oracle.model.injections import multiplied, origins
 from evlab_oracle.units import BILLION, LARGEST_VALUE
 from harness import GATE, executor, quietly
 

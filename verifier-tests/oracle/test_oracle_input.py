@@ -11,7 +11,7 @@ from oracle_kit import burst, findings, jobs, record, rules, sleep, verify_bytes
 from oracle_originals import crowd
 from test_oracle_observed import busy_program
 
-from evlab_oracle.reader import LINE_LIMIT_BYTES
+from evlab_oracle.log.reader import LINE_LIMIT_BYTES
 from evlab_oracle.terminal import render
 from evlab_oracle.verify import verify
 from harness import executor, semaphore, stealing

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from evlab_oracle.reconciling import leeway, next_move
-from evlab_oracle.scaling import Sample, decide, recommend
-from evlab_oracle.services import Autoscaling
+from evlab_oracle.model.reconciling import leeway, next_move
+from evlab_oracle.model.scaling import Sample, decide, recommend
+from evlab_oracle.model.services import Autoscaling
 from harness import ROOT, SECOND
 
 

@@ -8,7 +8,7 @@ import pytest
 from oracle_kit import rules
 from oracle_originals import crowd
 
-from evlab_oracle.formats import Vocabulary, compose
+from evlab_oracle.log.formats import Vocabulary, compose
 from evlab_oracle.policies.language import POLICIES
 from harness import ROOT
 
@@ -21,7 +21,7 @@ LAYERS = [
     {"why"},
     {"health"},
     {"policies"},
-    {"rulebook", "layers", "verify", "parallel"},
+    {"rulebook", "running", "verify"},
     {"views", "cli", "__main__"},
 ]
 

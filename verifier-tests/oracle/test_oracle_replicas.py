@@ -5,8 +5,8 @@ from forged_replicas import deploying, overfull, scaling, service_of
 from forged_services import fleet
 from oracle_kit import findings, rules, run_oracle, sleep
 
-from evlab_oracle.cores import read_cores
-from evlab_oracle.keys import Keys
+from evlab_oracle.model.cores import read_cores
+from evlab_oracle.model.keys import Keys
 from harness import MS, semaphore
 
 PROBE = {"task": "ping"}

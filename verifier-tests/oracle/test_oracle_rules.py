@@ -10,8 +10,8 @@ import rules_page
 from oracle_kit import rules, run_oracle
 from oracle_originals import crowd
 
+from evlab_oracle.model.values import JavaRandom
 from evlab_oracle.rulebook import RULES
-from evlab_oracle.values import JavaRandom
 from which_build import IS_COMPILED
 
 FORGERIES = [

@@ -118,7 +118,7 @@ def test_a_task_that_has_ended_leaves_only_its_samples(tmp_path, monkeypatch):
     # The profile grows with the logarithm of a run, which in so short a one looks linear.
     monkeypatch.setattr("evlab_oracle.why.profile._FRAMES_TO_THE_RUN", 2)
     # Memory is traced in this process alone.
-    monkeypatch.setattr("evlab_oracle.sidecar._can_fork", lambda: False)
+    monkeypatch.setattr("evlab_oracle.running.sidecar._can_fork", lambda: False)
     call = {"call": "child", "on": "pool", "timeout": "1ms", "on_timeout": "interrupt"}
     steps = [{"retry": "again", "attempts": 1, "do": [{"hold": "db", "do": [call]}]}]
 

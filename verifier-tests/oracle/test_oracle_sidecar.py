@@ -8,8 +8,8 @@ import sys
 import pytest
 from oracle_kit import burst, jobs, record, run_oracle, sleep
 
-from evlab_oracle.layers import LARGE_BYTES
-from evlab_oracle.processors import processors
+from evlab_oracle.running.layers import LARGE_BYTES
+from evlab_oracle.running.processors import processors
 from evlab_oracle.verify import verify
 from harness import executor
 from which_build import PACKAGES
@@ -71,7 +71,7 @@ def test_the_answer_is_that_of_one_process(tmp_path, edit, rule):
 
 def beside(consume):
     script = (
-        "import os, signal\nfrom evlab_oracle.sidecar import consume_beside\n"
+        "import os, signal\nfrom evlab_oracle.running.sidecar import consume_beside\n"
         f"print(os.getpid() != consume_beside({consume}, range(100_000)))"
     )
     environment = os.environ | {"PYTHONPATH": str(PACKAGES)}

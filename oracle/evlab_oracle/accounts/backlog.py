@@ -3,9 +3,9 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 
-from ..formats import ANY_OUTCOME
-from ..injections import Injection
-from ..links import Links
+from ..log.formats import ANY_OUTCOME
+from ..model.injections import Injection
+from ..model.links import Links
 from ..result import Json
 from .fold import Accounts
 from .hooks import Hooks

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from heapq import heapify, heappop, heappush
 
-from ..services import ServiceSettings
+from ..model.services import ServiceSettings
 
 
 def members(mask: int) -> Iterator[int]:

@@ -5,7 +5,7 @@ that may still be on their way, and each is unwound through the scenario's steps
 event shows how far the task has got. More than one is on its way only within a `finally`.
 """
 
-from ..formats import OUTCOMES
+from ..log.formats import OUTCOMES
 from ..result import Json
 from ..units import FOREVER
 from .families import children_joined

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from ..formats import OUTCOMES
+from ..log.formats import OUTCOMES
 from ..result import Json
 from ..units import FOREVER
 from .fold import Accounts

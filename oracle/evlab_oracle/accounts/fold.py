@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, Protocol, TypeVar
 
-from ..formats import ANY_OUTCOME, Format
+from ..log.formats import ANY_OUTCOME, Format
+from ..model.scenario import Scenario
+from ..model.services import ServiceSettings
 from ..result import Json, LineOf
 from ..rules import Broken, form, quote
-from ..scenario import Scenario
-from ..services import ServiceSettings
 from .hooks import (
     ANY_OF_A_TASK,
     CLOSE,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from ..formats import ANY_OUTCOME
+from ..log.formats import ANY_OUTCOME
 from ..result import Json
 from ..rules import describe, quote
 from ..units import FOREVER, counted

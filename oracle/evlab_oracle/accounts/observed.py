@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..formats import ANY_OUTCOME, Format
+from ..log.formats import ANY_OUTCOME, Format
+from ..model.scenario import Scenario
+from ..model.values import BadScenario
 from ..result import Json, LineOf
-from ..scenario import Scenario
 from ..units import FOREVER
-from ..values import BadScenario
 from .families import ORPHAN, WASTE
 from .fold import LEAVE_A_WAIT_ALONE, Accounts
 from .hooks import ANY_OF_A_TASK, CLOSE, Hooks, Objection

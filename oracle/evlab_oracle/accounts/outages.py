@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from ..injections import Injection
+from ..model.injections import Injection
+from ..model.scenario import Objective
 from ..result import Json
-from ..scenario import Objective
 from ..units import BILLION, FOREVER
 
 _MOST_SLOTS_LISTED = 2000

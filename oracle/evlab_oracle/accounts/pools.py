@@ -1,6 +1,6 @@
 """Enters what happens in the queues and on the threads of pools."""
 
-from ..formats import ANY_OUTCOME
+from ..log.formats import ANY_OUTCOME
 from ..result import Json
 from ..units import FOREVER
 from .fold import Accounts

@@ -1,7 +1,7 @@
 """The tasks that compute on some cores, and how much of them they use."""
 
-from ..cores import CoreSupply
-from ..services import ServiceSettings
+from ..model.cores import CoreSupply
+from ..model.services import ServiceSettings
 from ..units import BILLION
 from .state import Replica
 

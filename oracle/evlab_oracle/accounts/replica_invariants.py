@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import partial
 
-from ..formats import OUTCOMES
+from ..log.formats import OUTCOMES
 from ..result import Json
 from ..rules import describe
 from ..units import FOREVER, counted

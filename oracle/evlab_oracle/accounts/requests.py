@@ -7,9 +7,9 @@ from itertools import chain, compress
 from operator import add
 from typing import NamedTuple
 
-from ..formats import ANY_OUTCOME, CAUSES
+from ..log.formats import ANY_OUTCOME, CAUSES
+from ..model.scenario import Objective
 from ..result import Json, Outage, Served
-from ..scenario import Objective
 from ..units import FOREVER, LARGEST_INTEGER, share
 from .backlog import Backlog
 from .fold import Accounts

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
-from ..reconciling import Leeway, leeway, next_move
-from ..services import ServiceSettings
+from ..model.reconciling import Leeway, leeway, next_move
+from ..model.services import ServiceSettings
 from ..units import BILLION
 from .balancer import Balancer
 

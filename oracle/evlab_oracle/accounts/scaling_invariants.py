@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from ..model.scaling import Remembered, decide
+from ..model.services import Autoscaling
 from ..result import Json
 from ..rules import describe
-from ..scaling import Remembered, decide
-from ..services import Autoscaling
 from ..units import counted
 from .fold import Accounts
 from .hooks import CLOSE, Hooks, Objection

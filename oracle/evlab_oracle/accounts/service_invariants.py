@@ -3,9 +3,9 @@
 from collections import Counter
 from functools import partial
 
+from ..model.services import Probing
 from ..result import Json
 from ..rules import describe
-from ..services import Probing
 from ..units import FOREVER
 from .fold import Accounts
 from .hooks import ANY_OF_A_TASK, CLOSE, WITH_A_RESOURCE, Hooks, Objection

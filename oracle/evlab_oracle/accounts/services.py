@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from functools import partial
 from math import log
 
-from ..formats import OUTCOMES
-from ..injections import Injection
+from ..log.formats import OUTCOMES
+from ..model.injections import Injection
+from ..model.services import Probing, ServiceSettings
 from ..result import Json
 from ..rules import describe, form
-from ..services import Probing, ServiceSettings
 from ..units import FOREVER, share
 from .backlog import Backlog
 from .census import Census

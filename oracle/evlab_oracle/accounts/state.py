@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-from ..formats import ANY_OUTCOME
+from ..log.formats import ANY_OUTCOME
 from ..result import Json
 from ..stops import Stop
 from ..units import FOREVER, LARGEST_INTEGER, SECOND, counted

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from itertools import chain
 from typing import Any
 
-from ..formats import OUTCOMES
+from ..log.formats import OUTCOMES
 from ..result import Json
 from ..units import LARGEST_INTEGER
 from .fold import Accounts

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from ..formats import ANY_OUTCOME
+from ..log.formats import ANY_OUTCOME
 from ..result import Json
 from .fold import Accounts
 from .hooks import CLOSE, Hooks, Objection

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from ..model.scaling import Sample
+from ..model.services import Autoscaling
 from ..result import Json
-from ..scaling import Sample
-from ..services import Autoscaling
 from ..units import BILLION, SECOND
 from .balancer import members
 from .fold import Accounts

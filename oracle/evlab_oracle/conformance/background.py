@@ -3,8 +3,8 @@
 from ..accounts.balancer import members
 from ..accounts.scaling_invariants import earned_scaling, within_surge_and_unavailable
 from ..accounts.service_invariants import crash_ends_all
-from ..injections import Injection
-from ..services import Autoscaling
+from ..model.injections import Injection
+from ..model.services import Autoscaling
 from ..units import FOREVER
 from .probe_ending import LoadInTurn
 from .probes import Prober

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..values import BadScenario
+from ..model.values import BadScenario
 from .forks import ParentStep
 from .sources import LoadedRun
 from .state import AnyPool, AnyService, AnyStep, Kind, Resource

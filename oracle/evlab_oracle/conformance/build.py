@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..keys import Keys
+from ..model.keys import Keys
+from ..model.scenario import Scenario
+from ..model.values import BadScenario
 from ..result import Json
-from ..scenario import Scenario
-from ..values import BadScenario
 from . import forks, shutdown, steps
 from .boundaries import check_boundaries
 from .pool import Pool

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from heapq import heapify, heappop, heappush
 
-from ..cores import CoreSupply
+from ..model.cores import CoreSupply
 from ..rules import lifecycle, policy, time
 from ..units import BILLION, FOREVER, LARGEST_VALUE
 from .agenda import READY, RealAgenda

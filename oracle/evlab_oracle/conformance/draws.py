@@ -7,7 +7,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
-from ..laws import Law
+from ..model.laws import Law
 
 # The chance that any place of a true log is accused.
 RISK = 1e-9

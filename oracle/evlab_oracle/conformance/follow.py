@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..formats import Format
+from ..log.formats import Format
 from ..result import Json, LineOf
 from ..rules import closure, form, lifecycle
 from ..units import END_OF_TIME

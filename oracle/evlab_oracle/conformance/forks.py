@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable
 
-from ..keys import Keys
+from ..model.keys import Keys
+from ..model.values import count, duration, number
 from ..rules import policy
 from ..units import BILLION, FOREVER, LARGEST_VALUE
-from ..values import count, duration, number
 from .family import Family, Watch
 from .joins import Join, JoinOptions
 from .pool import BLOCKED, CALLER, TURNED_AWAY, Pool, dispatch, read_on

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain, repeat
 
-from ..reader import Timed
+from ..log.reader import Timed
 from ..result import Json
 from ..rules import Rule
 from ..units import FOREVER

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..laws import UNIT_EXPONENTIAL
+from ..model.laws import UNIT_EXPONENTIAL
 from ..units import BILLION, FOREVER, SECOND
 from .draws import Draws
 

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from ..keys import Keys
+from ..model.keys import Keys
 from ..rules import Charge, Rule, policy
 from .run import Run
 from .state import AnyPool, AnyService, Queue, Task, Thread

@@ -8,8 +8,8 @@ so the log cannot always tell. The answer is then None.
 from functools import cached_property
 
 from ..accounts.roster import Roster
+from ..model.services import ServiceSettings
 from ..result import Json
-from ..services import ServiceSettings
 from .pool import Pool
 from .sources import LoadedRun, RateSource
 from .state import Replica, Task

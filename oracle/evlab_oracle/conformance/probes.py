@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..accounts.balancer import members
 from ..accounts.service_invariants import earned_readiness
+from ..model.services import Probing
 from ..result import Json
-from ..services import Probing
 from .agenda import DEADLINE, READY
 from .pool import Pool, dispatch
 from .probe_ending import LoadInTurn

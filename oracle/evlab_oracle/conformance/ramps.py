@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from ..injections import Injection, factors_at
-from ..keys import Keys
-from ..laws import UNIT_EXPONENTIAL
+from ..model.injections import Injection, factors_at
+from ..model.keys import Keys
+from ..model.laws import UNIT_EXPONENTIAL
+from ..model.values import BadScenario, duration, items, number
 from ..rules import time as time_rules
 from ..units import BILLION, FOREVER, LARGEST_VALUE, SECOND
-from ..values import BadScenario, duration, items, number
 from .agenda import ARRIVAL
 from .log import Departure
 from .sources import RateSource, Submitter

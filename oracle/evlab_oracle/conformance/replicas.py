@@ -8,9 +8,9 @@ from functools import partial
 from ..accounts.replica_invariants import drains_first, out_of_memory, true_startup
 from ..accounts.scaling_invariants import reconciles_in_order
 from ..accounts.service_invariants import crash_ends_all
+from ..model.services import Startup
 from ..result import Json
 from ..rules import Rule
-from ..services import Startup
 from ..units import FOREVER
 from .agenda import DEADLINE, READY
 from .crashes import drop_resources, end_all_on

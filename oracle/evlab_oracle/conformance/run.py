@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from ..injections import Injection, factors_at, multiplied
+from ..model.injections import Injection, factors_at, multiplied
+from ..model.scenario import Scenario
+from ..model.values import Value
 from ..result import Json
 from ..rules import closure, lifecycle, policy
-from ..scenario import Scenario
 from ..units import BILLION, FOREVER, LARGEST_VALUE
-from ..values import Value
 from .agenda import Actor
 from .compute import Cores
 from .draws import Draws

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from ..accounts.service_invariants import crash_ends_all, earned_ejection, fair_choice
-from ..injections import Injection
+from ..model.injections import Injection
+from ..model.services import ServiceSettings
 from ..result import Json
-from ..services import ServiceSettings
 from ..units import FOREVER
 from .pool import TAKEN, TURNED_AWAY
 from .probe_ending import Suspects

@@ -1,9 +1,9 @@
 """The step that shuts a pool down."""
 
-from ..keys import Keys
+from ..model.keys import Keys
+from ..model.values import duration
 from ..rules import policy
 from ..units import FOREVER
-from ..values import duration
 from .pool import Pool
 from .state import INTERRUPTED, TURN_ENDS, Flow, Task
 from .steps import Step

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..injections import factors_at, multiplied
-from ..keys import Keys
+from ..model.injections import factors_at, multiplied
+from ..model.keys import Keys
+from ..model.values import Phases, Value, count, duration, number
 from ..rules import closure
 from ..units import BILLION, FOREVER, SECOND
-from ..values import Phases, Value, count, duration, number
 from .agenda import ARRIVAL, Entry
 from .log import Departure
 from .poisson import Count, Gaps, Stage

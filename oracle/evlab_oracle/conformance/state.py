@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 from ..accounts.nest import Nest
 from ..accounts.roster import Roster, State
+from ..model.scenario import Scenario
+from ..model.services import ServiceSettings
+from ..model.values import Value
 from ..result import Json
-from ..scenario import Scenario
-from ..services import ServiceSettings
 from ..units import FOREVER
-from ..values import Value
 from .agenda import Entry
 from .family import AnyJoin, Family, Watch
 from .subjects import Subject

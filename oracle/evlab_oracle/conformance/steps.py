@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ..accounts.invariants import true_snapshot
-from ..formats import CAUSES
-from ..injections import multiplied, origins
-from ..keys import Keys
+from ..log.formats import CAUSES
+from ..model.injections import multiplied, origins
+from ..model.keys import Keys
+from ..model.values import BadScenario, Value, count, duration, items, number, probability
 from ..result import Json
 from ..rules import closure, lifecycle
 from ..units import BILLION, FOREVER
-from ..values import BadScenario, Value, count, duration, items, number, probability
 from .agenda import READY, SETTLE
 from .log import Departure
 from .run import Run

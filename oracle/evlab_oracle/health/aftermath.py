@@ -13,9 +13,9 @@ from ..accounts.outages import faults_of
 from ..accounts.requests import TOO_SLOW, UNANSWERED, bad_requests, slots_of
 from ..accounts.services import fleets
 from ..accounts.state import Task
-from ..injections import Injection
+from ..model.injections import Injection
+from ..model.scenario import Objective
 from ..result import Json, Outage, Served
-from ..scenario import Objective
 from ..units import FOREVER
 
 HOOKS = Hooks()

@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 from ..conformance.forks import ParentStep
 from ..conformance.sources import LoadedRun, Source
 from ..conformance.state import AnyPool, AnyStep, Kind, Task
+from ..model.values import Cycle, JavaInt, Phases, Value
 from ..units import FOREVER
-from ..values import Cycle, JavaInt, Phases, Value
 
 
 def most_offers(

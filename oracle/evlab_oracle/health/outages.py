@@ -7,7 +7,7 @@ from ..accounts.backlog import Backlog
 from ..accounts.fold import Accounts
 from ..accounts.requests import TOO_SLOW, UNANSWERED, Bad, bad_requests, served, slots_of
 from ..accounts.state import Cases
-from ..links import Links
+from ..model.links import Links
 from ..result import Finding, Group, Outage, Served
 from ..units import FOREVER, counted, format_duration
 from .aftermath import LINGERING_SLOTS, aftermath_of, has_a_lasting_cause

@@ -7,7 +7,7 @@ from ..accounts.fold import Accounts
 from ..accounts.hooks import Hooks
 from ..accounts.observed import ObservedTask
 from ..accounts.state import Semaphore, Task
-from ..formats import ANY_OUTCOME
+from ..log.formats import ANY_OUTCOME
 from ..result import Json
 from ..units import FOREVER
 

@@ -11,13 +11,13 @@ from ..accounts.hooks import CLOSE, Hooks, Objection
 from ..conformance.run import Run
 from ..conformance.state import Error, Flow, Resource, Task
 from ..conformance.steps import Step, follow_steps
-from ..formats import Vocabulary
-from ..keys import Keys
+from ..log.formats import Vocabulary
+from ..model.keys import Keys
+from ..model.values import BadScenario, count, duration, number
 from ..result import Json
 from ..rules import Rule, describe
 from ..stops import Stop, commonest
 from ..units import BILLION, FOREVER, SECOND, format_duration
-from ..values import BadScenario, count, duration, number
 from ..why.blame import costliest_stop, last_fault
 from .table import Policy, ResourceType
 

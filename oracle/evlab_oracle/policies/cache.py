@@ -7,15 +7,15 @@ from collections import OrderedDict
 from ..conformance.run import Run
 from ..conformance.state import INTERRUPTED, TURN_ENDS, Error, Flow, Resource, Task
 from ..conformance.steps import Step, follow_steps
-from ..formats import Vocabulary
 from ..health.awaited import Awaited
 from ..health.graph import Waits
 from ..health.stall import Bottleneck, Words
 from ..health.waits import WaitGraph
-from ..keys import Keys
+from ..log.formats import Vocabulary
+from ..model.keys import Keys
+from ..model.values import BadScenario
 from ..result import Json
 from ..units import FOREVER
-from ..values import BadScenario
 from .cache_account import HOOKS, CacheAccount, one_end_to_a_load, true_lookup, within_size
 from .cache_draws import CacheDraws
 from .cache_entries import CacheSettings, Entries, assign_flushes

@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import accumulate
 
 from ..conformance.draws import Draws
-from ..laws import UNIT_UNIFORM
+from ..model.laws import UNIT_UNIFORM
+from ..model.values import Cycle, Phases, Value
 from ..units import BILLION, FOREVER, SECOND
-from ..values import Cycle, Phases, Value
 from .cache_entries import CacheSettings
 
 # The weights of so many keys are added up one by one, and those of the rest as an integral.

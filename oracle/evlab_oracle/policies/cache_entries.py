@@ -3,11 +3,11 @@
 from collections import OrderedDict
 from typing import NamedTuple
 
-from ..injections import Injection
-from ..keys import Keys
-from ..scenario import Scenario
+from ..model.injections import Injection
+from ..model.keys import Keys
+from ..model.scenario import Scenario
+from ..model.values import BadScenario, Cycle, JavaInt, Phases, Value, count, duration, number
 from ..units import BILLION
-from ..values import BadScenario, Cycle, JavaInt, Phases, Value, count, duration, number
 
 _MOST_KEYS = 100_000_000
 _MOST_SKEW = 10 * BILLION

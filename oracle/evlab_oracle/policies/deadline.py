@@ -14,12 +14,12 @@ from ..conformance.pool import Pool
 from ..conformance.state import TIMEOUT, Flow, Scope, Task
 from ..conformance.steps import Step, follow_steps
 from ..conformance.timers import Timer
-from ..formats import OUTCOMES, Vocabulary
-from ..keys import Keys
+from ..log.formats import OUTCOMES, Vocabulary
+from ..model.keys import Keys
+from ..model.values import duration
 from ..result import Json
 from ..rules import describe
 from ..units import FOREVER
-from ..values import duration
 from .table import Policy
 
 _WAITS = frozenset(("sleep", "backoff", "waiting", "compute"))

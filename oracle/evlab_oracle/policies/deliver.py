@@ -12,14 +12,14 @@ from ..accounts.hooks import Hooks, Objection
 from ..conformance.family import SEEN_BY_A_JOIN
 from ..conformance.forks import CANCELS
 from ..conformance.state import Error, Flow, Task
-from ..formats import OUTCOMES, Vocabulary
 from ..health.graph import Waits
 from ..health.waits import WaitGraph
-from ..keys import Keys
+from ..log.formats import OUTCOMES, Vocabulary
+from ..model.keys import Keys
+from ..model.values import count, duration
 from ..result import Json
 from ..rules import describe
 from ..units import FOREVER, SECOND
-from ..values import count, duration
 from .hedge import Race, Races, Racing, RacingStep, race_of
 from .table import Policy
 

@@ -12,17 +12,17 @@ from ..conformance.pool import BLOCKED, CALLER, TAKEN, TURNED_AWAY
 from ..conformance.run import Run
 from ..conformance.state import Queue, Task, Thread
 from ..conformance.timers import Timer
-from ..formats import Vocabulary
 from ..health.awaited import AnyoneWho, Awaited, AwaitedPool
 from ..health.graph import Node, Waits
 from ..health.offers import most_offers
 from ..health.suspect import SuspectPool
 from ..health.waits import WaitGraph
-from ..keys import Keys
+from ..log.formats import Vocabulary
+from ..model.keys import Keys
+from ..model.values import BadScenario, count, duration
 from ..result import Json
 from ..rules import Charge, Rule, describe, policy
 from ..units import FOREVER, format_duration
-from ..values import BadScenario, count, duration
 from .table import Policy, ResourceType
 
 ADMISSION = Rule(

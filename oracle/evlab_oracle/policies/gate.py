@@ -8,14 +8,14 @@ from ..accounts.hooks import Hooks
 from ..conformance.run import Run
 from ..conformance.state import INTERRUPTED, TURN_ENDS, Error, Flow, Queue, Resource, Task
 from ..conformance.steps import Step
-from ..formats import Vocabulary
 from ..health.awaited import AnyoneWho, Awaited
 from ..health.graph import Waits
 from ..health.stall import Bottleneck, Words
 from ..health.suspect import Suspect
 from ..health.suspicion import ObservedGraph
 from ..health.waits import WaitGraph
-from ..keys import Keys
+from ..log.formats import Vocabulary
+from ..model.keys import Keys
 from ..result import Json
 from ..rules import lifecycle
 from .table import Policy, ResourceType, WaitWords

@@ -16,15 +16,15 @@ from ..conformance.family import SEEN_BY_A_JOIN, Watch
 from ..conformance.forks import CANCELS, INTERRUPTS, ParentStep
 from ..conformance.joins import child_error, judge_as_timed_out
 from ..conformance.state import INTERRUPTED, TIMEOUT, TURN_ENDS, Effect, Error, Flow, Task
-from ..formats import CAUSES, OUTCOMES, Vocabulary
 from ..health.awaited import Awaited
 from ..health.graph import Waits
 from ..health.waits import WaitGraph
-from ..keys import Keys
+from ..log.formats import CAUSES, OUTCOMES, Vocabulary
+from ..model.keys import Keys
+from ..model.values import Unit, count, duration
 from ..result import Json
 from ..rules import Rule, describe
 from ..units import FOREVER
-from ..values import Unit, count, duration
 from ..why.trail import send_another_copy
 from .retry import Budget
 from .table import Policy, WaitWords

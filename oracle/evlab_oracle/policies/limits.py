@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from ..keys import Keys
+from ..model.keys import Keys
+from ..model.values import BadScenario, Value, count, duration, number, read_value
 from ..units import BILLION
-from ..values import BadScenario, Value, count, duration, number, read_value
 
 MOST_PERMITS = BILLION
 _WARM_UP_SAMPLES = 10

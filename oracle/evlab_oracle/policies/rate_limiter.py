@@ -7,12 +7,12 @@ from ..conformance.agenda import READY
 from ..conformance.run import Run
 from ..conformance.state import INTERRUPTED, REJECTED, TURN_ENDS, Flow, Resource, Task
 from ..conformance.steps import Step
-from ..formats import Vocabulary
-from ..keys import Keys
+from ..log.formats import Vocabulary
+from ..model.keys import Keys
+from ..model.values import BadScenario, count, duration, number
 from ..result import Json
 from ..rules import Rule
 from ..units import BILLION, FOREVER, LARGEST_VALUE, SECOND
-from ..values import BadScenario, count, duration, number
 from .table import Policy, ResourceType, WaitWords
 
 TURN = Rule(

@@ -2,7 +2,7 @@
 
 from ..accounts.replica_invariants import HOOKS, drains_first, true_startup
 from ..conformance.run import Run
-from ..formats import Vocabulary
+from ..log.formats import Vocabulary
 from ..result import Json
 from ..rules import Charge, describe
 from .table import Policy

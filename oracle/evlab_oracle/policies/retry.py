@@ -8,13 +8,13 @@ from ..conformance.agenda import READY
 from ..conformance.run import Run
 from ..conformance.state import INTERRUPTED, OVERDUE, TURN_ENDS, Error, Flow, Resource, Task
 from ..conformance.steps import Step, follow_steps
-from ..formats import Vocabulary
-from ..keys import Keys
-from ..laws import UNIT_UNIFORM
+from ..log.formats import Vocabulary
+from ..model.keys import Keys
+from ..model.laws import UNIT_UNIFORM
+from ..model.values import Value, count, duration, items, number
 from ..result import Json
 from ..rules import Charge, Rule, describe, lifecycle
 from ..units import BILLION, LARGEST_VALUE, SECOND
-from ..values import Value, count, duration, items, number
 from .table import Policy, ResourceType
 
 BACKOFF = Rule("policy.backoff", "A backoff lies in the range that its formula and jitter allow.")

@@ -2,7 +2,7 @@
 
 from ..accounts.scaling_invariants import HOOKS, reconciles_in_order
 from ..conformance.run import Run
-from ..formats import Vocabulary
+from ..log.formats import Vocabulary
 from ..result import Json
 from ..rules import Charge, describe
 from .table import Policy

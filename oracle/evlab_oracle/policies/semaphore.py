@@ -27,18 +27,18 @@ from ..conformance.state import (
     Task,
 )
 from ..conformance.steps import Step, follow_steps
-from ..formats import Vocabulary
 from ..health.awaited import AnyoneWho, Awaited
 from ..health.graph import Node, Waits
 from ..health.stall import Bottleneck, Words
 from ..health.suspect import Suspect
 from ..health.suspicion import ObservedGraph
 from ..health.waits import Crash, WaitGraph
-from ..keys import Keys
+from ..log.formats import Vocabulary
+from ..model.keys import Keys
+from ..model.values import BadScenario, count, duration
 from ..result import Json
 from ..rules import Charge, Rule, describe, lifecycle
 from ..units import FOREVER
-from ..values import BadScenario, count, duration
 from .limits import MOST_PERMITS, Limit, Sample, read_limit
 from .table import Policy, ResourceType, WaitWords
 

@@ -8,7 +8,7 @@ from ..accounts.service_invariants import (
     fair_choice,
 )
 from ..conformance.run import Run
-from ..formats import Vocabulary
+from ..log.formats import Vocabulary
 from ..result import Json
 from ..rules import Charge, describe
 from .table import Policy

@@ -24,15 +24,15 @@ from ..conformance.state import (
     Thread,
 )
 from ..conformance.steps import Step, follow_steps
-from ..formats import Vocabulary
 from ..health.awaited import AnyoneWho, AwaitedPool
 from ..health.graph import Node, Waits
 from ..health.suspect import SuspectPool
-from ..keys import Keys
+from ..log.formats import Vocabulary
+from ..model.keys import Keys
+from ..model.values import BadScenario, count, duration
 from ..result import Json
 from ..rules import Charge, Rule, policy
 from ..units import FOREVER
-from ..values import BadScenario, count, duration
 from .table import Policy, ResourceType, WaitWords
 
 DEQUE_ORDER = Rule(

@@ -9,10 +9,10 @@ from ..accounts.state import Resource
 from ..conformance.build import Follower
 from ..conformance.explain import Explainer
 from ..conformance.steps import Step
-from ..formats import Vocabulary
-from ..keys import Keys
+from ..log.formats import Vocabulary
+from ..model.keys import Keys
+from ..model.scenario import Scenario
 from ..rules import Rule
-from ..scenario import Scenario
 
 
 class ResourceType(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..formats import CAPTURE_FORMATS, ENGINES, THREAD_TYPES
+from ..log.formats import CAPTURE_FORMATS, ENGINES, THREAD_TYPES
 from ..result import Json
 from ..units import BILLION, LARGEST_INTEGER
 from . import Rule, quote

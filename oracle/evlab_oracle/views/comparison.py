@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..formats import ANY_OUTCOME, CAUSES
+from ..log.formats import ANY_OUTCOME, CAUSES
 from ..result import Json
 from ..units import format_duration
 

@@ -7,7 +7,7 @@ from functools import cache
 from ..accounts import state as account
 from ..accounts.families import children_joined
 from ..accounts.fold import Accounts
-from ..formats import ANY_OUTCOME
+from ..log.formats import ANY_OUTCOME
 from ..result import Json, Result
 from ..units import FOREVER
 from . import wording

@@ -2,7 +2,7 @@
 
 from ..accounts import state as account
 from ..accounts.fold import Accounts
-from ..injections import Injection
+from ..model.injections import Injection
 from ..result import Json, Result
 from ..units import BILLION, FOREVER
 from . import answers

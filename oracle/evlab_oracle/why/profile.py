@@ -13,8 +13,8 @@ from ..accounts.hooks import CLOSE, GLANCE, Hooks
 from ..accounts.retries import Retries
 from ..accounts.services import fleets
 from ..accounts.state import Replica, Resource, Semaphore, Task, Use
+from ..model.scenario import Objective
 from ..result import Json
-from ..scenario import Objective
 from ..stops import Stop
 from .blame import current_stop
 from .costs import fallback_stop

@@ -5,7 +5,7 @@ from functools import lru_cache
 from ..accounts.fold import Accounts
 from ..accounts.hooks import CLOSE, Hooks
 from ..accounts.state import Pool, Stay, Task
-from ..formats import OUTCOMES
+from ..log.formats import OUTCOMES
 from ..result import Json
 from ..stops import Stop, injected
 from ..units import FOREVER

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from .units import BILLION, LARGEST_VALUE
+from ..units import BILLION, LARGEST_VALUE
 
 _NEUTRAL_AMOUNTS = {"slow": BILLION, "load": BILLION, "fail": 0, "flush": 0}
 

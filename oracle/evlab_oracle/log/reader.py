@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any, BinaryIO, NoReturn
 
-from .result import Json
-from .rules import form, quote
-from .units import LARGEST_INTEGER
+from ..result import Json
+from ..rules import form, quote
+from ..units import LARGEST_INTEGER
 
 LINE_LIMIT_BYTES = 16 * 2**20
 # A scenario may hold 4 MiB of text, and an escape makes six bytes of one.

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from ..log.formats import SCENARIO_FORMATS
+from ..result import Json
+from ..rules import form, quote
+from ..units import BILLION, FOREVER, SECOND
 from .cores import UNLIMITED, read_cores
-from .formats import SCENARIO_FORMATS
 from .injections import Injection
 from .keys import Keys
-from .result import Json
-from .rules import form, quote
 from .services import MOST_REPLICAS, MOST_SERVICES, ServiceSettings
-from .units import BILLION, FOREVER, SECOND
 from .values import (
     BadScenario,
     count,

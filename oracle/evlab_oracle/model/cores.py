@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ..units import BILLION, FOREVER
 from .keys import Keys
-from .units import BILLION, FOREVER
 from .values import BadScenario, count, items, number
 
 _MOST_POINTS = 64

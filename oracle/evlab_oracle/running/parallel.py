@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, wait
 
-from .result import Result
-from .verify import verify
+from ..result import Result
+from ..verify import verify
 
 
 def _prepare_worker() -> None:

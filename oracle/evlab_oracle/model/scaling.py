@@ -3,8 +3,8 @@
 from math import ceil, floor
 from typing import NamedTuple
 
+from ..units import BILLION
 from .services import Autoscaling
-from .units import BILLION
 
 # Times and recommendations, oldest first. Each is above all the later ones.
 Remembered = tuple[tuple[int, int], ...]

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from .formats import CAUSES
-from .result import Json
-from .rules import form, quote
-from .units import FOREVER
+from ..log.formats import CAUSES
+from ..result import Json
+from ..rules import form, quote
+from ..units import FOREVER
 from .values import BadScenario, Unit, Value, read_value
 
 Named = TypeVar("Named")

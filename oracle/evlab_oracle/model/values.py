@@ -6,9 +6,9 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, Final
 
+from ..rules import quote
+from ..units import BILLION, FOREVER, LARGEST_VALUE, parse_duration
 from . import laws
-from .rules import quote
-from .units import BILLION, FOREVER, LARGEST_VALUE, parse_duration
 
 
 class BadScenario(Exception):

@@ -11,8 +11,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
+from ..rules import Broken
 from .processors import processors
-from .rules import Broken
 
 Answer = TypeVar("Answer")
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from ..log.formats import CAUSES
+from ..units import BILLION, FOREVER
 from .cores import CoreSupply, read_cores
-from .formats import CAUSES
 from .keys import Keys
-from .units import BILLION, FOREVER
 from .values import BadScenario, count, duration, number
 
 MOST_SERVICES = 256

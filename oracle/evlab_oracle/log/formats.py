@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
-from .result import Json
-from .rules import quote
-from .units import LARGEST_INTEGER
+from ..result import Json
+from ..rules import quote
+from ..units import LARGEST_INTEGER
 
 SCENARIO_FORMATS = (1,)
 CAPTURE_FORMATS = (1, 2, 3)

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 
-from .accounts.fold import Accounts
-from .conformance.agenda import RealAgenda
-from .conformance.follow import follow
-from .conformance.lateness import lateness
-from .conformance.sources import LoadedRun, RateSource
-from .health.deadlock import StallDetector
-from .reader import Batch, EventCallback, Lines, Reader, Timed
-from .result import Finding, Json, Violation
-from .rulebook import Rulebook
-from .rules import Broken, claim, closure
+from ..accounts.fold import Accounts
+from ..conformance.agenda import RealAgenda
+from ..conformance.follow import follow
+from ..conformance.lateness import lateness
+from ..conformance.sources import LoadedRun, RateSource
+from ..health.deadlock import StallDetector
+from ..log.reader import Batch, EventCallback, Lines, Reader, Timed
+from ..result import Finding, Json, Violation
+from ..rulebook import Rulebook
+from ..rules import Broken, claim, closure
 
 # Below this, helper processes cost more than they save.
 LARGE_BYTES = 2**19

@@ -1,0 +1,1 @@
+"""Reading a log: its lines, and what each format may say in them."""

@@ -1,0 +1,1 @@
+"""Taking logs through the oracle's layers, in one process or several."""
