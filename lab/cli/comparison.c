@@ -97,8 +97,7 @@ static json_t *make_row(const Table *table, const char *path, Row row, bool *abo
     json_t *summary;
     json_object_foreach (table->columns, title, summary) {
         json_t *figures = summary_find(summary, path);
-        double value =
-            figure_at(figures, request_figure_path(figures, &(RequestFigure){.path = row.path}));
+        double value = figure_at(figures, row.path);
         *above_zero |= value > 0;
         json_array_append_new(cells, json_string(figure_text(value, row.show).text));
     }

@@ -33,6 +33,7 @@ typedef struct {
     char previous[SHOWN_BYTES];
     int64_t previous_number;
     bool differs, has_own_seed;
+    int64_t format; /* of the capture */
 } Replay;
 
 static int conclude(const Replay *replay, int code, const char *verdict, const char *reason)
@@ -174,29 +175,44 @@ static int compare_summary(Replay *replay, const char *folder, json_t *ours)
     return code;
 }
 
+/* Every format has the same events, so the header may name an earlier one. */
+static void compare_header(Replay *replay, const RunIdentity *identity)
+{
+    char *header = identity_header(identity);
+    char *of_its_format =
+        memory_format("{\"format\":%" PRId64 "%s", replay->format, strchr(header, ','));
+    compare_line(replay, of_its_format);
+    free(of_its_format);
+    free(header);
+}
+
 static int run_again(Replay *replay, const char *folder, RunIdentity *identity)
 {
     identity_name_run(identity);
-    char *header = identity_header(identity);
-    compare_line(replay, header);
-    free(header);
+    compare_header(replay, identity);
     if (replay->differs) {
         return EXIT_DIFFERS;
     }
     Tally *tally = virtual_run(&(RunSettings){identity->scenario, identity->seed,
-                                              identity->shuffle_ties, .sink = &replay->sink,
-                                              .has_format_2_patience = identity->format < 3});
+                                              identity->shuffle_ties, .sink = &replay->sink});
     if (!replay->differs && read_line(replay)) {
         report_difference(replay, "");
     }
     json_t *summary = summary_create(identity, tally);
     int code = replay->differs ? EXIT_DIFFERS : 0;
-    code = code == 0 && folder ? compare_summary(replay, folder, summary) : code;
+    bool is_old = replay->format < FORMAT;
+    if (code == 0 && folder && !is_old) {
+        code = compare_summary(replay, folder, summary);
+    }
     json_decref(summary);
     tally_destroy(tally);
-    return code ? code
-                : conclude(replay, 0, "identical",
-                           replay->has_own_seed ? "with another seed than the file's" : "");
+    if (code != 0) {
+        return code;
+    }
+    const char *remark =
+        is_old && folder ? "its events; evlab-oracle checks the summary of an earlier format" : "";
+    return conclude(replay, 0, "identical",
+                    replay->has_own_seed ? "with another seed than the file's" : remark);
 }
 
 static bool says(json_t *header, const char *key, const char *word)
@@ -273,9 +289,8 @@ static int replay_header(Replay *replay, const char *folder, json_t *header)
     if (why_no_replay(header)) {
         return conclude(replay, EXIT_UNKNOWN, "no replay", why_no_replay(header));
     }
-    RunIdentity identity = {
-        .shuffle_ties = says(header, "ties", "shuffle"),
-        .format = (int)larger(json_integer_value(json_object_get(header, "format")), 1)};
+    RunIdentity identity = {.shuffle_ties = says(header, "ties", "shuffle")};
+    replay->format = larger(json_integer_value(json_object_get(header, "format")), 1);
     json_int_t seed = 0;
     json_t *written = NULL;
     if (json_unpack(header, "{s:s, s:I, s:o}", "case", &identity.case_name, "seed", &seed,

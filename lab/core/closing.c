@@ -40,9 +40,7 @@ static Patience patience_for(const Engine *engine, const Kind *kind)
     if (patience.unanswered_from_ns == ENDLESS) {
         Statistics completed = statistics_of(ok_responses(engine, kind));
         patience.unanswered_from_ns = completed.max;
-        if (!engine->settings.has_format_2_patience) {
-            patience.overdue_from_ns = clamp_wide((Wide)completed.p99 * TIMES_THE_P99) + 1;
-        }
+        patience.overdue_from_ns = clamp_wide((Wide)completed.p99 * TIMES_THE_P99) + 1;
     }
     return patience;
 }

@@ -42,8 +42,6 @@ typedef struct {
     /* Optional; called about once in a million events. */
     void (*progress)(void *context, int64_t events, int64_t now_ns);
     void *progress_context;
-    /* Only the slowest answer says how long a request may be pending, as in older captures. */
-    bool has_format_2_patience;
 } RunSettings;
 
 typedef struct Source Source;

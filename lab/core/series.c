@@ -44,10 +44,10 @@ static int64_t largest_rise_in_a_quarter(const Point *points, size_t count)
 }
 
 /* The count's own falls measure its noise, so one rule serves even and bursty traffic alike. */
-int64_t series_growth(const Point *points, size_t count)
+Growth series_growth(const Point *points, size_t count)
 {
     if (count < FEWEST_POINTS) {
-        return 0;
+        return (Growth){0};
     }
     size_t later = (size_t)larger(FEWEST_POINTS, (int64_t)count / 2 + 1);
     points += count - later;
@@ -56,45 +56,33 @@ int64_t series_growth(const Point *points, size_t count)
     bool is_one_jump = 3 * largest_rise_in_a_quarter(points, later) > 2 * rise;
     bool grows = rise >= (fall ? LEAST_RISE : LEAST_UNBROKEN_RISE) && rise >= 3 * fall;
     bool is_burst = points[later - 1].at_ns - points[0].at_ns < SHORTEST_NS;
-    return grows && !is_one_jump && !is_burst ? rise : 0;
+    return (Growth){grows && !is_one_jump && !is_burst ? rise : 0, points[0].at_ns,
+                    points[later - 1].at_ns};
 }
 
-static bool meets_a_fault(const Series *series, const Scenario *scenario, int64_t from_ns,
-                          int64_t to_ns)
+size_t series_first_from(const Series *series, int64_t ns)
 {
-    /* One that leaves less than a quarter of the load leaves nothing else to judge. */
-    int64_t late_ns = series->points[series->count * 3 / 4].at_ns;
-    for (size_t i = 0; i < scenario->injection_count; i++) {
-        const Injection *injection = &scenario->injections[i];
-        if (injection_is_fault(injection, series_first_ns(series), late_ns) &&
-            injection->start_ns <= to_ns && from_ns < injection->until_ns) {
-            return true;
-        }
+    size_t first = 0;
+    while (first < series->count && series->points[first].at_ns < ns) {
+        first++;
     }
-    return false;
+    return first;
 }
 
-int64_t series_growth_without_faults(const Series *series, const Scenario *scenario,
-                                     int64_t until_ns)
+bool series_falls(const Series *series, int64_t from_ns)
 {
-    const Point *points = series->points;
-    size_t count = series->count;
-    while (count > 0 && points[count - 1].at_ns > until_ns) {
-        count--;
+    size_t first = series_first_from(series, from_ns);
+    size_t count = series->count - first;
+    if (count < 4) {
+        return false;
     }
-    /* A short stretch is no proof alone, but it can show that a long rise was no fault's doing. */
-    bool grows_throughout = 4 * count >= series->count && series_growth(points, count) > 0;
-    for (size_t end = count; end > 0;) {
-        size_t first = end;
-        while (first > 0 &&
-               !meets_a_fault(series, scenario, points[first - 1].at_ns, points[end - 1].at_ns)) {
-            first--;
+    int64_t lowest[4] = {ENDLESS, ENDLESS, ENDLESS, ENDLESS};
+    int64_t highest[4] = {0};
+    for (size_t quarter = 0; quarter < 4; quarter++) {
+        for (size_t i = quarter * count / 4; i < (quarter + 1) * count / 4; i++) {
+            lowest[quarter] = smaller(lowest[quarter], series->points[first + i].value);
+            highest[quarter] = larger(highest[quarter], series->points[first + i].value);
         }
-        if (4 * (end - first) >= series->count ||
-            (grows_throughout && end - first >= FEWEST_POINTS)) {
-            return series_growth(points + first, end - first);
-        }
-        end = first < end ? first : end - 1;
     }
-    return 0;
+    return highest[3] < larger(lowest[1], lowest[2]);
 }

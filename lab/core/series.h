@@ -34,9 +34,16 @@ static inline int64_t series_first_ns(const Series *series)
     return series->count ? series->points[0].at_ns : 0;
 }
 
-/* By how much the later half of the points rose, or 0 unless it grew beyond doubt. */
-int64_t series_growth(const Point *points, size_t count);
+/* The number of the first point at that time or later; `count` if there is none. */
+size_t series_first_from(const Series *series, int64_t ns);
 
-/* Likewise, for the last long stretch up to that time in which no fault was in force. */
-int64_t series_growth_without_faults(const Series *series, const Scenario *scenario,
-                                     int64_t until_ns);
+/* How the later half of some points rose. */
+typedef struct {
+    int64_t rise; /* 0 unless it grew beyond doubt */
+    int64_t from_ns, until_ns;
+} Growth;
+
+Growth series_growth(const Point *points, size_t count);
+
+/* Whether the count is falling, by its points from that time on. */
+bool series_falls(const Series *series, int64_t from_ns);

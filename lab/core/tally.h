@@ -123,6 +123,12 @@ Tally *tally_create(const Scenario *scenario);
 void tally_use_replica_number(ServiceTally *service, size_t number);
 void tally_destroy(Tally *tally);
 
+/* The time of the last request. */
+static inline int64_t tally_load_end_ns(const Tally *tally)
+{
+    return tally->backlog_over_time.last_ns;
+}
+
 static inline void figure_put(json_t *object, const char *key, int64_t number)
 {
     json_object_set_new(object, key, json_integer(number));

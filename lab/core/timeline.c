@@ -91,7 +91,7 @@ Timeline timeline_thinned(const Timeline *timeline)
 int64_t timeline_pending_growth(const Timeline *timeline)
 {
     const Series *open = &timeline->open_over_time;
-    int64_t rise = series_growth(open->points, open->count);
+    int64_t rise = series_growth(open->points, open->count).rise;
     return rise > 0 && 4 * rise >= open->points[open->count - 1].value ? rise : 0;
 }
 

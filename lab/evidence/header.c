@@ -104,7 +104,7 @@ static void print_json(Printer *printer, json_t *json)
 void identity_name_run(RunIdentity *identity)
 {
     uuid_t id;
-    identity->format = identity->format ? identity->format : FORMAT;
+
     if (identity->real_clock) {
         uuid_generate_random(id);
     } else {
@@ -127,14 +127,14 @@ void identity_name_run(RunIdentity *identity)
 char *identity_header(const RunIdentity *identity)
 {
     json_t *fields =
-        json_pack("{s:i, s:i, s:s, s:s, s:s, s:s*, s:s, s:I}", "format", identity->format, "engine",
-                  ENGINE, "run", identity->run, "clock", identity->real_clock ? "real" : "virtual",
-                  "order", "exact", "ties", identity->shuffle_ties ? "shuffle" : NULL, "case",
+        json_pack("{s:i, s:i, s:s, s:s, s:s, s:s*, s:s, s:I}", "format", FORMAT, "engine", ENGINE,
+                  "run", identity->run, "clock", identity->real_clock ? "real" : "virtual", "order",
+                  "exact", "ties", identity->shuffle_ties ? "shuffle" : NULL, "case",
                   identity->case_name, "seed", (json_int_t)identity->seed);
     Printer printer = {0};
     append(&printer, "{");
     json_dump_callback(fields, append_bytes, &printer, JSON_COMPACT | JSON_EMBED);
-    if (identity->scenario->params && identity->format > 1) {
+    if (identity->scenario->params) {
         append(&printer, ",\"params\":");
         print_json(&printer, identity->scenario->params);
     }

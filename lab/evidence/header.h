@@ -4,7 +4,7 @@
 #include "scenario/model.h"
 
 enum {
-    FORMAT = 3, /* of new captures */
+    FORMAT = 4, /* of new captures */
     /* Rises whenever any scenario's events change. */
     ENGINE = 1,
 };
@@ -14,7 +14,7 @@ typedef struct {
     const char *case_name;
     int64_t seed;
     bool real_clock, shuffle_ties;
-    int format; /* identity_name_run makes it FORMAT, unless it is set */
+
     char run[37];
 } RunIdentity;
 

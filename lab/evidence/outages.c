@@ -7,6 +7,7 @@
 enum {
     SLOTS_OF_AN_OUTAGE = 3,
     REQUESTS_OF_AN_OUTAGE = 10,
+    REQUESTS_OF_A_QUIET_OUTAGE = 5,
     SPELLS_THAT_RECUR = 3,
     SLOTS_THAT_PART_SPELLS = 5,
     TIMES_THE_USUAL_SHARE = 5,
@@ -19,13 +20,12 @@ typedef struct {
 /* Down slots with no slot between them that is up. */
 typedef struct {
     int64_t from_ns, until_ns;
-    bool has_silent_slot;
+    bool has_silent_slot, has_quiet_outage;
     Count down, up_before;
+    Count without_good; /* its last slots in which no request was good */
 } Spell;
 
 typedef struct {
-    const Tally *tally;
-    const Kind *kind;
     int64_t slot_ns, down_below;
     Spell *spells;
     size_t count, capacity;
@@ -56,6 +56,13 @@ static void add_down_slots(Scan *scan, int64_t from_ns, Count count)
     spell->until_ns = from_ns + count.slots * scan->slot_ns;
     spell->has_silent_slot |= count.offered == 0;
     count_add(&spell->down, count);
+    if (count.bad < count.offered) {
+        spell->without_good = (Count){0};
+    } else {
+        count_add(&spell->without_good, count);
+    }
+    spell->has_quiet_outage |= spell->without_good.slots >= SLOTS_OF_AN_OUTAGE &&
+                               spell->without_good.bad >= REQUESTS_OF_A_QUIET_OUTAGE;
 }
 
 static void add_silence(Scan *scan, int64_t from_ns, int64_t until_ns)
@@ -93,8 +100,9 @@ static bool is_outage(const Scan *scan, const Spell *spell)
 {
     bool is_whole_run =
         scan->count == 1 && spell->up_before.slots + scan->up_since_last_spell.slots == 0;
-    return (spell->down.slots >= SLOTS_OF_AN_OUTAGE || is_whole_run) &&
-           (spell->has_silent_slot || spell->down.bad >= REQUESTS_OF_AN_OUTAGE);
+    bool is_long = spell->down.slots >= SLOTS_OF_AN_OUTAGE || is_whole_run;
+    bool hurts = spell->has_silent_slot || spell->down.bad >= REQUESTS_OF_AN_OUTAGE;
+    return (is_long && hurts) || spell->has_quiet_outage;
 }
 
 /* The long spells are left out, or chance failures next to one would lengthen it. */
@@ -122,62 +130,17 @@ static bool recur_as_an_outage(const Scan *scan, const Spell *first, const Spell
            excess * BILLION >= (BILLION - scan->down_below) * stretch.offered;
 }
 
-bool outages_count_as_fault(const Tally *tally, const Injection *injection, const Kind *kind)
-{
-    const Series *load = &tally->backlog_over_time;
-    return injection->start_ns < tally->duration_ns && injection->reaches[kind->index] &&
-           injection_is_fault(injection, series_first_ns(load), load->last_ns);
-}
-
-/* The start of the last fault to begin before that time, or 0. */
-static int64_t last_start_before(const Scan *scan, int64_t ns)
-{
-    const Tally *tally = scan->tally;
-    int64_t start_ns = 0;
-    for (size_t i = 0; i < tally->scenario->injection_count; i++) {
-        const Injection *injection = &tally->scenario->injections[i];
-        if (outages_count_as_fault(tally, injection, scan->kind) && injection->start_ns < ns) {
-            start_ns = larger(start_ns, injection->start_ns);
-        }
-    }
-    return start_ns;
-}
-
-static int64_t recovery_from(const Scan *scan, int64_t from_ns, int64_t until_ns)
-{
-    const Scenario *scenario = scan->tally->scenario;
-    int64_t own_from_ns = last_start_before(scan, from_ns + scan->slot_ns);
-    int64_t own_end_ns = 0;
-    int64_t earlier_end_ns = 0;
-    bool ends_later = false;
-    for (size_t i = 0; i < scenario->injection_count; i++) {
-        const Injection *injection = &scenario->injections[i];
-        int64_t end_ns = injection->until_ns;
-        if (!outages_count_as_fault(scan->tally, injection, scan->kind) || end_ns == ENDLESS) {
-            continue;
-        }
-        if (own_from_ns <= injection->start_ns && injection->start_ns < until_ns) {
-            ends_later |= end_ns > until_ns;
-            own_end_ns = end_ns > until_ns ? own_end_ns : larger(own_end_ns, end_ns);
-        }
-        earlier_end_ns = end_ns > from_ns ? earlier_end_ns : larger(earlier_end_ns, end_ns);
-    }
-    if (ends_later && own_end_ns <= from_ns) {
-        return 0;
-    }
-    return until_ns - (own_end_ns ? own_end_ns : earlier_end_ns);
-}
-
 static void add_outage(Scan *scan, int64_t from_ns, int64_t until_ns)
 {
     Outages *outages = &scan->outages;
-    int64_t recovery_ns =
-        scan->last_request_ns < until_ns ? ENDLESS : recovery_from(scan, from_ns, until_ns);
-    *outages = (Outages){outages->down_ns + (until_ns - from_ns),
-                         larger(outages->recovery_ns, recovery_ns), 0, from_ns, until_ns};
+    outages->list =
+        memory_reserve(outages->list, &outages->capacity, outages->count + 1, sizeof(Outage));
+    outages->list[outages->count++] = (Outage){from_ns, until_ns};
+    outages->down_ns += until_ns - from_ns;
+    outages->is_open = scan->last_request_ns < until_ns;
 }
 
-static void find_outages(Scan *scan, bool spells_recur)
+static void find_outages(Scan *scan)
 {
     const Spell *last = scan->spells + scan->count;
     for (const Spell *first = scan->spells, *end; first < last; first = end) {
@@ -185,10 +148,10 @@ static void find_outages(Scan *scan, bool spells_recur)
         while (end < last && end->up_before.slots < SLOTS_THAT_PART_SPELLS) {
             end++;
         }
-        if (spells_recur && recur_as_an_outage(scan, first, end)) {
+        if (recur_as_an_outage(scan, first, end)) {
             add_outage(scan, first->from_ns, end[-1].until_ns);
             if (end == last && scan->up_since_last_spell.slots < SLOTS_THAT_PART_SPELLS) {
-                scan->outages.recovery_ns = ENDLESS;
+                scan->outages.is_open = true;
             }
             continue;
         }
@@ -201,51 +164,110 @@ static void find_outages(Scan *scan, bool spells_recur)
 }
 
 /* The pending might all turn out good, so they count for the spell. */
-static void note_spell_at_end(Scan *scan)
+static void note_spell_at_end(Scan *scan, int64_t pending)
 {
     const Spell *last = &scan->spells[scan->count - 1];
     Count count = last->down;
-    count.offered += scan->tally->kinds[scan->kind->index].requests.pending;
-    if (scan->up_since_last_spell.slots == 0 && scan->outages.last_until_ns < last->until_ns &&
+    count.offered += pending;
+    const Outages *outages = &scan->outages;
+    bool is_in_an_outage =
+        outages->count && outages->list[outages->count - 1].until_ns == last->until_ns;
+    if (scan->up_since_last_spell.slots == 0 && !is_in_an_outage &&
         count.bad >= REQUESTS_OF_AN_OUTAGE && is_down(scan, count)) {
         scan->outages.down_at_end_ns = last->until_ns - last->from_ns;
     }
 }
 
-static Outages scan_timeline(const Tally *tally, const Kind *kind, const Timeline *timeline,
-                             bool spells_recur)
+Outages outages_of(const Tally *tally, const Kind *kind)
 {
-    Scan scan = {tally, kind, timeline->slot_ns, kind->objective->down_below};
+    const Timeline *timeline = &tally->timelines[kind->index];
+    Scan scan = {timeline->slot_ns, kind->objective->down_below};
     find_spells(&scan, timeline);
     if (scan.count > 0) {
-        find_outages(&scan, spells_recur);
-        note_spell_at_end(&scan);
+        find_outages(&scan);
+        note_spell_at_end(&scan, tally->kinds[kind->index].requests.pending);
     }
     free(scan.spells);
     return scan.outages;
 }
 
-/* Format 2 judges the thinned slots, and only the last outage against the last injection. */
-static Outages outages_of_format_2(const Tally *tally, const Kind *kind)
+/* When an outage's faults ended. */
+typedef struct {
+    int64_t first_ns, last_ns; /* of those that ended by its end; ENDLESS and -1 with none */
+    bool any_later;
+} FaultEnds;
+
+/* The end of the last of the first `count` outages to end before that time; or -1. */
+static int64_t outage_end_before(const Outage *list, size_t count, int64_t ns)
 {
-    Timeline thinned = timeline_thinned(&tally->timelines[kind->index]);
-    Outages outages = scan_timeline(tally, kind, &thinned, false);
-    free(thinned.slots);
-    int64_t end_ns = 0;
-    for (size_t i = 0; i < tally->scenario->injection_count; i++) {
-        const Injection *injection = &tally->scenario->injections[i];
-        if (injection->start_ns < tally->duration_ns && injection->until_ns != ENDLESS) {
-            end_ns = larger(end_ns, injection->until_ns);
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (list[middle].until_ns < ns) {
+            low = middle + 1;
+        } else {
+            count = middle;
         }
     }
-    if (outages.recovery_ns != ENDLESS) {
-        outages.recovery_ns = larger(0, outages.last_until_ns - end_ns);
-    }
-    return outages;
+    return low ? list[low - 1].until_ns : -1;
 }
 
-Outages outages_of(const Tally *tally, const Kind *kind, int format)
+/* Whether it is a fault of that outage, or of an earlier one. */
+static bool is_a_fault_by(const Injection *fault, int64_t load_end_ns, const Outages *outages,
+                          size_t index)
 {
-    return format < 3 ? outages_of_format_2(tally, kind)
-                      : scan_timeline(tally, kind, &tally->timelines[kind->index], true);
+    bool falls_between_two =
+        outage_end_before(outages->list, index, fault->start_ns + 1) == fault->until_ns;
+    return injection_passes(fault, load_end_ns) &&
+           fault->start_ns < outages->list[index].until_ns && !falls_between_two;
+}
+
+static FaultEnds fault_ends(const Scenario *scenario, int64_t load_end_ns, const Outages *outages,
+                            size_t index)
+{
+    const Injection *end = scenario->injections + scenario->injection_count;
+    int64_t last_ns = -1;
+    for (const Injection *fault = scenario->injections; fault < end; fault++) {
+        if (fault->until_ns > last_ns && is_a_fault_by(fault, load_end_ns, outages, index)) {
+            last_ns = fault->until_ns;
+        }
+    }
+    /* An outage with no faults of its own takes those of the last one that had some. */
+    int64_t after_ns = outage_end_before(outages->list, index, last_ns);
+    int64_t until_ns = outages->list[index].until_ns;
+    FaultEnds ends = {ENDLESS, -1};
+    for (const Injection *fault = scenario->injections; fault < end; fault++) {
+        if (fault->until_ns <= after_ns || !is_a_fault_by(fault, load_end_ns, outages, index)) {
+            continue;
+        }
+        if (fault->until_ns > until_ns) {
+            ends.any_later = true;
+        } else {
+            ends.first_ns = smaller(ends.first_ns, fault->until_ns);
+            ends.last_ns = larger(ends.last_ns, fault->until_ns);
+        }
+    }
+    return ends;
+}
+
+Recovery outage_recovery(const Scenario *scenario, int64_t load_end_ns, const Outages *outages,
+                         size_t index)
+{
+    Outage outage = outages->list[index];
+    FaultEnds ends = fault_ends(scenario, load_end_ns, outages, index);
+    if (ends.last_ns < 0) {
+        int64_t ns = ends.any_later ? 0 : outage.until_ns - outage.from_ns;
+        return (Recovery){ns, ns, ends.any_later};
+    }
+    bool is_excused = ends.any_later && ends.last_ns <= outage.from_ns;
+    return (Recovery){is_excused ? 0 : outage.until_ns - ends.last_ns,
+                      outage.until_ns - ends.first_ns, true};
+}
+
+void recovery_put(json_t *requests, Recovery longest, bool is_open)
+{
+    json_object_set_new(requests, "recovery_ns", is_open ? json_null() : json_integer(longest.ns));
+    figure_put(requests, "recovery_at_least_ns", longest.ns);
+    json_object_set_new(requests, "recovery_at_most_ns",
+                        is_open ? json_null() : json_integer(longest.at_most_ns));
 }

@@ -5,14 +5,34 @@
 #include "core/tally.h"
 
 typedef struct {
+    int64_t from_ns, until_ns;
+} Outage;
+
+typedef struct {
+    Outage *list; /* in order of time; the caller frees it */
+    size_t count, capacity;
+    bool is_open; /* the last was not seen to end */
     int64_t down_ns;
-    int64_t recovery_ns;    /* the worst; ENDLESS if the last outage was not seen to end */
     int64_t down_at_end_ns; /* a last spell that the end of the load cut too short to be one */
-    int64_t last_from_ns, last_until_ns; /* of the last outage; 0 if there is none */
 } Outages;
 
-/* By the rules of that capture format. */
-Outages outages_of(const Tally *tally, const Kind *kind, int format);
+Outages outages_of(const Tally *tally, const Kind *kind);
 
-/* Whether the injection began in this run, and is a fault that could touch that kind. */
-bool outages_count_as_fault(const Tally *tally, const Injection *injection, const Kind *kind);
+/* The time to an outage's end: as the rule has it, and from the first of its faults to end. */
+typedef struct {
+    int64_t ns, at_most_ns;
+    bool has_faults;
+} Recovery;
+
+/* Of one outage, in a run of that scenario whose load ended then. */
+Recovery outage_recovery(const Scenario *scenario, int64_t load_end_ns, const Outages *outages,
+                         size_t index);
+
+/* Enters the three figures of the longest recovery in those of a kind of request. */
+void recovery_put(json_t *requests, Recovery longest, bool is_open);
+
+static inline Recovery recovery_longer(Recovery a, Recovery b)
+{
+    return (Recovery){larger(a.ns, b.ns), larger(a.at_most_ns, b.at_most_ns),
+                      a.has_faults || b.has_faults};
+}

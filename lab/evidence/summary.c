@@ -2,6 +2,7 @@
 
 #include "core/statistics.h"
 #include "core/timeline.h"
+#include "evidence/backlog.h"
 #include "evidence/outages.h"
 
 #include <stdlib.h>
@@ -29,13 +30,7 @@ static json_t *put_statistics(json_t *parent, const char *key, const Statistics 
     return object;
 }
 
-static bool has_error(int format, Error error)
-{
-    bool is_new = error == ERROR_OPEN || error == ERROR_INVALID || error == ERROR_CRASHED;
-    return error != ERROR_NONE && (format > 1 || !is_new);
-}
-
-static void put_kind(json_t *object, const KindTally *tally, const Statistics *latency, int format)
+static void put_kind(json_t *object, const KindTally *tally, const Statistics *latency)
 {
     figure_put(object, "submitted", tally->submitted);
     figure_put(object, "started", tally->started);
@@ -49,7 +44,7 @@ static void put_kind(json_t *object, const KindTally *tally, const Statistics *l
     figure_put(object, "wasted_ns", tally->wasted_ns);
     json_t *errors = add_object(object, "errors");
     for (Error error = 0; error < ERROR_COUNT; error++) {
-        if (has_error(format, error)) {
+        if (error != ERROR_NONE) {
             figure_put(errors, ERROR_NAMES[error], tally->errors[error]);
         }
     }
@@ -109,37 +104,39 @@ static json_t *list_slots(const Timeline *timeline)
                      "good", good);
 }
 
-static void put_timeline(json_t *object, const Tally *tally, const Kind *kind, int format)
+static void put_timeline(json_t *object, const Tally *tally, const Kind *kind)
 {
     const Timeline *timeline = &tally->timelines[kind->index];
-    Outages outages = outages_of(tally, kind, format);
-    figure_put(object, "down_ns", outages.down_ns);
-    json_object_set_new(object, "recovery_ns",
-                        outages.recovery_ns == ENDLESS ? json_null()
-                                                       : json_integer(outages.recovery_ns));
-    if (format > 2) {
-        figure_put(object, "down_at_end_ns", outages.down_at_end_ns);
-        figure_put(object, "pending_growth", timeline_pending_growth(timeline));
+    Outages outages = outages_of(tally, kind);
+    Recovery longest = {0};
+    for (size_t i = 0; i < outages.count; i++) {
+        longest = recovery_longer(
+            longest, outage_recovery(tally->scenario, tally_load_end_ns(tally), &outages, i));
     }
+    free(outages.list);
+    figure_put(object, "down_ns", outages.down_ns);
+    recovery_put(object, longest, outages.is_open);
+    figure_put(object, "down_at_end_ns", outages.down_at_end_ns);
+    figure_put(object, "pending_growth", timeline_pending_growth(timeline));
     json_object_set_new(object, "slots", list_slots(timeline));
 }
 
 /* Row 0 is the whole run, and the others are its windows. */
-static void put_tasks(json_t *parent, Tally *tally, size_t row, int format)
+static void put_tasks(json_t *parent, Tally *tally, size_t row)
 {
     const Scenario *scenario = tally->scenario;
-    json_t *requests = format > 1 ? add_object(parent, "requests") : NULL;
+    json_t *requests = add_object(parent, "requests");
     json_t *tasks = add_object(parent, "tasks");
     for (size_t i = 0; i < scenario->kind_count; i++) {
         const Kind *kind = scenario->kinds[i];
         KindTally *counts = &tally->kinds[row * scenario->kind_count + i];
         Statistics latency = statistics_of(&counts->latency);
-        put_kind(add_object(tasks, kind->name), counts, &latency, format);
-        if (requests && kind->objective) {
+        put_kind(add_object(tasks, kind->name), counts, &latency);
+        if (kind->objective) {
             json_t *request = add_object(requests, kind->name);
             put_request(request, &counts->requests, response_statistics(kind, counts, &latency));
             if (row == 0) {
-                put_timeline(request, tally, kind, format);
+                put_timeline(request, tally, kind);
             }
         }
     }
@@ -216,12 +213,10 @@ static void put_services(json_t *services, Tally *tally, const RunIdentity *iden
         json_t *object = add_object(services, spec->name);
         figure_put(object, "ejections", service->ejections);
         figure_put(object, "crashes", service->crashes);
-        if (identity->format > 2) {
-            figure_put(object, "unready", service->unready);
-            figure_put(object, "old_replicas", service->old_replicas);
-            put_census(object, &spec->cores, &service->census, tally->duration_ns,
-                       identity->real_clock);
-        }
+        figure_put(object, "unready", service->unready);
+        figure_put(object, "old_replicas", service->old_replicas);
+        put_census(object, &spec->cores, &service->census, tally->duration_ns,
+                   identity->real_clock);
         json_object_set_new(object, "replicas", replicas);
     }
 }
@@ -260,54 +255,34 @@ static void put_snapshots(json_t *snapshots, const Tally *tally)
     put_snapshot(add_object(snapshots, "end"), tally, NULL);
 }
 
-/* The largest over the whole load, and over that of each kind which began with it. */
-static int64_t backlog_growth(const Tally *tally)
-{
-    const Series *backlog = &tally->backlog_over_time;
-    int64_t first_ns = series_first_ns(backlog);
-    int64_t growth = series_growth_without_faults(backlog, tally->scenario, ENDLESS);
-    for (size_t i = 0; i < tally->scenario->kind_count; i++) {
-        const Series *load = &tally->timelines[i].open_over_time;
-        if (load->count && series_first_ns(load) - first_ns <= (backlog->last_ns - first_ns) / 10) {
-            growth = larger(growth,
-                            series_growth_without_faults(backlog, tally->scenario, load->last_ns));
-        }
-    }
-    return growth;
-}
-
 json_t *summary_create(const RunIdentity *identity, Tally *tally)
 {
     const Scenario *scenario = tally->scenario;
-    json_t *summary = json_pack(
-        "{s:i, s:s, s:s, s:I, s:s, s:s}", "format", identity->format, "run", identity->run, "case",
-        identity->case_name, "seed", (json_int_t)identity->seed, "clock",
-        identity->real_clock ? "real" : "virtual", "status", STATUS_NAMES[tally->status]);
+    json_t *summary =
+        json_pack("{s:i, s:s, s:s, s:I, s:s, s:s}", "format", FORMAT, "run", identity->run, "case",
+                  identity->case_name, "seed", (json_int_t)identity->seed, "clock",
+                  identity->real_clock ? "real" : "virtual", "status", STATUS_NAMES[tally->status]);
     figure_put(summary, "duration_ns", tally->duration_ns);
     figure_put(summary, "events", tally->events);
-    if (identity->format > 2) {
-        figure_put(summary, "backlog_growth", backlog_growth(tally));
-    }
-    put_tasks(summary, tally, 0, identity->format);
+    figure_put(summary, "backlog_growth", backlog_growth(tally).overload.rise);
+    put_tasks(summary, tally, 0);
     json_t *resources = add_object(summary, "resources");
     for (size_t i = 0; i < scenario->resource_count; i++) {
         const ResourceSpec *spec = &scenario->resources[i];
         put_resource(add_object(resources, spec->name), spec, &tally->resources[i]);
     }
     put_retries(add_object(summary, "retries"), tally);
-    if (identity->format > 1) {
-        put_services(add_object(summary, "services"), tally, identity);
-    }
+    put_services(add_object(summary, "services"), tally, identity);
     json_object_set_new(summary, "sources", list_sources(tally));
     json_t *windows = add_object(summary, "windows");
     for (size_t i = 0; i < scenario->window_count; i++) {
-        put_tasks(add_object(windows, scenario->windows[i].name), tally, i + 1, identity->format);
+        put_tasks(add_object(windows, scenario->windows[i].name), tally, i + 1);
     }
     put_snapshots(add_object(summary, "snapshots"), tally);
     return summary;
 }
 
-json_t *summary_outline(const Scenario *scenario, int format)
+json_t *summary_outline(const Scenario *scenario)
 {
     Tally *tally = tally_create(scenario);
     for (size_t i = 0; i < (1 + scenario->window_count) * scenario->kind_count; i++) {
@@ -330,7 +305,7 @@ json_t *summary_outline(const Scenario *scenario, int format)
                                  (size_t)scenario->services[i].most_replicas - 1);
     }
     tally->duration_ns = 1;
-    json_t *outline = summary_create(&(RunIdentity){.case_name = "", .format = format}, tally);
+    json_t *outline = summary_create(&(RunIdentity){.case_name = ""}, tally);
     tally_destroy(tally);
     return outline;
 }

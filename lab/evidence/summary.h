@@ -11,7 +11,7 @@ json_t *summary_create(const RunIdentity *identity, Tally *tally);
 #define SUMMARY_PRECISION JSON_REAL_PRECISION(9)
 
 /* A summary of zeros that shows every path which the scenario's summaries can have. */
-json_t *summary_outline(const Scenario *scenario, int format);
+json_t *summary_outline(const Scenario *scenario);
 
 /* Returns what a dotted path names, or NULL. */
 json_t *summary_find(json_t *summary, const char *path);

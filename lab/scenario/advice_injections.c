@@ -1,16 +1,17 @@
 /* An injection that changes nothing lets a gate pass that was never put to the test. */
 #include "scenario/advice.h"
 
+#include "scenario/faults.h"
 #include "scenario/reader.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Its surge uses further numbers. */
 /* One that starts as late as 1000h is plainly meant to be off. */
 static const int64_t PARKED_NS = BILLION * 3600 * 1000;
 
+/* Its surge uses further numbers. */
 static bool has_a_deploy(const Scenario *scenario)
 {
     size_t i = 0;
@@ -57,9 +58,8 @@ static void check_kinds_are_sent(Advisor *advisor, const Injection *injection)
     const Scenario *scenario = advisor->scenario;
     for (size_t i = 0; i < scenario->kind_count; i++) {
         const Kind *kind = scenario->kinds[i];
-        if (injection->reaches[i] &&
-            advice_load_ends_ns(scenario, kind) <= (double)injection->start_ns &&
-            is_expected_of(scenario, kind)) {
+        if (kind->objective && advice_load_ends_ns(scenario, kind) <= (double)injection->start_ns &&
+            is_expected_of(scenario, kind) && fault_is_met(scenario, injection, kind, NULL)) {
             advice_warn(
                 advisor,
                 "%s: it starts after the load of \"%s\" has ended, so the goals of that are not put to the test",
@@ -68,43 +68,8 @@ static void check_kinds_are_sent(Advisor *advisor, const Injection *injection)
     }
 }
 
-static const char *bound_on_recovery(const Scenario *scenario)
-{
-    const char *path;
-    json_t *wanted;
-    json_object_foreach (json_object_get(scenario->json, "expect"), path, wanted) {
-        if (strstr(path, ".recovery_ns") && !json_is_null(wanted)) {
-            return path;
-        }
-    }
-    return NULL;
-}
-
-static void check_overlaps(Advisor *advisor, const char *path)
-{
-    const Scenario *scenario = advisor->scenario;
-    const Injection *end = scenario->injections + scenario->injection_count;
-    int64_t last_ns = (int64_t)fmin(advisor->load_seconds * 1e9, 0x1p62) - 1;
-    for (const Injection *one = scenario->injections; one < end; one++) {
-        for (const Injection *other = one + 1; other < end; other++) {
-            if (injection_is_fault(one, 0, last_ns) && injection_is_fault(other, 0, last_ns) &&
-                one->start_ns < other->until_ns && other->start_ns < one->until_ns) {
-                advice_warn(
-                    advisor,
-                    "expect.%s: %s and %s overlap, so recovery may count from the end of one that did no harm; also bound down_ns",
-                    path, one->place.path, other->place.path);
-                return;
-            }
-        }
-    }
-}
-
 void advice_check_injections(Advisor *advisor)
 {
-    const char *path = bound_on_recovery(advisor->scenario);
-    if (path) {
-        check_overlaps(advisor, path);
-    }
     for (size_t i = 0; i < advisor->scenario->injection_count; i++) {
         const Injection *injection = &advisor->scenario->injections[i];
         if (injection->start_ns >= PARKED_NS && advisor->load_seconds * 1e9 < (double)PARKED_NS) {

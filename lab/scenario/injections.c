@@ -213,5 +213,4 @@ void read_injections(Reader *reader, Node node)
         Node replica = node_option(reader, node_item(reader, node, i), "replica");
         injections[i].replica = read_replica(reader, replica, &injections[i]);
     }
-    work_out_reach(reader, injections);
 }

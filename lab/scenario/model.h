@@ -160,9 +160,9 @@ typedef struct {
     const ServiceSpec *service;   /* that crashes or is deployed */
     const ResourceSpec *resource; /* that is flushed */
     Allowance surge, unavailable;
-    int64_t replica;     /* ENDLESS for all */
-    int64_t amount;      /* the factor, probability or share, in billionths */
-    const bool *reaches; /* by kind of request: whether it could touch that */
+    int64_t replica; /* ENDLESS for all */
+    int64_t amount;  /* the factor, probability or share, in billionths */
+
 } Injection;
 
 static inline bool source_has_rate(const SourceSpec *source)
@@ -181,14 +181,17 @@ static inline bool injection_in_force(const Injection *injection, int64_t now_ns
     return injection->start_ns <= now_ns && now_ns < injection->until_ns;
 }
 
-/* One that changes nothing is no fault, nor is one that is in force at both ends of the load. */
-static inline bool injection_is_fault(const Injection *injection, int64_t first_ns, int64_t last_ns)
+static inline bool injection_changes_nothing(const Injection *injection)
 {
     bool is_factor = injection->effect == INJECT_SLOW || injection->effect == INJECT_LOAD;
     bool is_share = injection->effect == INJECT_FAIL || injection->effect == INJECT_FLUSH;
-    bool is_void = is_factor ? injection->amount == BILLION : is_share && injection->amount == 0;
-    return !is_void &&
-           !(injection_in_force(injection, first_ns) && injection_in_force(injection, last_ns));
+    return is_factor ? injection->amount == BILLION : is_share && injection->amount == 0;
+}
+
+/* Whether it is a passing fault of a load that ends then. Any other is part of the service. */
+static inline bool injection_passes(const Injection *injection, int64_t load_end_ns)
+{
+    return injection->until_ns <= load_end_ns && !injection_changes_nothing(injection);
 }
 
 typedef struct {

@@ -176,8 +176,5 @@ extern const Key OBJECTIVE_KEYS[], INJECTION_KEYS[];
 /* Adds a step that shorthand stands for, in the same place as `origin`. */
 Step *derive_step(Reader *reader, const Step *origin, const StepType *type);
 
-/* Fills in each injection's `reaches`, once all else has been read. */
-void work_out_reach(Reader *reader, Injection *injections);
-
 /* Whether steps, as written, have a sleep or compute of their own. */
 bool steps_take_time(json_t *steps);

@@ -111,3 +111,18 @@ const Step *read_steps(Reader *reader, Node node)
     }
     return first;
 }
+
+bool steps_take_time(json_t *steps)
+{
+    bool found = json_object_get(steps, "sleep") || json_object_get(steps, "compute") ||
+                 json_object_get(steps, "split");
+    const char *key;
+    json_t *value;
+    json_object_foreach (steps, key, value) {
+        found = found || steps_take_time(value);
+    }
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        found = found || steps_take_time(json_array_get(steps, i));
+    }
+    return found;
+}

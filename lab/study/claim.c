@@ -5,6 +5,7 @@
 #include "study/figure.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Shares are compared in billionths. A long double holds every 64-bit integer on x86 and Arm. */
@@ -150,6 +151,39 @@ static json_t *describe_doubt(json_t *summary, const char *path, json_t *wanted)
     return NULL;
 }
 
+double claim_upper_bound(json_t *wanted)
+{
+    json_t *max = json_is_object(wanted) ? json_object_get(wanted, "max") : wanted;
+    return max && !json_is_null(max) ? (double)amount_of(max, false) : NAN;
+}
+
+/* Why a bound on a recovery is neither met nor missed, or NULL. */
+static json_t *describe_open_recovery(json_t *summary, const char *path, json_t *wanted)
+{
+    const char *figure = strrchr(path, '.');
+    if (!figure || strcmp(figure, ".recovery_ns") != 0) {
+        return NULL;
+    }
+    char *kind = memory_format("%.*s", (int)(figure - path), path);
+    json_t *requests = summary_find(summary, kind);
+    free(kind);
+    double most_ns = claim_upper_bound(wanted);
+    double seen_ns = figure_at(requests, "recovery_at_least_ns");
+    if (isinf(figure_at(requests, "recovery_ns")) && seen_ns <= most_ns) {
+        return json_sprintf(
+            "%s is undecided, as the outage had not ended when the load did, %s into the %s allowed; let the load go on longer",
+            path, figure_text(seen_ns, SHOW_DURATION).text,
+            figure_text(most_ns, SHOW_DURATION).text);
+    }
+    double from_first_ns = figure_at(requests, "recovery_at_most_ns");
+    if (holds(summary_find(summary, path), wanted, false) && from_first_ns > most_ns) {
+        return json_sprintf(
+            "%s is undecided, as it is %s from the end of an earlier fault; evlab check finds out which fault counts",
+            path, figure_text(from_first_ns, SHOW_DURATION).text);
+    }
+    return NULL;
+}
+
 /* Takes over `text`. */
 static void keep_first(json_t **kept, const char *path, json_t *text)
 {
@@ -171,9 +205,12 @@ Claim claim_judge(json_t *expect, json_t *summary)
             continue;
         }
         json_t *figure = summary_find(summary, path);
-        json_t *doubt = describe_doubt(summary, path, wanted);
-        /* A recovery that is null is an outage that was seen. */
-        bool is_unseen = doubt && isnan(figure_at(summary, path));
+        json_t *doubt = describe_open_recovery(summary, path, wanted);
+        bool is_unseen = doubt != NULL;
+        if (!doubt) {
+            doubt = describe_doubt(summary, path, wanted);
+            is_unseen = doubt && isnan(figure_at(summary, path));
+        }
         if (!is_unseen && !holds(figure, wanted, figure_is_share(path))) {
             json_decref(doubt);
             keep_first(&claim.miss, path, describe_miss(summary, path, wanted));

@@ -14,6 +14,9 @@ typedef struct {
 Claim claim_judge(json_t *expect, json_t *summary);
 void claim_finish(Claim *claim);
 
+/* The most that a goal on a count or a duration allows, or NAN. */
+double claim_upper_bound(json_t *wanted);
+
 /* How far the summary is from meeting `expect`, to guide a search: above 0 the sum of its misses,
  * each at most 1; otherwise the least room that it has to spare, as a negative number. */
 double claim_distance(json_t *expect, json_t *summary);

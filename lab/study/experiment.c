@@ -13,7 +13,7 @@ Scenario *scenario_load(json_t *resolved, Problem *problem)
     if (!scenario) {
         return NULL;
     }
-    json_t *outline = summary_outline(scenario, FORMAT);
+    json_t *outline = summary_outline(scenario);
     bool sound = scenario_check_expectations(scenario, outline, problem);
     json_decref(outline);
     if (!sound) {

@@ -1,7 +1,7 @@
 #include "study/figure.h"
 
 #include "core/timeline.h"
-#include "evidence/outages.h"
+
 #include "evidence/summary.h"
 #include "scenario/scenario.h"
 
@@ -26,8 +26,6 @@ const RequestFigure REQUEST_FIGURES[] = {
     {"good a second", "good_per_second", SHOW_RATE},
     {"OUTAGE for", "down_ns", SHOW_DURATION, true},
     {"recovery", "recovery_ns", SHOW_DURATION},
-    {"last outage ended at", "unprovoked_recovery_ns", SHOW_DURATION,
-     .stands_in_for = "recovery_ns"},
     {"pending, not counted", "pending"},
     {NULL},
 };
@@ -54,38 +52,17 @@ Show figure_show(const char *path)
     return figure_is_duration(path) ? SHOW_DURATION : SHOW_COUNT;
 }
 
-const char *request_figure_path(json_t *requests, const RequestFigure *figure)
-{
-    for (const RequestFigure *other = REQUEST_FIGURES; other->label; other++) {
-        if (other->stands_in_for && strcmp(other->stands_in_for, figure->path) == 0 &&
-            json_object_get(requests, other->path)) {
-            return "none";
-        }
-    }
-    return figure->path;
-}
-
 bool request_figure_tells(json_t *requests, const RequestFigure *figure)
 {
     if (strcmp(figure->path, "good_share") == 0) {
         return figure_at(requests, "good") < figure_at(requests, "ok");
     }
-    double value = figure_at(requests, request_figure_path(requests, figure));
+    double value = figure_at(requests, figure->path);
     if (ends_with(figure->path, "recovery_ns")) {
         return !isnan(value) && figure_at(requests, "down_ns") > 0;
     }
     return value > 0 || (value == 0 && (figure->show == SHOW_SHARE || figure->show == SHOW_RATE ||
                                         figure == REQUEST_FIGURES));
-}
-
-static bool any_fault_ends(const Tally *tally, const Kind *kind)
-{
-    bool found = false;
-    for (size_t i = 0; i < tally->scenario->injection_count; i++) {
-        const Injection *injection = &tally->scenario->injections[i];
-        found |= injection->until_ns != ENDLESS && outages_count_as_fault(tally, injection, kind);
-    }
-    return found;
 }
 
 void summary_add_rates(json_t *summary, const Tally *tally)
@@ -96,10 +73,6 @@ void summary_add_rates(json_t *summary, const Tally *tally)
         double rate = timeline_good_per_second(&tally->timelines[i]);
         if (!isnan(rate)) {
             json_object_set_new(requests, "good_per_second", json_real(rate));
-        }
-        if (requests && !any_fault_ends(tally, tally->scenario->kinds[i])) {
-            json_object_set(requests, "unprovoked_recovery_ns",
-                            json_object_get(requests, "recovery_ns"));
         }
     }
 }

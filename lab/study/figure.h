@@ -18,8 +18,6 @@ typedef struct {
     const char *label, *path;
     Show show;
     bool is_compared; /* between cases, seed by seed */
-    /* Where the requests have this figure, it is shown in place of the one at that path. */
-    const char *stands_in_for;
 } RequestFigure;
 
 /* Ends with a NULL label. */
@@ -28,9 +26,6 @@ extern const RequestFigure REQUEST_FIGURES[];
 /* NAN if it is absent or null; but a recovery that was not seen is INFINITY. */
 double figure_at(json_t *summary, const char *path);
 Show figure_show(const char *path);
-
-/* The figure's path; or one that leads nowhere, if another stands in for it in these requests. */
-const char *request_figure_path(json_t *requests, const RequestFigure *figure);
 
 /* Whether a row of that figure says something about these requests. */
 bool request_figure_tells(json_t *requests, const RequestFigure *figure);

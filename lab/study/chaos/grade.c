@@ -6,6 +6,7 @@
 #include "study/figure.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 const char *const GRADE_NAMES[GRADE_COUNT] = {"survived", "contained", "lingers", "spreads",
@@ -13,12 +14,10 @@ const char *const GRADE_NAMES[GRADE_COUNT] = {"survived", "contained", "lingers"
 
 enum {
     FAULTS_OF_PATIENCE = 10,
-    FEWEST_POINTS = 6,
+
     FEWEST_REQUESTS = 10,
     LONGEST_WAIT_S = 7200,
 };
-
-static const double CLEAR_GAIN = 0.15;
 
 typedef struct {
     const Plan *plan;
@@ -49,69 +48,20 @@ static int64_t patience_ns(const Watch *watch)
                   (int64_t)fmin(ceil(2 * pause_ns / 1e9), LONGEST_WAIT_S) * BILLION);
 }
 
-static size_t first_point_after(const Series *series, int64_t ns)
-{
-    size_t first = 0;
-    while (first < series->count && series->points[first].at_ns < ns) {
-        first++;
-    }
-    return first;
-}
-
-/* In the later half of the time since the fault, by more than it moves from point to point. */
-static bool backlog_falls(const Watch *watch)
-{
-    const Series *series = &watch->tally->backlog_over_time;
-    size_t first = first_point_after(series, (watch->end_ns + watch->until_ns) / 2);
-    size_t count = series->count - first;
-    if (count < FEWEST_POINTS) {
-        return false;
-    }
-    const Point *points = series->points + first;
-    size_t third = count / 3;
-    double fall = 0;
-    double steps = 0;
-    for (size_t i = 0; i < count; i++) {
-        fall += i < third ? (double)(points[i].value - points[count - 1 - i].value) : 0;
-        steps += i ? fabs((double)(points[i].value - points[i - 1].value)) : 0;
-    }
-    return fall / (double)third > fmax(1, 2 * steps / (double)(count - 1));
-}
-
 static bool backlog_grows(const Watch *watch)
 {
     const Series *series = &watch->tally->backlog_over_time;
-    size_t first = first_point_after(series, watch->end_ns);
-    return series_growth(series->points + first, series->count - first) > 0;
+    size_t first = series_first_from(series, watch->end_ns);
+    return series_growth(series->points + first, series->count - first).rise > 0;
 }
 
-/* Ever fewer of its requests are bad, through the last three quarters of that time. */
-static bool eases(const Watch *watch, const Kind *kind)
+static Comeback comeback_of(const Watch *watch, Outage last, bool is_open)
 {
-    double offered[4] = {0};
-    double good[4] = {0};
-    const Timeline *timeline = &watch->tally->timelines[kind->index];
-    int64_t quarter_ns = (watch->until_ns - watch->end_ns) / 4 + 1;
-    for (size_t i = 0; i < timeline->count; i++) {
-        const Slot *slot = &timeline->slots[i];
-        if (watch->end_ns <= slot->from_ns && slot->from_ns < watch->until_ns) {
-            offered[(slot->from_ns - watch->end_ns) / quarter_ns] += (double)slot->offered;
-            good[(slot->from_ns - watch->end_ns) / quarter_ns] += (double)slot->good;
-        }
+    if (is_open) {
+        return series_falls(&watch->tally->backlog_over_time, watch->end_ns) ? BACK_DRAINING
+                                                                             : BACK_NOT_SEEN;
     }
-    for (size_t i = 1; i < 4; i++) {
-        good[i] /= fmax(1, offered[i]);
-    }
-    return good[1] <= good[2] && good[2] < good[3] && good[3] - good[1] > CLEAR_GAIN;
-}
-
-static Comeback comeback_of(const Watch *watch, const Kind *kind, Outages outages)
-{
-    if (outages.recovery_ns == ENDLESS) {
-        return backlog_falls(watch) || eases(watch, kind) ? BACK_DRAINING : BACK_NOT_SEEN;
-    }
-    bool began_late = outages.last_from_ns > (watch->end_ns + watch->until_ns) / 2;
-    return began_late ? BACK_ON_AND_OFF : BACK_SEEN;
+    return last.from_ns > (watch->end_ns + watch->until_ns) / 2 ? BACK_ON_AND_OFF : BACK_SEEN;
 }
 
 static void raise_grade(Blow *blow, Grade grade)
@@ -127,7 +77,9 @@ static bool grade_outages(Blow *blow, const Watch *watch)
     bool is_clear = true;
     for (size_t i = 0; i < scenario->kind_count; i++) {
         const Kind *kind = scenario->kinds[i];
-        Outages outages = kind->objective ? outages_of(watch->tally, kind, FORMAT) : (Outages){0};
+        Outages outages = kind->objective ? outages_of(watch->tally, kind) : (Outages){0};
+        Outage last = outages.count ? outages.list[outages.count - 1] : (Outage){0};
+        free(outages.list);
         is_clear &= outages.down_at_end_ns == 0;
         if (outages.down_ns == 0) {
             continue;
@@ -135,14 +87,12 @@ static bool grade_outages(Blow *blow, const Watch *watch)
         json_array_append_new(blow->down, json_string(kind->name));
         raise_grade(blow, watch->fault->is_met[i] ? GRADE_CONTAINED : GRADE_SPREADS);
         blow->down_ns = larger(blow->down_ns, outages.down_ns);
-        if (outages.recovery_ns == ENDLESS && !json_object_get(watch->plan->fed, kind->name)) {
+        if (outages.is_open && !json_object_get(watch->plan->fed, kind->name)) {
             blow->doubt = "the load ends before it could come back";
             continue;
         }
-        Comeback comeback = comeback_of(watch, kind, outages);
-        int64_t recovery_ns = outages.recovery_ns == ENDLESS
-                                  ? ENDLESS
-                                  : larger(0, outages.last_until_ns - watch->end_ns);
+        Comeback comeback = comeback_of(watch, last, outages.is_open);
+        int64_t recovery_ns = outages.is_open ? ENDLESS : larger(0, last.until_ns - watch->end_ns);
         blow->comeback = comeback > blow->comeback ? comeback : blow->comeback;
         blow->recovery_ns = larger(blow->recovery_ns, recovery_ns);
         is_clear &= recovery_ns <= (watch->until_ns - watch->end_ns) / 2;

@@ -235,7 +235,7 @@ static Misses old_misses(const Pair *pair, const char *path, json_t *wanted)
 {
     const Run *runs = check_case_runs(pair->old, pair->change->old_index);
     json_t *own = json_object_get(json_object_get(runs->identity.scenario->json, "expect"), path);
-    json_t *outline = summary_outline(runs->identity.scenario, FORMAT);
+    json_t *outline = summary_outline(runs->identity.scenario);
     bool has_figure = outline_find(outline, path, &(Problem){0}) != NULL;
     json_decref(outline);
     Misses of_its_own = misses_of(runs, pair->old->seeds, path, own ? own : wanted);

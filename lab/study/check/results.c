@@ -58,8 +58,8 @@ static json_t *figure_row(const Check *check, const char *kind, const RequestFig
                                                       experiment_case_name(&check->experiment, 0))
                                        : json_sprintf("  %s", figure->label));
     for (size_t i = 0; i < check->experiment.case_count; i++) {
-        const char *path = request_figure_path(requests_of(check, i, 0, kind), figure);
-        Spread spread = check_spread(check, i, kind, path, is_difference);
+
+        Spread spread = check_spread(check, i, kind, figure->path, is_difference);
         json_array_append_new(row, is_difference && i == 0
                                        ? json_string("")
                                        : spread_text(spread, figure->show, is_difference));
@@ -178,7 +178,7 @@ static json_t *figures_json(const Check *check, size_t index, bool is_difference
     json_object_foreach (check->requests[index * check->seeds], kind, unused) {
         json_t *figures = json_object();
         for (const RequestFigure *figure = REQUEST_FIGURES; figure->label; figure++) {
-            if (figure->is_compared || !(is_difference || figure->stands_in_for)) {
+            if (figure->is_compared || !is_difference) {
                 Spread spread = check_spread(check, index, kind, figure->path, is_difference);
                 json_object_set_new(figures, figure->path,
                                     json_pack("{s:o, s:o, s:o}", "median",

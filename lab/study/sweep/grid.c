@@ -105,23 +105,21 @@ static void read_point(Sweep *sweep, json_t *document, size_t point)
               problem.message, json_dumps(settings, 0));
     }
     json_decref(settings);
-    json_t *outline = summary_outline(sweep->points[point], FORMAT);
+    json_t *outline = summary_outline(sweep->points[point]);
     if (point == 0) {
         check_shown(sweep, outline);
     }
     json_decref(outline);
 }
 
-/* The columns of each format come after those of the one before, so none ever moves. */
 static void choose_columns(Sweep *sweep)
 {
-    for (int format = 1; format <= FORMAT; format++) {
-        for (size_t point = 0; point < sweep->point_count; point++) {
-            json_t *outline = summary_outline(sweep->points[point], format);
-            add_columns(sweep->columns, outline, "");
-            json_object_update(sweep->kinds, json_object_get(outline, "requests"));
-            json_decref(outline);
-        }
+
+    for (size_t point = 0; point < sweep->point_count; point++) {
+        json_t *outline = summary_outline(sweep->points[point]);
+        add_columns(sweep->columns, outline, "");
+        json_object_update(sweep->kinds, json_object_get(outline, "requests"));
+        json_decref(outline);
     }
     json_object_del(sweep->columns, "seed");
     json_object_del(sweep->columns, "status");
@@ -129,7 +127,7 @@ static void choose_columns(Sweep *sweep)
 
 static void show_what_is_expected(Sweep *sweep)
 {
-    json_t *outline = summary_outline(sweep->points[0], FORMAT);
+    json_t *outline = summary_outline(sweep->points[0]);
     const char *path;
     json_t *unused;
     json_object_foreach (json_object_get(sweep->points[0]->json, "expect"), path, unused) {

@@ -111,7 +111,7 @@ static void check_goals(const Tune *tune, const Mix *mix)
     for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
         const Scenario *scenario = mix->candidate.cases[i];
         expects |= claim_expects_anything(scenario);
-        json_t *outline = summary_outline(scenario, FORMAT);
+        json_t *outline = summary_outline(scenario);
         if (tune->objective && !tune->objective_axis &&
             !json_is_number(outline_find(outline, tune->objective, &(Problem){0}))) {
             fatal(

@@ -55,7 +55,7 @@ public final class Runner {
         }
         Map<String, Object> threadTypes = new TreeMap<>(Map.of("*", "virtual"));
         stage.pools.keySet().forEach(pool -> threadTypes.put(pool, "platform"));
-        recorder.describe(Map.of("format", 3, "clock", "real", "case", header.get("case"), "seed", header.get("seed"),
+        recorder.describe(Map.of("format", 4, "clock", "real", "case", header.get("case"), "seed", header.get("seed"),
             "scenario", scenario.json()), threadTypes);
         var flight = recording == null ? null : Flight.start(recording, recorder);
         stage.startNanos = System.nanoTime();
