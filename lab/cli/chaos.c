@@ -16,26 +16,15 @@ enum {
     MOST_SEEDS_OF_CHAOS = 1000
 };
 
-static void allow_replacing_own(const char *path)
-{
-    if (path && chaos_wrote(path)) {
-        output_allow_replacing(path);
-    }
-}
-
 /* Returns where the text goes. */
 static FILE *check_outputs(const Options *options, const char *own_path)
 {
     option_check_paths(options);
-    allow_replacing_own(own_path);
-    allow_replacing_own(options->output);
+
     bool has_folder = access(options->out ? options->out : "evlab-out", W_OK | X_OK) == 0;
-    const char *outputs[] = {options->json ? "-" : NULL,
-                             has_folder ? own_path : NULL,
-                             options->output,
-                             options->csv,
-                             options->series,
-                             options->html};
+    Output outputs[] = {
+        {has_folder ? own_path : NULL, SORT_SCENARIO, chaos_wrote(own_path)},
+        {options->output, SORT_SCENARIO, options->output && chaos_wrote(options->output)}};
     return option_check_outputs(options, outputs, COUNT_OF(outputs));
 }
 

@@ -111,13 +111,7 @@ static int run_checks(const Options *options)
         fatal("%s", options->against ? "--against compares one scenario with one; give only one"
                                      : "--tolerance applies only with --against");
     }
-    const char *outputs[] = {options->json ? "-" : NULL,
-                             options->junit,
-                             options->markdown,
-                             options->html,
-                             options->csv,
-                             options->series};
-    FILE *text = option_check_outputs(options, outputs, COUNT_OF(outputs));
+    FILE *text = option_check_outputs(options, NULL, 0);
     runs_check_oracle();
     page_check(options->html);
     Check *checks = memory_allocate(options->path_count, sizeof *checks);

@@ -75,13 +75,12 @@ static void write_answer(const Options *options, FILE *answer, const char *path)
 static int import(const Options *options)
 {
     const char *path = options->output ? options->output : "-";
-    if (options->force) {
-        output_allow_replacing(path);
-    } else if (options->ask && output_is_a_file(path)) {
+    if (options->ask && !options->force && output_is_a_file(path)) {
         fatal("%s may hold your answers; give --force to replace it", path);
     }
+    Output output = {path, options->ask ? SORT_SETTINGS : SORT_SCENARIO, options->force};
     for (size_t i = 0; i < options->passed_count; i++) {
-        output_check(path, (char *const[]){strchr(options->passed[i], '=') + 1}, 1);
+        output_check(&output, 1, (char *const[]){strchr(options->passed[i], '=') + 1}, 1);
     }
     FILE *answer = tmpfile();
     if (!answer) {

@@ -14,8 +14,7 @@ static int run_sweep(const Options *options)
     if (options->html && strcmp(options->html, "-") == 0) {
         fatal("--html needs a file of its own");
     }
-    const char *outputs[] = {options->csv, options->html};
-    FILE *text = option_check_outputs(options, outputs, COUNT_OF(outputs));
+    FILE *text = option_check_outputs(options, NULL, 0);
     page_check(options->html);
     if (options->verify && terminal_is_watched(text) && sweep.run_count > 0) {
         sweep_preview(&sweep, text);

@@ -53,9 +53,7 @@ static int exit_code(const Tune *tune)
 static int run_tune(const Options *options)
 {
     option_check_paths(options);
-    const char *outputs[] = {options->json ? "-" : NULL, options->csv, options->series,
-                             options->html};
-    FILE *text = option_check_outputs(options, outputs, COUNT_OF(outputs));
+    FILE *text = option_check_outputs(options, NULL, 0);
     bool previews = terminal_is_watched(text) && !options->no_verify;
     page_check(options->html);
     Tune tune;

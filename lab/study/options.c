@@ -67,8 +67,20 @@ void option_check_paths(const Options *options)
     }
 }
 
-FILE *option_check_outputs(const Options *options, const char *const *outputs, size_t count)
+FILE *option_check_outputs(const Options *options, const Output *scenarios, size_t count)
 {
+    Output outputs[] = {{0},
+                        {0},
+                        {options->json ? "-" : NULL},
+                        {options->csv, SORT_CSV},
+                        {options->series, SORT_CSV},
+                        {options->html, SORT_HTML},
+                        {options->junit, SORT_XML},
+                        {options->markdown, SORT_MARKDOWN}};
+    INVARIANT(count <= 2);
+    for (size_t i = 0; i < count; i++) {
+        outputs[i] = scenarios[i];
+    }
     json_t *files = json_array();
     for (size_t i = 0; i < options->path_count + (options->against != NULL); i++) {
         const char *path = i < options->path_count ? options->paths[i] : options->against;
@@ -81,7 +93,7 @@ FILE *option_check_outputs(const Options *options, const char *const *outputs, s
     for (size_t i = 0; i < json_array_size(files); i++) {
         inputs[i] = (char *)json_string_value(json_array_get(files, i));
     }
-    bool uses_stdout = output_check_all(outputs, count, inputs, json_array_size(files));
+    bool uses_stdout = output_check(outputs, COUNT_OF(outputs), inputs, json_array_size(files));
     free(inputs);
     json_decref(files);
     return uses_stdout ? stderr : stdout;

@@ -1,6 +1,7 @@
 /* What the user has asked for. */
 #pragma once
 
+#include "support/output.h"
 #include "support/quantity.h"
 
 #include <jansson.h>
@@ -51,9 +52,9 @@ int worse_exit(int a, int b);
 /* Ends the process unless the text is UTF-8. */
 json_t *option_string(const char *text);
 
-/* Ends the process unless these outputs, of which any may be NULL, can be written without harm to
- * the scenarios or their bases. Returns where text for people goes. */
-FILE *option_check_outputs(const Options *options, const char *const *outputs, size_t count);
+/* Ends the process unless all that is asked for, and these scenarios, can be written without harm.
+ * Returns where text for people goes. */
+FILE *option_check_outputs(const Options *options, const Output *scenarios, size_t count);
 
 /* Ends the process unless the paths that a command's JSON will name are UTF-8. */
 void option_check_paths(const Options *options);

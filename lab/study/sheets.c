@@ -3,23 +3,28 @@
 #include "evidence/summary.h"
 #include "scenario/scenario.h"
 #include "support/output.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-void sheet_put_text(FILE *row, const char *text)
+void sheet_put_text(FILE *row, const char *raw)
 {
+    Scribe scribe;
+    text_put_safely(raw, scribe_open(&scribe));
+    char *text = scribe_close(&scribe);
     char *rest = NULL;
     (void)strtod(text, &rest);
     /* A spreadsheet would run these as formulas. */
-    bool formula = *text && strchr("=+-@\t\r", *text) && *rest;
-    bool quoted = strpbrk(text, ",\"\r\n") != NULL;
+    bool formula = *text && strchr("=+-@", *text) && *rest;
+    bool quoted = strpbrk(text, ",\"") != NULL;
     fprintf(row, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
-    for (; *text; text++) {
-        fputs(*text == '"' ? "\"" : "", row);
-        fputc(*text, row);
+    for (const char *at = text; *at; at++) {
+        fputs(*at == '"' ? "\"" : "", row);
+        fputc(*at, row);
     }
     fputs(quoted ? "\"" : "", row);
+    free(text);
 }
 
 static void flatten(json_t *row, const char *path, json_t *figure)

@@ -59,24 +59,55 @@ void output_sync(int file, const char *name)
     }
 }
 
-/* Scenarios, logs and summaries have the key "format" or "extends". One that is half edited still
- * shows it.
- */
-static bool is_ours(const char *path)
+static bool matches(const char *text, const char *expression)
 {
-    char *start = memory_allocate(LONGEST_SCENARIO + 1, 1);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
     regex_t pattern;
-    if (regcomp(&pattern, "^(\xef\xbb\xbf)?[[:space:]]*[{].*\"(format|extends)\"[[:space:]]*:",
-                REG_EXTENDED | REG_NOSUB) != 0) {
+    if (regcomp(&pattern, expression, REG_EXTENDED | REG_NOSUB | REG_ICASE) != 0) {
         fatal("out of memory");
     }
-    bool ours = read(file, start, LONGEST_SCENARIO) > 0 &&
-                regexec(&pattern, start, 0, NULL, 0) != REG_NOMATCH;
+    bool found = regexec(&pattern, text, 0, NULL, 0) != REG_NOMATCH;
     regfree(&pattern);
+    return found;
+}
+
+/* A file is of a sort if its name says so, or it opens as evlab writes that sort. */
+static const struct {
+    const char *words, *name, *opening;
+} SORTS[] = {
+    /* Logs and summaries have one of these keys too. One that is half edited still shows it. */
+    [SORT_SCENARIO] =
+        {"a scenario", "[.]json$",
+         "^(\xef\xbb\xbf)?([[:space:]]*[{].*\"|(.*\n)?)(format|extends)\"?[[:space:]]*:"},
+    [SORT_SETTINGS] = {"settings", "[.]ya?ml$", "^#"},
+    [SORT_CSV] = {"CSV", "[.]csv$", "^([^\n]*,)?seed,"},
+    [SORT_HTML] = {"HTML", "[.]html?$", "^[[:space:]]*<!doctype html"},
+    [SORT_XML] = {"XML", "[.]xml$", "^<[?]xml"},
+    [SORT_MARKDOWN] = {"Markdown", "[.](md|markdown)$", "^### evlab "},
+};
+
+/* Ends the process unless the output may take the place of that file. */
+static void check_replaceable(const Output *output, const char *real_path)
+{
+    char *start = memory_allocate(LONGEST_SCENARIO + 1, 1);
+    int file = open(real_path, O_RDONLY | O_CLOEXEC);
+    bool is_empty = read(file, start, LONGEST_SCENARIO) == 0;
     close(file);
+    bool is_scenario = matches(start, SORTS[SORT_SCENARIO].opening);
+    bool is_alike =
+        matches(real_path, SORTS[output->sort].name) || matches(start, SORTS[output->sort].opening);
     free(start);
-    return ours;
+    if (is_scenario && !(output->sort == SORT_SCENARIO && output->is_forced)) {
+        fatal("%s is a scenario or evidence, and is left as it is; choose another name",
+              output->path);
+    }
+    if (!is_empty && !is_alike) {
+        fatal("%s does not look like %s, and is left as it is; choose another name, or delete it",
+              output->path, SORTS[output->sort].words);
+    }
+    if (!is_empty && output->sort <= SORT_SETTINGS && !output->is_forced) {
+        fatal("%s may hold your own work, and is left as it is; choose another name, or delete it",
+              output->path);
+    }
 }
 
 static bool is_in_capture(const char *real_path)
@@ -160,44 +191,27 @@ bool output_is_a_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static const char *replaceable[2];
-
-void output_allow_replacing(const char *path)
+static void check_one(const Output *output, char *const *inputs, size_t input_count)
 {
-    INVARIANT(!replaceable[1]);
-    replaceable[replaceable[0] != NULL] = path;
-}
-
-static bool may_be_replaced(const char *path)
-{
-    bool may = false;
-    for (size_t i = 0; i < COUNT_OF(replaceable); i++) {
-        may |= replaceable[i] && strcmp(path, replaceable[i]) == 0;
-    }
-    return may;
-}
-
-void output_check(const char *path, char *const *inputs, size_t input_count)
-{
-    if (is_stream(path)) {
-        return;
-    }
-    char *folder = resolve(path);
+    char *folder = resolve(output->path);
     struct stat status;
     bool exists = stat(final_path, &status) == 0;
-    bool precious =
-        is_in_capture(final_path) || (exists && !may_be_replaced(path) && is_ours(final_path));
+    bool precious = is_in_capture(final_path);
     for (size_t i = 0; exists && i < input_count; i++) {
         struct stat input;
         precious |= stat(inputs[i], &input) == 0 && is_same_file(&input, &status);
     }
     if (precious) {
-        fatal("%s is a scenario or evidence, and is left as it is; choose another name", path);
+        fatal("%s is a scenario or evidence, and is left as it is; choose another name",
+              output->path);
     }
     errno = EISDIR;
-    if ((exists && S_ISDIR(status.st_mode)) ||
-        (open_descriptor(path) < 0 && access(folder, W_OK) != 0)) {
-        cannot_write(path);
+    bool is_added_to = open_descriptor(output->path) >= 0;
+    if ((exists && S_ISDIR(status.st_mode)) || (!is_added_to && access(folder, W_OK) != 0)) {
+        cannot_write(output->path);
+    }
+    if (exists && !is_added_to) {
+        check_replaceable(output, final_path);
     }
     free(folder);
 }
@@ -211,25 +225,27 @@ static bool is_beside_a_capture(const char *real_path)
     return is_so;
 }
 
-bool output_check_all(const char *const *paths, size_t count, char *const *inputs,
-                      size_t input_count)
+bool output_check(const Output *outputs, size_t count, char *const *inputs, size_t input_count)
 {
     char **places = memory_allocate(count, sizeof *places);
     bool uses_stdout = false;
     for (size_t i = 0; i < count; i++) {
-        if (!paths[i]) {
+        const char *path = outputs[i].path;
+        if (!path) {
             continue;
         }
-        output_check(paths[i], inputs, input_count);
-        if (!is_stream(paths[i]) && is_beside_a_capture(final_path)) {
-            fatal("%s would lie in a capture, which later runs replace; choose another folder",
-                  paths[i]);
+        if (!is_stream(path)) {
+            check_one(&outputs[i], inputs, input_count);
         }
-        places[i] = memory_format("%s", is_stream(paths[i]) ? paths[i] : final_path);
-        uses_stdout |= strcmp(paths[i], "-") == 0;
+        if (!is_stream(path) && is_beside_a_capture(final_path)) {
+            fatal("%s would lie in a capture, which later runs replace; choose another folder",
+                  path);
+        }
+        places[i] = memory_format("%s", is_stream(path) ? path : final_path);
+        uses_stdout |= strcmp(path, "-") == 0;
         for (size_t j = 0; j < i; j++) {
             if (places[j] && strcmp(places[i], places[j]) == 0) {
-                fatal("two outputs would go to %s; give each a file of its own", paths[i]);
+                fatal("two outputs would go to %s; give each a file of its own", path);
             }
         }
     }
@@ -282,7 +298,7 @@ FILE *output_open(const char *path)
     if (strcmp(path, "-") == 0) {
         return stdout;
     }
-    output_check(path, NULL, 0);
+
     fflush(NULL);
     int descriptor = open_descriptor(path);
     FILE *file = NULL;

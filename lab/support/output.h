@@ -5,18 +5,25 @@
 #include <stddef.h>
 #include <stdio.h>
 
-/* Ends the process if the path cannot be written, or if that would replace one of the inputs, a
- * scenario or a file of a capture, also through a link. "-" is standard output. */
-void output_check(const char *path, char *const *inputs, size_t input_count);
+typedef enum {
+    SORT_SCENARIO,
+    SORT_SETTINGS,
+    SORT_CSV,
+    SORT_HTML,
+    SORT_XML,
+    SORT_MARKDOWN,
+} Sort;
 
-/* From now on a scenario at this path, as it is spelled, may be replaced unless it is an input.
- * There may be two such. */
-void output_allow_replacing(const char *path);
+typedef struct {
+    const char *path; /* NULL if it is not asked for; "-" is standard output */
+    Sort sort;
+    bool is_forced; /* people edit scenarios and settings, so those are replaced only then */
+} Output;
 
-/* As output_check, for each of some paths, of which any may be NULL; and no two may lead to one
- * place. Returns whether one is standard output. */
-bool output_check_all(const char *const *paths, size_t count, char *const *inputs,
-                      size_t input_count);
+/* Ends the process if one cannot be written, or two lead to one place. Also if one would replace an
+ * input, a file of a capture or a file of another sort, even through a link. Returns whether one is
+ * standard output. */
+bool output_check(const Output *outputs, size_t count, char *const *inputs, size_t input_count);
 
 /* Whether it is a regular file, which can be read without waiting. */
 bool output_is_a_file(const char *path);
@@ -24,8 +31,8 @@ bool output_is_a_file(const char *path);
 /* Ends the process unless the folder can be written, or made. */
 void output_check_folder(const char *path);
 
-/* One is open at a time. A file that is replaced keeps its mode; a device, a pipe or a file that
- * this process was given open, such as /dev/stdout, is added to. */
+/* For a path that has been checked. One is open at a time. A file that is replaced keeps its mode;
+ * a device, a pipe or a file that this process was given open, such as /dev/stdout, is added to. */
 FILE *output_open(const char *path);
 void output_close(FILE *file, const char *path);
 
