@@ -186,10 +186,20 @@ static bool has_end(const Scenario *scenario, const SourceSpec *source)
            isfinite(advice_mean(&source->count));
 }
 
+static double source_ends_ns(const SourceSpec *source)
+{
+    double until_ns = advice_mean(&source->until);
+    if (source_has_rate(source) && source->rate.form == VALUE_PLAIN && source->rate.low > 0) {
+        return fmin(until_ns, advice_mean(&source->start) +
+                                  advice_mean(&source->count) * 1e18 / advice_mean(&source->rate));
+    }
+    return until_ns;
+}
+
 /* Sources that follow one another in time do not add up, so load is judged at each start. */
 static bool is_running_at(const SourceSpec *source, double ns)
 {
-    return advice_mean(&source->start) <= ns && ns < advice_mean(&source->until);
+    return advice_mean(&source->start) <= ns && ns < source_ends_ns(source);
 }
 
 static double surge_of(const Scenario *scenario, const SourceSpec *source)
@@ -232,19 +242,46 @@ static void check_demand(Advisor *advisor, const char *path, const ServiceSpec *
             *advisor->worst = strain;
         }
     } else if (strain_is_excessive(strain)) {
-        advice_warn(advisor, "%s: the offered load needs %s %s on average, and there are %.10g",
-                    path, text_amount(demand).text, unit, strain.supply);
+        advice_warn(advisor, "%s: the offered load needs %s %s on average%s, and there are %.10g",
+                    path, text_amount(demand).text, unit, advisor->stretch, strain.supply);
     } else if (replicas > 1 && demand > (replicas - 1) * each * 1.0001) {
         advice_warn(
             advisor,
-            "%s: the offered load needs %s %s on average, and with one replica down there are %.10g",
-            path, text_amount(demand).text, unit, (replicas - 1) * each);
+            "%s: the offered load needs %s %s on average%s, and with one replica down there are %.10g",
+            path, text_amount(demand).text, unit, advisor->stretch, (replicas - 1) * each);
+    }
+}
+
+/* The time for which the load stays as it is at `ns`, unless that is all of it. */
+static void name_stretch(Advisor *advisor, double ns)
+{
+    double until_ns = advisor->load_seconds * 1e9;
+    double first_ns = ns;
+    for (size_t i = 0; i < advisor->scenario->source_count; i++) {
+        const SourceSpec *source = &advisor->scenario->sources[i];
+        double edges[] = {advice_mean(&source->start), source_ends_ns(source)};
+        first_ns = fmin(first_ns, edges[0]);
+        for (size_t edge = 0; edge < COUNT_OF(edges); edge++) {
+            if (edges[edge] > ns) {
+                until_ns = fmin(until_ns, edges[edge]);
+            }
+        }
+        advisor->fuel--;
+    }
+    advisor->stretch[0] = '\0';
+    if (first_ns < ns || until_ns < advisor->load_seconds * 1e9) {
+        snprintf(advisor->stretch, sizeof advisor->stretch, " from %s%s%s",
+                 text_duration((int64_t)fmin(ns, 0x1p62)).text, isfinite(until_ns) ? " to " : " on",
+                 isfinite(until_ns) ? text_duration((int64_t)fmin(until_ns, 0x1p62)).text : "");
     }
 }
 
 static void check_load_at(Advisor *advisor, double ns)
 {
     const Scenario *scenario = advisor->scenario;
+    if (advisor->fuel > 0) {
+        name_stretch(advisor, ns);
+    }
     for (size_t i = 0; i < scenario->source_count && advisor->fuel-- > 0; i++) {
         if (is_running_at(&scenario->sources[i], ns)) {
             walk_source(advisor, &scenario->sources[i]);
@@ -291,13 +328,9 @@ double advice_load_ends_ns(const Scenario *scenario, const Kind *kind)
     double ns = 0;
     for (size_t i = 0; i < scenario->source_count; i++) {
         const SourceSpec *source = &scenario->sources[i];
-        double until_ns = advice_mean(&source->until);
-        if (source_has_rate(source) && source->rate.form == VALUE_PLAIN && source->rate.low > 0) {
-            until_ns =
-                fmin(until_ns, advice_mean(&source->start) +
-                                   advice_mean(&source->count) * 1e18 / advice_mean(&source->rate));
+        if (!kind || source->kind == kind) {
+            ns = fmax(ns, source_ends_ns(source));
         }
-        ns = !kind || source->kind == kind ? fmax(ns, until_ns) : ns;
     }
     return fmin(ns, advice_amount(scenario->until_ns));
 }

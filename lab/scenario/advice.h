@@ -18,6 +18,7 @@ struct Advisor {
     double longest_tail_ns;      /* likewise: the most that one step adds to a task's mean at p99 */
     const ResourceSpec *emptied; /* a cache that the walk takes to be cold, or NULL */
     struct Strain *worst;        /* if it is given, demand is noted there and not warned of */
+    char stretch[100];           /* the part of the load that is being walked, in words */
     int fuel;                    /* steps left to walk */
 };
 
