@@ -204,6 +204,7 @@ lab_sources = files(
   'support/slab.c',
   'support/terminal.c',
   'support/text.c',
+  'support/turns.c',
 )
 
 lab_dependencies = [

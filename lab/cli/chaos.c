@@ -21,7 +21,7 @@ static FILE *check_outputs(const Options *options, const char *own_path)
 {
     option_check_paths(options);
 
-    bool has_folder = access(options->out ? options->out : "evlab-out", W_OK | X_OK) == 0;
+    bool has_folder = access(option_out(options), W_OK | X_OK) == 0;
     Output outputs[] = {
         {has_folder ? own_path : NULL, SORT_SCENARIO, chaos_wrote(own_path)},
         {options->output, SORT_SCENARIO, options->output && chaos_wrote(options->output)}};
@@ -41,6 +41,7 @@ static int run_chaos(const Options *options)
     chaos_init(&chaos, options);
     chaos.path = own_path;
     capture_check_destination(chaos.folder, NULL);
+    experiment_take_folders(options, ".chaos");
     chaos_execute(&chaos);
     bool answers_first = terminal_is_watched(text) && !options->no_verify && !chaos.trouble;
     if (answers_first) {

@@ -82,6 +82,7 @@ static int execute(Check *checks, const Options *options, FILE *text)
     size_t count = options->path_count;
     bool previews = terminal_is_watched(text) && !options->no_verify;
     int code = 0;
+    experiment_take_folders(options, ".check");
     for (Check *check = checks; check < checks + count; check++) {
         experiment_warn(&check->experiment, false);
         advance(check, check_run);

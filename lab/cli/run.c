@@ -9,6 +9,7 @@
 #include "support/fatal.h"
 #include "support/output.h"
 #include "support/terminal.h"
+#include "support/turns.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -215,9 +216,26 @@ static void print_results(const Session *session, const Job *job)
     print_footer(session, job);
 }
 
+static void take_folders(Session *session)
+{
+    const char *out = option_out(session->options);
+    json_t *names = json_array();
+    for (const Job *job = session->jobs; job < session->jobs + session->options->path_count;
+         job++) {
+        for (size_t i = 0; i < job->experiment.case_count; i++) {
+            json_array_append_new(
+                names, json_string_nocheck(case_folder(session, job, i) + strlen(out) + 1));
+        }
+    }
+    turn_take(out, names);
+}
+
 static void run_all(Session *session)
 {
     const Options *options = session->options;
+    if (!options->no_log) {
+        take_folders(session);
+    }
     for (Job *job = session->jobs; job < session->jobs + options->path_count; job++) {
         experiment_warn(&job->experiment, options->real_clock);
         for (size_t i = 0; i < job->experiment.case_count; i++) {

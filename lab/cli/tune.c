@@ -1,6 +1,7 @@
 #include "study/tune/tune.h"
 
 #include "cli/command.h"
+#include "study/experiment.h"
 #include "study/page.h"
 #include "support/fatal.h"
 #include "support/terminal.h"
@@ -58,6 +59,7 @@ static int run_tune(const Options *options)
     page_check(options->html);
     Tune tune;
     tune_init(&tune, options);
+    experiment_take_folders(options, ".tune");
     for (bool stands = false; !stands;) {
         tune_search(&tune);
         if (previews) {

@@ -3,6 +3,7 @@
 #include "evidence/summary.h"
 #include "policies/language.h"
 #include "support/text.h"
+#include "support/turns.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -163,4 +164,18 @@ char *experiment_folder(const char *out, const char *path, const char *suffix)
     const char *dot = strrchr(name, '.');
     return memory_format("%s/%.*s%s", out ? out : "evlab-out",
                          (int)(dot ? (size_t)(dot - name) : strlen(name)), name, suffix);
+}
+
+void experiment_take_folders(const Options *options, const char *suffix)
+{
+    if (options->no_verify) {
+        return;
+    }
+    json_t *names = json_array();
+    for (size_t i = 0; i < options->path_count; i++) {
+        char *folder = experiment_folder("", options->paths[i], suffix);
+        json_array_append_new(names, json_string_nocheck(folder + 1));
+        free(folder);
+    }
+    turn_take(option_out(options), names);
 }

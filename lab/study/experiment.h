@@ -31,3 +31,6 @@ size_t experiment_warn(const Experiment *experiment, bool real_clock);
 
 /* Returns the folder for a file's captures, for the caller to free. `out` may be NULL. */
 char *experiment_folder(const char *out, const char *path, const char *suffix);
+
+/* Waits until no other evlab uses the folders with that suffix, for any of the command's files. */
+void experiment_take_folders(const Options *options, const char *suffix);

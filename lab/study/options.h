@@ -41,6 +41,11 @@ json_t *option_number(Wide billionths);
 /* The reverse of option_value, for the caller to free. */
 char *option_text(json_t *value);
 
+static inline const char *option_out(const Options *options)
+{
+    return options->out ? options->out : "evlab-out";
+}
+
 static inline double option_tolerance(const Options *options)
 {
     return options->tolerance < 0 ? 0.1 : options->tolerance;

@@ -222,7 +222,7 @@ void chaos_show_worst(Chaos *chaos)
     }
     chaos->cases = document_of(chaos, false);
     if (chaos->shown_count > 0) {
-        output_make_folder(options->out ? options->out : "evlab-out");
+        output_make_folder(option_out(options));
         write_document(chaos->cases, chaos->path);
     }
     size_t count = options->no_verify ? 0 : chaos->shown_count;
