@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument("paths", nargs="+", metavar="PATH", help=_PATH_HELP)
     verify.add_argument("--json", action="store_true", help="print one JSON object a capture")
     verify.add_argument(
-        "--skipped", action="store_true", help="list the rules that an observed log is not held to"
+        "--skipped", action="store_true", help="list the rules and figures that were not checked"
     )
 
     capture = "evlab-out/pool-rejection/abort"

@@ -6,9 +6,10 @@ from typing import Any
 from .model.scenario import Scenario
 from .model.values import BadScenario, number
 from .result import FAULTS, Expectation, Finding, Json
-from .units import counted, parse_duration
+from .units import counted, format_duration, parse_duration
 
 _OF_A_KIND = re.compile(r"(windows\.[^.]*\.)?(tasks|requests)\.([^.]*)\.([^.]*)(?:\.[^.]*)?")
+_RECOVERY = re.compile(r"requests\.([^.]*)\.recovery_ns")
 # The figures that depend on which tasks completed and which failed, besides the shares.
 _COUNTS = ("completed", "failed", "errors", "ok", "good", "causes")
 _TIMES = ("latency_ns", "response_ns", "down_ns", "recovery_ns")
@@ -39,19 +40,49 @@ def evaluate(expected: Json, summary: Json | None, findings: list[Finding]) -> l
             for finding in findings:
                 finding.declared |= finding.name in names & actual
         else:
-            exists, figure = _look_up(summary, path)
-            held = exists and meets(figure, wanted) and not _is_in_doubt(summary, path, wanted)
-            doubt = _why_undecided(summary, path, wanted) if exists else None
-            # A recovery that is null is an outage that was seen.
-            if not held and (figure is not None or path.endswith(".recovery_ns")):
-                doubt = None
-            results.append(Expectation(path, wanted, figure, held and not doubt, doubt))
+            results.append(_judge(summary, path, wanted))
     return results
+
+
+def _judge(summary: Json, path: str, wanted: Any) -> Expectation:
+    exists, figure = _look_up(summary, path)
+    if not exists:
+        return Expectation(path, wanted, None, False)
+    held = meets(figure, wanted) and not _is_in_doubt(summary, path, wanted)
+    recovery = _RECOVERY.fullmatch(path)
+    doubt = None
+    # A recovery is never null for want of samples: that is an outage which has not ended.
+    if held or (figure is None and not recovery):
+        doubt = _why_undecided(summary, path, wanted)
+    if recovery and not doubt and (held or figure is None):
+        doubt = _why_recovery_is_undecided(summary["requests"][recovery[1]], wanted)
+    return Expectation(path, wanted, figure, held and not doubt, doubt)
+
+
+def _why_recovery_is_undecided(figures: Json, wanted: Any) -> str | None:
+    """For one that is null, or meets its goal."""
+    if (most := wanted.get("max") if isinstance(wanted, dict) else wanted) is None:
+        return None
+    at_least_ns, at_most_ns = figures["recovery_at_least_ns"], figures["recovery_at_most_ns"]
+    if figures["recovery_ns"] is None:
+        if not meets(at_least_ns, {"max": most}):
+            return None
+        return (
+            "the outage had not ended when the load did, and the time that the goal allows had "
+            "not passed; let the load go on longer"
+        )
+    if meets(at_most_ns, {"max": most}):
+        return None
+    return (
+        f"it is {format_duration(figures['recovery_ns'])} by a later fault, but "
+        f"{format_duration(at_most_ns)} by an earlier one; `evlab check` runs it again without "
+        "the later fault"
+    )
 
 
 def _why_undecided(summary: Json, path: str, wanted: Any) -> str | None:
     """Whether it rests on requests that were not seen to end, and how to decide it."""
-    if summary["format"] < 3 or not (parts := _OF_A_KIND.fullmatch(path)) or wanted is None:
+    if not (parts := _OF_A_KIND.fullmatch(path)) or wanted is None:
         return None
     window, section, kind, name = parts.groups("")
     side = "min" if name == "good_share" else "max" if name in _OF_BAD_REQUESTS else None
@@ -103,7 +134,7 @@ def _is_in_doubt(summary: Json, path: str, wanted: Any) -> bool:
         part = figures["good"] if name == "good_share" else judged - figures["ok"]
         shares = (round(each / (judged + unseen), 9) for each in (part, part + unseen))
         return not all(meets(share, wanted) for share in shares)
-    return name in _TIMES
+    return name in (*_TIMES, "recovery_at_least_ns", "recovery_at_most_ns")
 
 
 def _look_up(summary: Json, path: str) -> tuple[bool, Any]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from .model.injections import Injection
+
 Json = dict[str, Any]
 # Gives the line of the event with a `seq`.
 LineOf = Callable[[int], int]
@@ -17,7 +19,7 @@ EXIT_UNKNOWN = 4
 EXIT_BUG = 70
 _WORST_FIRST = (EXIT_BUG, EXIT_USAGE, EXIT_INVALID, EXIT_UNKNOWN, EXIT_UNEXPECTED, EXIT_VALID)
 
-# Those of every format. Any other finding is a warning.
+# Any other finding is a warning.
 FAULTS = ("deadlock", "stranded", "permit_leak", "over_release", "over_capacity")
 
 
@@ -83,6 +85,20 @@ class Finding:
     def severity(self) -> Literal["fault", "warning"]:
         return "fault" if self.name in FAULTS else "warning"
 
+    def to_json(self) -> Json:
+        of_requests = {"kind": self.subject} if self.name in ("outage", "metastable") else {}
+        return {
+            "name": self.name,
+            **of_requests,
+            "severity": self.severity,
+            "message": self.message,
+            "lines": self.lines,
+            "groups": [vars(group) for group in self.groups],
+            "cycle": [vars(node) for node in self.cycle],
+            "folded": self.is_folded,
+            "because": [vars(link) for link in self.because],
+        }
+
 
 @dataclass
 class Expectation:
@@ -108,7 +124,7 @@ class Outage(NamedTuple):
 class Served:
     """How the requests of one kind fared."""
 
-    # What a summary of format 2 has under `requests.KIND`.
+    # What the summary has under `requests.KIND`.
     figures: Json
     outages: list[Outage]
     # Whether under `down_below` of them were good, over the whole run.
@@ -118,8 +134,10 @@ class Served:
     good_per_second: float | None
     # Those of the pending whose outcome an observed log could not see.
     unseen: int = 0
-    # How an outage stood when the load ended, if it had outlasted its fault and is not metastable.
-    aftermath: str = ""
+    # Whether some are unanswered only because they were given up on.
+    has_given_up: bool = False
+    # The faults of its last outage. With none, no earlier outage has any either.
+    last_faults: list[Injection] = field(default_factory=list)
 
     @property
     def has_many_pending(self) -> bool:
@@ -136,7 +154,9 @@ class Result:
     violations: list[Violation] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     expectations: list[Expectation] = field(default_factory=list)
+    # The rules that were not checked, and the figures of summary.json that were not compared.
     skipped: list[str] = field(default_factory=list)
+    skipped_figures: list[str] = field(default_factory=list)
     # Rebuilt from the events; None if they could not be followed to where the log stops.
     summary: Json | None = None
     # Why there is no verdict, if there is none.
@@ -144,7 +164,7 @@ class Result:
     unreadable: bool = False
     # The longest that a turn was overdue, in a run of the lab on the real clock.
     greatest_lateness_ns: int | None = None
-    # By kind. It is there with the summary, in any format.
+    # By kind. It is there with the summary.
     requests: dict[str, Served] = field(default_factory=dict)
 
     @property
@@ -161,7 +181,6 @@ class Result:
 
     @property
     def was_down(self) -> bool:
-        """Whether format 2 would warn of an `outage`."""
         return any(each.outages or each.too_few_good for each in self.requests.values())
 
     @property
@@ -192,24 +211,12 @@ class Result:
             "verdict": self.verdict,
             "reason": self.reason,
             "violations": [vars(violation) for violation in self.violations],
-            "findings": [
-                {
-                    "name": finding.name,
-                    "severity": finding.severity,
-                    "message": finding.message,
-                    "lines": finding.lines,
-                    "groups": [vars(group) for group in finding.groups],
-                    "cycle": [vars(node) for node in finding.cycle],
-                    "folded": finding.is_folded,
-                    "because": [vars(link) for link in finding.because],
-                }
-                for finding in self.findings
-            ],
+            "findings": [finding.to_json() for finding in self.findings],
             "expectations": [
                 {key: value for key, value in vars(each).items() if key != "undecided" or value}
                 for each in self.expectations
             ],
-            "skipped": self.skipped,
+            "skipped": self.skipped + self.skipped_figures,
             "greatest_lateness_ns": self.greatest_lateness_ns,
             "outages": [outage._asdict() for outage in self.outages],
             "summary": self.summary,

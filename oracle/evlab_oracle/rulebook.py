@@ -19,7 +19,7 @@ from .accounts.fold import Accounts
 from .accounts.hooks import Hooks
 from .conformance.build import build_run
 from .conformance.sources import LoadedRun
-from .health import aftermath, uncovered
+from .health import uncovered
 from .log.formats import compose
 from .model.scenario import Scenario
 from .policies.language import POLICIES
@@ -84,7 +84,6 @@ class Rulebook:
                 retries.HOOKS,
                 *of_policies,
                 backlog.HOOKS,
-                aftermath.HOOKS,
                 services.HOOKS,
                 replicas.HOOKS,
                 families.ENDINGS,

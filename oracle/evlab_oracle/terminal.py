@@ -119,6 +119,11 @@ def _lines(result: Result, list_skipped: bool) -> Iterator[tuple[str, str]]:
         hint = "" if list_skipped else " (verify --skipped lists them)"
         yield f"  skipped, as the order is only observed: {rules}{hint}", _FAINT
         yield from ((f"    {row}", _FAINT) for row in _rows(result.skipped) if list_skipped)
+    if result.skipped_figures:
+        figures = counted(len(result.skipped_figures), "figure")
+        hint = "" if list_skipped else " (verify --skipped lists them)"
+        yield f"  not compared, as summary.json has an older definition: {figures}{hint}", _FAINT
+        yield from ((f"    {path}", _FAINT) for path in result.skipped_figures if list_skipped)
 
 
 def headline(result: Result) -> str:
@@ -206,10 +211,9 @@ def _down(served: Served) -> str:
     text = f"down for {format_duration(served.figures['down_ns'])} ({', '.join(spans)})"
     recovery_ns = served.figures["recovery_ns"]
     if recovery_ns is None:
-        return f"{text}; {served.aftermath or 'not recovered when the load ended'}"
-    end_ns = served.outages[-1].until_ns
-    if recovery_ns == end_ns:
-        return f"{text}; recovered at {format_duration(end_ns)}"
+        return f"{text}; not recovered when the load ended"
+    if not served.last_faults:
+        return f"{text}; recovered at {format_duration(served.outages[-1].until_ns)}"
     if not recovery_ns:
         return f"{text}; recovered by the end of the fault"
     if len(served.outages) > 1:

@@ -179,7 +179,10 @@ def _check_capture(
             form.check_run_id(header, reader.header_line)
     summary = result.summary
     if summary and summary["status"] and "summary.json" in contents and not observed:
-        result.violations += claim.check_summary(contents["summary.json"], summary)
+        given_up_on = [kind for kind, each in result.requests.items() if each.has_given_up]
+        check = claim.SummaryCheck(summary, given_up_on)
+        result.violations += check.violations(contents["summary.json"])
+        result.skipped_figures = sorted(check.skipped)
 
 
 def _check_exact(reader: Reader, rulebook: Rulebook, result: Result, options: _Options) -> None:

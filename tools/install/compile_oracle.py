@@ -25,7 +25,7 @@ BUSY = (
     "conformance/*",
     "policies/*",
     *(f"why/{name}" for name in ("blame", "costs", "profile", "replicas", "trail", "work")),
-    *(f"health/{name}" for name in ("aftermath", "awaited", "suspect")),
+    *(f"health/{name}" for name in ("awaited", "suspect")),
     "log/reader",
     *(f"model/{name}" for name in ("cores", "injections", "values")),
     "running/layers",

@@ -1,19 +1,21 @@
 """A kind's requests in slots of time, the outages among those, and how soon each ended."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 from ..model.injections import Injection
 from ..model.scenario import Objective
-from ..result import Json
-from ..units import BILLION, FOREVER
+from ..result import Json, Outage
+from ..units import BILLION
 
 _MOST_SLOTS_LISTED = 2000
 _LEAST_SLOTS_DOWN = 3
 _LEAST_REQUESTS_NOT_GOOD = 10
+# A quiet route needs fewer, if none of them was good.
+_LEAST_REQUESTS_ALL_BAD = 5
 _LEAST_SPELLS = 3
 _SLOTS_THAT_PART_SPELLS = 5
 _TIMES_THE_USUAL_SHARE = 5
@@ -28,6 +30,8 @@ class _Row(NamedTuple):
     offered: int
     bad: int
     has_silence: bool
+    # Whether it holds enough slots and requests in a row of which none was good.
+    has_total_failure: bool = False
 
 
 class Slots:
@@ -81,16 +85,17 @@ class Slots:
 
     @cached_property
     def _rows(self) -> list[_Row]:
-        return [_join(list(row)) for _, row in groupby(self._pieces(), lambda each: each.is_down)]
+        rows = (list(row) for _, row in groupby(self._pieces(), lambda each: each.is_down))
+        return [_join(row)._replace(has_total_failure=_has_total_failure(row)) for row in rows]
 
-    def outages(self, spells_recur: bool) -> tuple[list[range], bool]:
+    def outages(self) -> tuple[list[range], bool]:
         """And whether the last was seen to end."""
         rows = self._rows
         least = _LEAST_SLOTS_DOWN if len(rows) > 1 else 1
 
         def is_outage(row: _Row) -> bool:
             hurts = row.has_silence or row.bad >= _LEAST_REQUESTS_NOT_GOOD
-            return row.is_down and row.slots >= least and hurts
+            return row.is_down and ((row.slots >= least and hurts) or row.has_total_failure)
 
         found: list[range] = []
         last_request, may_recur = max(self.offered, default=0), False
@@ -103,7 +108,7 @@ class Slots:
                 continue
             group = group[downs[0] : downs[-1] + 1]
             rest = [row for row in group if not is_outage(row)]
-            if spells_recur and self._recur_as_an_outage(rest, _join(group), everything):
+            if self._recur_as_an_outage(rest, _join(group), everything):
                 found.append(_join(group).span)
                 may_recur = ends_the_run
             else:
@@ -137,6 +142,14 @@ class Slots:
         )
 
 
+def _has_total_failure(pieces: list[_Row]) -> bool:
+    groups = groupby(pieces, lambda each: each.bad == each.offered)
+    rows = (_join(list(group)) for is_all_bad, group in groups if is_all_bad)
+    return any(
+        row.slots >= _LEAST_SLOTS_DOWN and row.bad >= _LEAST_REQUESTS_ALL_BAD for row in rows
+    )
+
+
 def _parts_spells(row: _Row) -> bool:
     return not row.is_down and row.slots >= _SLOTS_THAT_PART_SPELLS
 
@@ -152,20 +165,31 @@ def _join(rows: Sequence[_Row]) -> _Row:
     )
 
 
-def faults_of(faults: Iterable[Injection], outage: range, slot_ns: int) -> list[Injection]:
-    """The last to begin by the end of its first slot, and those that begin during it."""
-    begun = [each for each in faults if each.start < outage.stop * slot_ns]
-    early = (each.start for each in begun if each.start < (outage.start + 1) * slot_ns)
-    latest = max(early, default=0)
-    return [each for each in begun if each.start >= latest]
+class Recovery(NamedTuple):
+    """Of one outage."""
+
+    faults: list[Injection]
+    ns: int
+    # Counted from the first of its faults to end.
+    at_most_ns: int
 
 
-def recovery_ns(faults: Sequence[Injection], outage: range, slot_ns: int) -> int:
-    from_ns, until_ns = outage.start * slot_ns, outage.stop * slot_ns
-    ends = [each.until for each in faults_of(faults, outage, slot_ns) if each.until < FOREVER]
-    if inside := [end for end in ends if from_ns < end <= until_ns]:
-        return until_ns - max(inside)
-    if any(end > until_ns for end in ends):
-        return 0
-    before = ends or [each.until for each in faults if each.until <= from_ns]
-    return until_ns - max(before, default=0)
+def recoveries(outages: list[Outage], passing_faults: list[Injection]) -> Iterator[Recovery]:
+    faults: list[Injection] = []
+    previous_end = -1
+    for outage in outages:
+        own = [e for e in passing_faults if e.start < outage.until_ns and e.until > previous_end]
+        faults, previous_end = own or faults, outage.until_ns
+        yield _recovery(outage, faults)
+
+
+def _recovery(outage: Outage, faults: list[Injection]) -> Recovery:
+    ended = [each.until for each in faults if each.until <= outage.until_ns]
+    if not ended:
+        ns = 0 if faults else outage.until_ns - outage.from_ns
+        return Recovery(faults, ns, ns)
+    at_most_ns = outage.until_ns - min(ended)
+    is_one_in_force = len(ended) < len(faults)
+    if is_one_in_force and max(ended) <= outage.from_ns:
+        return Recovery(faults, 0, at_most_ns)
+    return Recovery(faults, outage.until_ns - max(ended), at_most_ns)

@@ -8,13 +8,14 @@ from operator import add
 from typing import NamedTuple
 
 from ..log.formats import ANY_OUTCOME, CAUSES
+from ..model.injections import Injection
 from ..model.scenario import Objective
 from ..result import Json, Outage, Served
 from ..units import FOREVER, LARGEST_INTEGER, share
 from .backlog import Backlog
 from .fold import Accounts
 from .hooks import CLOSE, Hooks
-from .outages import Slots, recovery_ns
+from .outages import Slots, recoveries
 from .series import Series
 from .state import Task
 from .summary import distribution
@@ -73,6 +74,8 @@ class Ledger:
         self.periods: dict[int, Period] = {}
         # Those with no outcome.
         self.open, self.open_over_time = 0, Series()
+        # Whether some are unanswered only because they were given up on.
+        self.has_given_up = False
         # Those in which its outages were found, once the accounts are closed.
         self.judged_slots = Slots(objective, Counter(), Counter(), [])
 
@@ -86,7 +89,7 @@ class Ledger:
     def _hangs(self) -> Iterator[tuple[int, int]]:
         return chain.from_iterable(period.hangs() for period in self.periods.values())
 
-    def pending_below_ns(self, ages: list[int], counts_overdue: bool) -> int:
+    def pending_below_ns(self, ages: list[int]) -> int:
         """For a run that stops at its horizon, with requests of those ages still open."""
         if self.objective.within < FOREVER:
             return self.objective.within
@@ -94,12 +97,13 @@ class Ledger:
         slowest = max(completed, default=0)
         offered = len(ages) + len(completed)
         offered += sum(len(each.column("seq")) for each in self.periods.values())
-        if not counts_overdue or 100 * len(ages) <= offered:
+        if 100 * len(ages) <= offered:
             return slowest
         limit: int = _TIMES_THE_P99 * (distribution(completed) or {"p99": 0})["p99"]
         overdue, came_back = (sum(ns > limit for ns in each) for each in (ages, completed))
         # A service whose slow requests do come back is not dead: it has a heavy tail.
         is_dead = 100 * overdue > offered and overdue > _TIMES_AS_MANY_AS_CAME_BACK * came_back
+        self.has_given_up = is_dead and any(limit < age < slowest for age in ages)
         return min(slowest, limit + 1) if is_dead else slowest
 
     def pending_growth(self) -> int:
@@ -201,8 +205,7 @@ def count_unanswered(accounts: Accounts, nobody: Task, end: Json) -> None:
     pending_below_ns = dict.fromkeys(ages, 0)
     for ledger in ages:
         if accounts.status == "horizon":
-            counts_overdue = accounts.format.number > 2
-            pending_below_ns[ledger] = ledger.pending_below_ns(ages[ledger], counts_overdue)
+            pending_below_ns[ledger] = ledger.pending_below_ns(ages[ledger])
         elif accounts.status is None:
             pending_below_ns[ledger] = ledger.objective.within
     for task, (ledger, hangs) in open_requests.items():
@@ -233,41 +236,40 @@ def _add_up(periods: list[Period]) -> Json:
     }
 
 
-def _worst_recovery_ns(accounts: Accounts, kind: str, rows: list[range], slot_ns: int) -> int:
-    if accounts.format.number > 2:
-        faults = accounts.part(Backlog).faults(kind)
-        return max((recovery_ns(faults, row, slot_ns) for row in rows), default=0)
-    begun = (each for each in accounts.scenario.injections if each.start < accounts.now)
-    last_end = max((each.until for each in begun if each.until < FOREVER), default=0)
-    return max(0, rows[-1].stop * slot_ns - last_end) if rows else 0
-
-
-def _serve(accounts: Accounts, kind: str, ledger: Ledger) -> Served:
-    """Up to format 2, outages are found in the thinned slots, and spells that recur are none."""
-    is_newer = accounts.format.number > 2
-    exact = ledger.slots()
-    thinned = exact.thinned()
-    slots = exact if is_newer else thinned
-    rows, came_back = slots.outages(spells_recur=is_newer)
-    figures: Json = _add_up(list(ledger.periods.values())) | {
-        "down_ns": min(sum(map(len, rows)) * slots.ns, LARGEST_INTEGER),
-        "recovery_ns": _worst_recovery_ns(accounts, kind, rows, slots.ns) if came_back else None,
-    }
-    if is_newer:
-        figures["down_at_end_ns"] = slots.down_at_end(rows, figures["pending"]) * slots.ns
-        figures["pending_growth"] = ledger.pending_growth()
-    figures["slots"] = thinned.listed()
-    ledger.judged_slots = slots
+def _serve(kind: str, ledger: Ledger, passing_faults: list[Injection]) -> Served:
+    slots = ledger.judged_slots = ledger.slots()
+    rows, came_back = slots.outages()
     outages = [Outage(kind, row.start * slots.ns, row.stop * slots.ns) for row in rows]
-    missed = ledger.objective.is_missed(figures["good"], figures["offered"] - figures["pending"])
-    unseen = sum(period.unseen for period in ledger.periods.values())
-    return Served(figures, outages, missed, ledger.objective.within, ledger.good_rate(), unseen)
+    recovered = list(recoveries(outages, passing_faults))
+    longest_ns = min(max([each.ns for each in recovered], default=0), LARGEST_INTEGER)
+    at_most_ns = min(max([each.at_most_ns for each in recovered], default=0), LARGEST_INTEGER)
+    figures = _add_up(list(ledger.periods.values()))
+    figures |= {
+        "down_ns": min(sum(map(len, rows)) * slots.ns, LARGEST_INTEGER),
+        "recovery_ns": longest_ns if came_back else None,
+        "recovery_at_least_ns": longest_ns,
+        "recovery_at_most_ns": at_most_ns if came_back else None,
+        "down_at_end_ns": slots.down_at_end(rows, figures["pending"]) * slots.ns,
+        "pending_growth": ledger.pending_growth(),
+        "slots": slots.thinned().listed(),
+    }
+    judged = figures["offered"] - figures["pending"]
+    return Served(
+        figures,
+        outages,
+        too_few_good=ledger.objective.is_missed(figures["good"], judged),
+        within_ns=ledger.objective.within,
+        good_per_second=ledger.good_rate(),
+        unseen=sum(period.unseen for period in ledger.periods.values()),
+        has_given_up=ledger.has_given_up,
+        last_faults=recovered[-1].faults if recovered else [],
+    )
 
 
 def served(accounts: Accounts) -> dict[str, Served]:
-    """By kind, in any format, once the accounts are closed. Ask with `accounts.part`."""
-    ledgers = accounts.part(Requests).ledgers
-    return {kind: _serve(accounts, kind, ledgers[kind]) for kind in sorted(ledgers)}
+    """By kind, once the accounts are closed. Ask with `accounts.part`."""
+    ledgers, faults = accounts.part(Requests).ledgers, accounts.part(Backlog).passing_faults()
+    return {kind: _serve(kind, ledgers[kind], faults) for kind in sorted(ledgers)}
 
 
 def slots_of(accounts: Accounts, kind: str) -> Slots:

@@ -1,12 +1,13 @@
 """A count over the course of the load, and whether it grows."""
 
+from bisect import bisect_left
 from itertools import accumulate, pairwise
 from operator import sub
 
 from ..units import SECOND
 
 _MOST_POINTS = 256
-FEWEST_POINTS = 9
+_FEWEST_POINTS = 9
 _LEAST_RISE, _LEAST_UNBROKEN_RISE = 10, 4
 
 
@@ -38,7 +39,7 @@ class Series:
     def growth(self, points: range | None = None) -> int:
         """The rise over the later half, or 0 unless it outweighs the count's own falls."""
         points = range(len(self.times)) if points is None else points
-        if len(points) < FEWEST_POINTS:
+        if len(points) < _FEWEST_POINTS:
             return 0
         half = later_half(points)
         later = self.values[half.start : half.stop]
@@ -49,6 +50,14 @@ class Series:
         is_burst = self.times[half[-1]] - self.times[half[0]] < SECOND // 2
         return rise if is_spread and is_clear and not is_burst else 0
 
+    def is_falling(self, from_ns: int) -> bool:
+        """Whether the last quarter of the points since then lies below the second or the third."""
+        values = self.values[bisect_left(self.times, from_ns) :]
+        if len(values) < 4:
+            return False
+        second, third, last = (len(values) * quarter // 4 for quarter in (1, 2, 3))
+        return max(values[last:]) < max(min(values[second:third]), min(values[third:last]))
+
 
 def later_half(points: range) -> range:
-    return points[-max(FEWEST_POINTS, len(points) // 2 + 1) :]
+    return points[-max(_FEWEST_POINTS, len(points) // 2 + 1) :]

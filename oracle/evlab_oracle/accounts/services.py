@@ -33,7 +33,7 @@ class Fleet:
         self.roster = Roster(settings)
         self.balancer = self.roster.balancer
         self.census = Census(self.roster)
-        self.crashes = self.failed_startups = 0
+        self.crashes = 0
         # The replica that the event before has doomed, and the `seq` at which it may crash.
         self.doomed = (-1, -1)
         # All by replica.
@@ -49,18 +49,6 @@ class Fleet:
         # The tasks that the balancer sent, until their outcome.
         self.sent: set[Task] = set()
         self.unready = 0
-
-    def pause_ns(self) -> int:
-        """For how long a replica stays out once it was taken out, if one ever was."""
-        eject, memory, startup = self.settings.eject, self.settings.memory, self.settings.startup
-        pauses = [
-            eject.for_ns if eject and self.ejections else 0,
-            memory.restart_ns if memory and self.crashes else 0,
-            startup.again_after_ns if startup and self.failed_startups else 0,
-        ]
-        if self.unready or self.crashes:
-            pauses += (each.restart_ns or each.every_ns * each.passes for each in self.streaks)
-        return max(pauses)
 
     def end_streaks(self, replica: Replica) -> None:
         for streaks in self.streaks.values():
@@ -183,7 +171,6 @@ def end_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
         fleet.roster.turn_ready(replica, accounts.now)
         replica.serving_since = accounts.now
     else:
-        fleet.failed_startups += 1
         fleet.doomed = replica.index, accounts.seq + 1
 
 
@@ -284,11 +271,10 @@ def _figures_of(accounts: Accounts, fleet: Fleet) -> Json:
             for index in range(fleet.roster.numbers)
         ],
     }
-    if accounts.format.number > 2:
-        figures |= {"unready": fleet.unready, "old_replicas": fleet.roster.old.bit_count()}
-        figures |= fleet.census.figures(accounts.now)
-        if fleet.settings.cores.limited:
-            figures["busy_share"] = _busy_share(accounts, fleet)
+    figures |= {"unready": fleet.unready, "old_replicas": fleet.roster.old.bit_count()}
+    figures |= fleet.census.figures(accounts.now)
+    if fleet.settings.cores.limited:
+        figures["busy_share"] = _busy_share(accounts, fleet)
     return figures
 
 

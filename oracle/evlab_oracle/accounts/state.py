@@ -291,10 +291,6 @@ class Resource:
     def finish(self, now: int) -> None:
         """The run has ended, or its replica has crashed."""
 
-    def pause_ns(self) -> int:
-        """For how long it refuses once it is set off, if it ever was."""
-        return 0
-
     @property
     def plain_name(self) -> str:
         return self.name.partition("@")[0]

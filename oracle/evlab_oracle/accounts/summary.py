@@ -1,4 +1,4 @@
-"""The summary that the accounts add up to. The format says which figures it has."""
+"""The summary that the accounts add up to. It has today's figures for a log of any format."""
 
 from array import array
 from bisect import bisect_right
@@ -16,6 +16,14 @@ from .retries import Retries
 from .state import Source, Tally, Task
 
 HOOKS = Hooks()
+
+_SECTIONS = {
+    "summary": (
+        *("tasks", "resources", "retries", "sources", "windows", "snapshots"),
+        *("requests", "services", "backlog_growth"),
+    ),
+    "window": ("tasks", "requests"),
+}
 
 
 def summarize(accounts: Accounts) -> Json:
@@ -37,7 +45,7 @@ def _sections(accounts: Accounts, whole: str, periods: range) -> Json:
     sections = {key: each for hooks in accounts.hook_sets for key, each in hooks.sections.items()}
     return {
         key: (sections.get(f"{whole}.{key}") or sections[key])(accounts, periods)
-        for key in accounts.format.figures[whole]
+        for key in _SECTIONS[whole]
     }
 
 

@@ -3,7 +3,7 @@
 from ..accounts.fold import Accounts
 from ..accounts.retries import Retries, Retry
 from ..accounts.state import OLD_QUEUE_NS, Cases
-from ..result import Finding, Group, LineOf
+from ..result import FAULTS, Finding, Group, LineOf
 from ..units import FOREVER, SECOND, counted, format_duration
 from ..why.findings import add_causes
 from .fleets import warn_of_fleets
@@ -14,6 +14,12 @@ _AMPLIFYING_ATTEMPTS = 3
 # With a backoff, fewer further attempts than this, or than one a second, are no storm.
 _A_HANDFUL = 10
 
+_ORDER = (
+    *FAULTS,
+    *("outage", "metastable", "overload", "stalled", "starvation", "thread_ceiling", "queue_age"),
+    *("wasted_work", "amplification", "unobserved_failure", "orphan", "outcome_unknown"),
+    *("unready", "ejection", "odd_replica", "full_processor"),
+)
 _MESSAGES = {
     "permit_leak": ("permit", "{} stayed taken after the end of the request"),
     "over_release": ("release", "{} added a permit that nobody held"),
@@ -49,15 +55,11 @@ def collect(accounts: Accounts, stalls: list[Finding]) -> list[Finding]:
     findings += _wasted_work(accounts, groups.get("wasted_work", []))
     findings += _amplification(accounts, groups.get("amplification", []))
     findings += _queue_age(accounts)
-    if "outage" in accounts.format.warnings:
-        findings += warn_of_outages(accounts)
-    if "overload" in accounts.format.warnings:
-        findings += warn_of_overload(accounts)
-    if "full_processor" in accounts.format.warnings:
-        findings += warn_of_fleets(accounts)
+    findings += warn_of_outages(accounts)
+    findings += warn_of_overload(accounts)
+    findings += warn_of_fleets(accounts)
     add_causes(accounts, findings)
-    order = (*accounts.format.faults, "outage", "metastable", "overload", *accounts.format.warnings)
-    return sorted(findings, key=lambda finding: order.index(finding.name))
+    return sorted(findings, key=lambda finding: _ORDER.index(finding.name))
 
 
 def _wasted_work(accounts: Accounts, groups: list[Group]) -> list[Finding]:
@@ -75,7 +77,7 @@ def _wasted_work(accounts: Accounts, groups: list[Group]) -> list[Finding]:
 def _amplifies(accounts: Accounts, retry: Retry) -> bool:
     further = retry.attempts - retry.requests
     is_a_handful = further < _A_HANDFUL or further * SECOND < accounts.now
-    if accounts.format.number > 2 and retry.backoff_ns and is_a_handful:
+    if retry.backoff_ns and is_a_handful:
         return False
     return 2 * retry.attempts >= _AMPLIFYING_ATTEMPTS * retry.requests > 0
 

@@ -1,29 +1,31 @@
 """The warnings `outage`, `metastable` and `overload`."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..accounts.backlog import Backlog
+from ..accounts.backlog import BLOCKED, IN_A_BACKOFF, QUEUED, Backlog, Place
 from ..accounts.fold import Accounts
 from ..accounts.requests import TOO_SLOW, UNANSWERED, Bad, bad_requests, served, slots_of
 from ..accounts.state import Cases
-from ..model.links import Links
 from ..result import Finding, Group, Outage, Served
-from ..units import FOREVER, counted, format_duration
-from .aftermath import LINGERING_SLOTS, aftermath_of, has_a_lasting_cause
+from ..units import counted, format_duration
 
-_GETTING_BETTER = {"draining": "still draining", "easing": "still easing"}
+# For so many slots an outage must outlast its faults, to be called metastable.
+_SLOTS_AFTER_THE_FAULTS = 10
 
 
 def warn_of_outages(accounts: Accounts) -> list[Finding]:
     findings = []
     for kind, each in accounts.part(served).items():
         if each.outages:
-            findings += _outage_and_aftermath(accounts, kind, each)
+            findings.append(_outage(accounts, kind, each))
+            if _is_metastable(accounts, each):
+                findings.append(_metastable(accounts, each))
         elif each.too_few_good:
             groups = _by_reason(accounts, kind, bad_requests(accounts, kind))
             judged = each.figures["offered"] - each.figures["pending"]
-            message = f'too few of "{kind}" were good over the run: {_toll(groups, judged)}'
+            message = f'too few of "{kind}" were good over the run: {_bad_share(groups, judged)}'
             findings.append(Finding("outage", message, _lines(groups), groups, subject=kind))
     return findings
 
@@ -35,33 +37,25 @@ def warn_of_overload(accounts: Accounts) -> list[Finding]:
     ends = points[0], points[-1]
     first, last = (backlog.series.values[each] for each in ends)
     from_ns, until_ns = (backlog.series.times[each] for each in ends)
+    place = backlog.details[until_ns][1]
     message = (
-        f"overload with no fault in force: the backlog grew from {first:,} to "
+        f"overload with no passing fault in force: the backlog grew from {first:,} to "
         f"{counted(last, 'task')} between {format_duration(from_ns)} and "
-        f"{format_duration(until_ns)}; the largest part is {backlog.details[until_ns][1]}"
+        f"{format_duration(until_ns)}; the largest part is {_where(place)}"
     )
     lines = [accounts.line(backlog.details[each][0]) for each in (from_ns, until_ns)]
-    retry = backlog.details[until_ns][1].partition('in the backoff of "')[2].removesuffix('"')
+    retry = place.name if place.how == IN_A_BACKOFF else ""
     return [Finding("overload", message, lines, time_ns=from_ns, until_ns=until_ns, subject=retry)]
 
 
-def _outage_and_aftermath(accounts: Accounts, kind: str, run: Served) -> list[Finding]:
-    outage, last = _outage(accounts, kind, run), run.outages[-1]
-    if accounts.format.number < 3:
-        over = _lingered_since_in_format_2(accounts, run)
-        return [outage] if over is None else [outage, _metastable(accounts, last, over)]
-    if (aftermath := aftermath_of(accounts, run)) is None:
-        return [outage]
-    if aftermath.course == "lasting":
-        return [outage, _metastable(accounts, last, aftermath.fault_ended_at)]
-    run.aftermath = (
-        f"{_GETTING_BETTER.get(aftermath.course, 'still down')} when the load ended, "
-        f"{format_duration(last.until_ns - aftermath.fault_ended_at)} after the fault"
-    )
-    if aftermath.course == "unclear":
-        run.aftermath += ", and only a longer load can tell whether it comes back"
-    outage.message += f"; it was {run.aftermath}"
-    return [outage]
+def _where(place: Place) -> str:
+    if place.how == QUEUED:
+        return f'queued on "{place.name}"'
+    if place.how == IN_A_BACKOFF:
+        return f'in the backoff of "{place.name}"'
+    if place.how == BLOCKED:
+        return "waiting for room in a queue"
+    return f'short of a core of "{place.name}"' if place.name else "short of a core"
 
 
 def _outage(accounts: Accounts, kind: str, run: Served) -> Finding:
@@ -71,10 +65,17 @@ def _outage(accounts: Accounts, kind: str, run: Served) -> Finding:
     offered, _ = slots.count(range(worst.from_ns // slots.ns, worst.until_ns // slots.ns))
     message = (
         f'outage of "{kind}" from {format_duration(worst.from_ns)} to '
-        f"{format_duration(worst.until_ns)}: {_toll(groups, offered)}"
+        f"{format_duration(worst.until_ns)}: {_bad_share(groups, offered)}"
     )
     if len(run.outages) > 1:
         message += f"; it is the longest of {len(run.outages):,}"
+    if run.figures["recovery_ns"] is None:
+        which = "it" if worst == run.outages[-1] else "the last"
+        message += f"; {which} had not ended when the load did"
+        if run.last_faults:
+            falls = accounts.part(Backlog).series.is_falling(_faults_ended_at(run))
+            course = "was falling" if falls else "was not seen to fall"
+            message += f", and the backlog {course} after the last fault"
     finding = Finding("outage", message, _lines(groups), groups, time_ns=worst.from_ns)
     finding.subject, finding.until_ns = kind, worst.until_ns
     return finding
@@ -100,7 +101,7 @@ def _by_reason(accounts: Accounts, kind: str, requests: Iterable[Bad]) -> list[G
     ]
 
 
-def _toll(groups: list[Group], offered: int) -> str:
+def _bad_share(groups: list[Group], offered: int) -> str:
     total, leading = sum(group.count for group in groups), groups[0].doing
     share = f"{total:,} of {counted(offered, 'request')}"
     if total > offered:
@@ -113,31 +114,43 @@ def _lines(groups: list[Group]) -> list[int]:
     return sorted(line for group in groups for line in group.lines)
 
 
-def _metastable(accounts: Accounts, last: Outage, over: int) -> Finding:
-    message = (
-        f'"{last.kind}" stayed down after its trigger: the last injection ended at '
-        f"{format_duration(over)}, and the outage still lasted "
-        f"{format_duration(last.until_ns - over)} later, when the load ended"
+def _faults_ended_at(run: Served) -> int:
+    return max(each.until for each in run.last_faults)
+
+
+def _is_metastable(accounts: Accounts, run: Served) -> bool:
+    if run.figures["recovery_ns"] is not None or not run.last_faults:
+        return False
+    last, backlog = run.outages[-1], accounts.part(Backlog)
+    began_at, ended_at = min(each.start for each in run.last_faults), _faults_ended_at(run)
+    return (
+        ended_at + _SLOTS_AFTER_THE_FAULTS * slots_of(accounts, last.kind).ns <= last.until_ns
+        and _kept_up_until(accounts, last, began_at)
+        and not any(began_at <= e.start < last.until_ns for e in backlog.staying_injections())
+        and not backlog.series.is_falling(ended_at)
     )
-    for each in Links(accounts.scenario).reaching(last.kind, accounts.scenario.injections):
-        if each.until == FOREVER and each.start < last.until_ns and each.changes_something:
-            message += f"; {each.place} never ends, and may be the cause"
-            break
-    if accounts.format.number >= 3 and accounts.part(Backlog).grew_before_any_fault():
-        message += "; but the backlog grew before any fault, so the load alone may be too much"
-    since = last._replace(from_ns=max(over, last.from_ns))
+
+
+def _kept_up_until(accounts: Accounts, outage: Outage, time: int) -> bool:
+    """Whether the backlog had not grown by then, and the outage had not begun."""
+    series, objective = accounts.part(Backlog).series, slots_of(accounts, outage.kind).objective
+    if series.growth(range(bisect_left(series.times, time))):
+        return False
+    first_slot = outage._replace(until_ns=outage.from_ns + objective.slot)
+    turned_bad_at = [
+        each.submitted_at + min(each.response_ns, objective.within)
+        for each in _during(accounts, first_slot)
+    ]
+    return 2 * sum(at >= time for at in turned_bad_at) > len(turned_bad_at)
+
+
+def _metastable(accounts: Accounts, run: Served) -> Finding:
+    last, ended_at = run.outages[-1], _faults_ended_at(run)
+    message = (
+        f'"{last.kind}" was still down when its load ended, '
+        f"{format_duration(last.until_ns - ended_at)} after the last fault, and the backlog was "
+        "not seen to fall; a longer load may yet bring it back"
+    )
+    since = last._replace(from_ns=max(ended_at, last.from_ns))
     late = _by_reason(accounts, last.kind, _during(accounts, since))
-    return Finding("metastable", message, _lines(late), time_ns=over)
-
-
-def _lingered_since_in_format_2(accounts: Accounts, run: Served) -> int | None:
-    """When the last injection ended, if format 2 calls the last outage metastable."""
-    last, slot_ns = run.outages[-1], run.figures["slots"]["ns"]
-    injections = accounts.scenario.injections
-    ending = [each for each in injections if each.start < accounts.now and each.until < FOREVER]
-    if run.figures["recovery_ns"] is not None or has_a_lasting_cause(injections, last, slot_ns):
-        return None
-    if not any(each.start - slot_ns < last.from_ns < each.until for each in ending):
-        return None
-    over = max(each.until for each in ending)
-    return over if last.until_ns >= over + LINGERING_SLOTS * slot_ns else None
+    return Finding("metastable", message, _lines(late), time_ns=ended_at, subject=last.kind)

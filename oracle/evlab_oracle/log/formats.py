@@ -13,7 +13,7 @@ from ..rules import quote
 from ..units import LARGEST_INTEGER
 
 SCENARIO_FORMATS = (1,)
-CAPTURE_FORMATS = (1, 2, 3)
+CAPTURE_FORMATS = (1, 2, 3, 4)
 ENGINES = (1,)
 
 OUTCOMES = ("completed", "failed", "rejected", "discarded", "cancelled", "drained")
@@ -38,10 +38,8 @@ class Vocabulary:
     observed: Rows = field(default_factory=dict)
     # The words that a FIELD or an EVENT.FIELD may hold; with none, it holds any text.
     words: Rows = field(default_factory=dict)
-    # The keys of the `summary`, of a `window` in it, and of each type of resource.
+    # The keys that each type of resource has in the summary.
     figures: Rows = field(default_factory=dict)
-    faults: str = ""
-    warnings: str = ""
 
 
 _CORE = (
@@ -96,23 +94,35 @@ _CORE = (
             "end.limit": "events steps_per_instant live_tasks time threads wall",
             "waiter_returned.result": "ok child timeout interrupted rejected",
         },
-        figures={"summary": "tasks resources retries sources windows snapshots", "window": "tasks"},
-        faults="deadlock stranded permit_leak over_release over_capacity",
-        warnings="stalled starvation thread_ceiling queue_age wasted_work amplification "
-        "unobserved_failure orphan outcome_unknown",
     ),
     Vocabulary(since=2, words={"error": "open invalid crashed"}),
-    Vocabulary(
-        since=2,
-        figures={"summary": "requests services", "window": "requests"},
-        warnings="outage metastable",
-    ),
-    Vocabulary(
-        since=3,
-        figures={"summary": "backlog_growth"},
-        warnings="overload unready ejection odd_replica full_processor",
-    ),
 )
+
+# The figures of summary.json that format 1 lacks, where `*` is any name. Each has the first format
+# that claims it, and the first that claims it by today's definition.
+LATER_FIGURES = {
+    "requests": (2, 2),
+    "windows.*.requests": (2, 2),
+    "services": (2, 2),
+    "requests.*.down_ns": (2, 4),
+    "requests.*.recovery_ns": (2, 4),
+    "requests.*.down_at_end_ns": (3, 4),
+    "requests.*.pending_growth": (3, 3),
+    "backlog_growth": (3, 4),
+    "services.*.unready": (3, 3),
+    "services.*.old_replicas": (3, 3),
+    "services.*.replica_ns": (3, 3),
+    "services.*.peak_replicas": (3, 3),
+    "services.*.least_ready": (3, 3),
+    "services.*.history": (3, 3),
+    "services.*.busy_share": (3, 3),
+    "requests.*.recovery_at_least_ns": (4, 4),
+    "requests.*.recovery_at_most_ns": (4, 4),
+}
+# Before this format no request was given up on. Where one is today, these figures of its kind
+# differ.
+GIVES_UP_SINCE = 3
+FIGURES_OF_GIVING_UP = ("pending", "unanswered", "error_rate", "good_share", "response_ns", "slots")
 
 
 class EventTable:
@@ -164,8 +174,6 @@ class Format:
     events: EventTable
     errors: tuple[str, ...]
     figures: Table
-    faults: tuple[str, ...]
-    warnings: tuple[str, ...]
 
 
 def compose(number: int, exact: bool, of_policies: Iterable[Vocabulary]) -> Format:
@@ -174,10 +182,8 @@ def compose(number: int, exact: bool, of_policies: Iterable[Vocabulary]) -> Form
     fields = _merge(each.exact if exact else each.observed for each in parts)
     # A hash code makes a handy id in an observed log, and may be negative.
     events = EventTable(fields, words, smallest_id=0 if exact else -(2**63))
-    faults = tuple(name for each in parts for name in each.faults.split())
-    warnings = tuple(name for each in parts for name in each.warnings.split())
     figures = _merge(each.figures for each in parts)
-    return Format(number, exact, events, words["error"], figures, faults, warnings)
+    return Format(number, exact, events, words["error"], figures)
 
 
 def _merge(tables: Iterable[Rows]) -> Table:

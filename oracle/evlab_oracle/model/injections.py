@@ -31,10 +31,6 @@ class Injection(NamedTuple):
     def changes_something(self) -> bool:
         return self.amount != _NEUTRAL_AMOUNTS.get(self.effect)
 
-    def is_fault(self, first_ns: int, last_ns: int) -> bool:
-        """It is none if it changes nothing, or is in force at both ends of the load."""
-        return self.changes_something and not self.start <= first_ns <= last_ns < self.until
-
 
 def factors_at(entries: Iterable[Injection], time: int) -> list[int]:
     return [each.amount for each in entries if each.start <= time < each.until]

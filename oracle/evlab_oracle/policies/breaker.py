@@ -107,9 +107,6 @@ class BreakerAccount(account.Resource):
         where = (self.replica.service, self.replica.index) if self.replica else None
         return Stop(("breaker", self.plain_name), words, seq, self.opened_by, where)
 
-    def pause_ns(self) -> int:
-        return int(self.settings.open_for_ns) if self.opened else 0
-
     def turn(self, state: str, at: int) -> None:
         if self.period.state == "open":
             self.open_ns += at - self.period.since

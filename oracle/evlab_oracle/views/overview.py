@@ -69,9 +69,7 @@ def _recovery(result: Result, kinds: list[Json]) -> Cell:
     times = [each["recovery_ns"] for each in kinds]
     if None in times:
         return Cell("not recovered", "bad")
-    if (result.header or {}).get("scenario", {}).get("inject"):
-        return Cell(f"after {format_duration(max(times))}" if max(times) else "at once")
-    return Cell(f"at {format_duration(max(times))}")
+    return Cell(f"after {format_duration(max(times))}" if max(times) else "at once")
 
 
 def _expectations(result: Result) -> Cell:
