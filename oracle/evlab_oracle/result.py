@@ -49,9 +49,24 @@ class CycleNode:
     """One stop of a wait cycle. It waits for the next, and the last for the first."""
 
     type: Literal["task", "resource"]
-    label: str
+    name: str
+    doing: str = ""
     task: int | None = None
     line: int | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}: {self.doing}" if self.doing else self.name
+
+    def to_json(self) -> Json:
+        return {"type": self.type, "label": self.label, "task": self.task, "line": self.line}
+
+
+class Topic(NamedTuple):
+    """What a message speaks of: a resource, a service's cores or replicas, or a kind's work."""
+
+    what: Literal["resource", "cores", "replicas", "work"]
+    name: str = ""
 
 
 @dataclass
@@ -60,6 +75,7 @@ class Link:
 
     message: str
     lines: list[int]
+    topics: list[Topic] = field(default_factory=list)
 
 
 @dataclass
@@ -80,6 +96,9 @@ class Finding:
     # The kind of request, the retry or the resource that it is about, and until when.
     subject: str = ""
     until_ns: int | None = None
+    topics: list[Topic] = field(default_factory=list)
+    # Whether the message opens with the finding's name.
+    is_titled: bool = False
 
     @property
     def severity(self) -> Literal["fault", "warning"]:
@@ -94,9 +113,9 @@ class Finding:
             "message": self.message,
             "lines": self.lines,
             "groups": [vars(group) for group in self.groups],
-            "cycle": [vars(node) for node in self.cycle],
+            "cycle": [node.to_json() for node in self.cycle],
             "folded": self.is_folded,
-            "because": [vars(link) for link in self.because],
+            "because": [{"message": link.message, "lines": link.lines} for link in self.because],
         }
 
 

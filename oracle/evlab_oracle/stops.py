@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from .model.injections import Injection
+from .result import Topic
 from .units import BILLION, FOREVER, format_duration
 
 # Crashes can lead to crashes without end.
@@ -31,6 +32,9 @@ class Stop:
     ns: int = 0
     # A chain that is too long does without it.
     is_minor: bool = False
+    # Whether it tells of time that the requests spent waiting.
+    is_wait: bool = False
+    topic: Topic | None = None
 
     def __post_init__(self) -> None:
         if self.via and self.via.depth() >= _DEEPEST:
@@ -107,7 +111,14 @@ def injected(injection: Injection, seq: int) -> Stop:
         when = f"from {start} on" if injection.start else "throughout"
     else:
         when = f"from {start} to {format_duration(injection.until)}"
-    return Stop(injection.place, f"{injection.place} {did}, {when}", seq, factor=amount)
+    topic = {
+        "slow": Topic("work"),
+        "crash": Topic("replicas", injection.service or ""),
+        "flush": Topic("resource", injection.target or ""),
+        "deploy": Topic("replicas", injection.target or ""),
+    }.get(injection.effect)
+    words = f"{injection.place} {did}, {when}"
+    return Stop(injection.place, words, seq, factor=amount, topic=topic)
 
 
 def roughly(ns: float) -> str:

@@ -105,7 +105,9 @@ def _lines(result: Result, list_skipped: bool) -> Iterator[tuple[str, str]]:
         yield f"  {violation.rule}: {violation.message}{_cite(violation.lines, '  ')}", ""
     if result.summary is None or result.violations:
         return
-    yield from request_lines(result.requests)
+    for paragraph in request_paragraphs(result.requests):
+        for index, (text, code) in enumerate(paragraph):
+            yield f"    {text}" if index else f"  {text}", code
     yield f"  {_overview(result, result.summary)}", _FAINT
     yield from finding_lines(result.findings)
     if result.verdict == "valid":
@@ -142,7 +144,9 @@ def headline(result: Result) -> str:
     return f"{words}, with too few good requests" if result.was_down else words
 
 
-def request_lines(requests: dict[str, Served]) -> Iterator[tuple[str, str]]:
+def request_paragraphs(requests: dict[str, Served]) -> Iterator[list[tuple[str, str]]]:
+    """For each kind, the worst first: its lines, each with its colour."""
+
     def worst_first(kind: str) -> tuple[int, int, int]:
         figures = requests[kind].figures
         not_good = figures["offered"] - figures["pending"] - figures["good"]
@@ -153,13 +157,14 @@ def request_lines(requests: dict[str, Served]) -> Iterator[tuple[str, str]]:
     )
     for kind in kinds[:_MOST_KINDS]:
         served = requests[kind]
-        yield f"  {kind}: {_answers(served)}", ""
+        lines = [(f"{kind}: {_answers(served)}", "")]
         if served.figures["response_ns"]:
-            yield f"    {_speed(served)}", ""
+            lines.append((_speed(served), ""))
         if served.outages:
-            yield f"    {_down(served)}", _YELLOW
+            lines.append((_down(served), _YELLOW))
+        yield lines
     if len(kinds) > _MOST_KINDS:
-        yield f"  and {counted(len(kinds) - _MOST_KINDS, 'more kind')} of request", ""
+        yield [(f"and {counted(len(kinds) - _MOST_KINDS, 'more kind')} of request", "")]
 
 
 def _answers(served: Served) -> str:
@@ -263,9 +268,7 @@ def finding_lines(findings: list[Finding]) -> Iterator[tuple[str, str]]:
 
 def _finding_lines(finding: Finding) -> Iterator[tuple[str, str]]:
     label = f"{finding.severity} (expected)" if finding.declared else finding.severity
-    message = finding.message
-    if finding.name not in message.split(" ", 2)[:2]:
-        message = f"{finding.name}: {message}"
+    message = finding.message if finding.is_titled else f"{finding.name}: {finding.message}"
     code = "" if finding.declared else _RED if finding.severity == "fault" else _YELLOW
     yield f"  {label}: {message}{'' if finding.groups else _cite(finding.lines, '  ')}", code
     groups = finding.groups[:_MOST_GROUPS]
@@ -279,7 +282,7 @@ def _finding_lines(finding: Finding) -> Iterator[tuple[str, str]]:
     if len(finding.groups) > len(groups):
         yield f"    and {counted(len(finding.groups) - len(groups), 'more group')}", ""
     if finding.cycle:
-        stops = [node.label.partition(": ")[0] for node in finding.cycle]
+        stops = [node.name for node in finding.cycle]
         closing = stops[0] if len(stops) <= _MOST_CYCLE_NODES else "..."
         yield f"    cycle: {' -> '.join([*stops[:_MOST_CYCLE_NODES], closing])}", ""
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from ..log.formats import ANY_OUTCOME
-from ..result import Json
+from ..result import Json, Topic
 from ..stops import Stop
 from ..units import FOREVER, LARGEST_INTEGER, SECOND, counted
 from .roster import State
@@ -295,17 +295,23 @@ class Resource:
     def plain_name(self) -> str:
         return self.name.partition("@")[0]
 
+    @property
+    def topic(self) -> Topic:
+        return Topic("resource", self.plain_name)
+
     def waiting_stop(self, seq: int) -> Stop:
         """Its link in a chain of causes, for a task in its line."""
-        return self._crowd_stop(f'they waited for "{self.plain_name}"', seq)
+        return self._crowd_stop(f'they waited for "{self.plain_name}"', seq, is_wait=True)
 
     def refusal_stop(self, seq: int) -> Stop:
         """Likewise, for one that it refuses."""
         return self._crowd_stop(f'"{self.plain_name}" had no room for them', seq)
 
-    def _crowd_stop(self, words: str, seq: int) -> Stop:
+    def _crowd_stop(self, words: str, seq: int, is_wait: bool = False) -> Stop:
         where = (self.replica.service, self.replica.index) if self.replica else None
-        return Stop(words, words, seq, None, where, self.plain_name)
+        return Stop(
+            words, words, seq, None, where, self.plain_name, is_wait=is_wait, topic=self.topic
+        )
 
     def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
         """Who keeps its line waiting. `holders` are the tasks that have permits of it."""
@@ -381,11 +387,16 @@ class Pool(Resource):
         raise NotImplementedError
 
     def waiting_stop(self, seq: int) -> Stop:
-        return self._crowd_stop(f'they queued for "{self.plain_name}"', seq)
+        return self._crowd_stop(f'they queued for "{self.plain_name}"', seq, is_wait=True)
 
     def refusal_stop(self, seq: int) -> Stop:
         if self.shut:
-            return Stop(("shut", self.name), f'"{self.plain_name}" had been shut down', seq)
+            return Stop(
+                ("shut", self.name),
+                f'"{self.plain_name}" had been shut down',
+                seq,
+                topic=self.topic,
+            )
         return super().refusal_stop(seq)
 
     def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:

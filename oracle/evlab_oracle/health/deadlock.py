@@ -112,7 +112,8 @@ def _describe(node: Node) -> Waiter | Bottleneck | None:
 def _waiter(task: Task) -> Waiter:
     lost = _lost_child(task)
     since = max(task.since, lost.since) if lost else task.since
-    return Waiter(task.id, task.kind.name, _doing(task, lost), since, task.since_seq)
+    is_queued = task.pool is not None and (task.queue is not None or not task.at_work)
+    return Waiter(task.id, task.kind.name, _doing(task, lost), since, task.since_seq, is_queued)
 
 
 def _lost_child(task: Task) -> Task | None:

@@ -106,7 +106,7 @@ def _queue_age(accounts: Accounts) -> list[Finding]:
         old_in = {name: usage.first_old} if usage.first_old[0] < FOREVER else usage.old_in
         if usage.warns_of_age and old_in:
             findings.append(_grew_old(accounts, old_in, usage.oldest_queued_ns))
-            findings[-1].subject = name
+            findings[-1].subject, findings[-1].topics = name, [usage.topic]
         elif usage.warns_of_age and accounts.status == "stuck" and accounts.occupancy(name)[1]:
             findings.append(_stay_queued(accounts, name))
     return findings
@@ -131,4 +131,4 @@ def _stay_queued(accounts: Accounts, name: str) -> Finding:
     message = f'{counted(first.queued, "task")} will stay queued on "{first.name}" for ever'
     if others:
         message += f", as will others in {counted(len(others), 'more replica')}"
-    return Finding("queue_age", message, [accounts.line(first.first_left[0])])
+    return Finding("queue_age", message, [accounts.line(first.first_left[0])], topics=[first.topic])

@@ -6,7 +6,7 @@ from statistics import median_high
 
 from ..accounts.fold import Accounts
 from ..accounts.services import Fleet, fleets
-from ..result import Finding
+from ..result import Finding, Topic
 from ..stops import percent
 from ..units import BILLION, counted, format_duration
 from ..why.fleet import Outs
@@ -34,9 +34,15 @@ def warn_of_fleets(accounts: Accounts) -> Iterator[Finding]:
                     f'{by} took a replica of "{name}" out {counted(count, "time")}, first '
                     f"replica {replica} at {format_duration(time)}"
                 )
-                yield Finding(finding, message, [accounts.line(seq)], time_ns=time, subject=name)
+                yield _of_replicas(finding, name, message, [accounts.line(seq)], time)
         yield from _odd_replica(accounts, name, fleet)
     yield from _full_processors(accounts)
+
+
+def _of_replicas(
+    name: str, service: str, message: str, lines: list[int], time_ns: int | None = None
+) -> Finding:
+    return Finding(name, message, lines, time_ns=time_ns, topics=[Topic("replicas", service)])
 
 
 def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Finding]:
@@ -53,7 +59,7 @@ def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Findin
             f'replica {index} of "{name}" typically took {format_duration(own)} over a task, '
             f"and a typical other {format_duration(usual_ns)}"
         )
-        yield Finding("odd_replica", message, lines, subject=name)
+        yield _of_replicas("odd_replica", name, message, lines)
     for index, bad in failed.most_common(_MOST_NAMED):
         usual_rate = median_high(failed[i] / max(1, sent[i]) for i in range(count) if i != index)
         if bad > 0 and _stands_out(bad, usual_rate * sent[index]):
@@ -61,7 +67,7 @@ def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Findin
                 f'replica {index} of "{name}" failed {percent(bad / sent[index])} of its '
                 f"{counted(sent[index], 'task')}, and a typical other {percent(usual_rate)}"
             )
-            yield Finding("odd_replica", message, lines, subject=name)
+            yield _of_replicas("odd_replica", name, message, lines)
     # One that stayed in the balancer gets the tasks of those that did not.
     for index, most in () if fleet.unready or fleet.ejections else sent.most_common(1):
         if _stands_out(most, usual := (sent.total() - most) / (count - 1)):
@@ -69,7 +75,7 @@ def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Findin
                 f'replica {index} of "{name}" was sent {most:,} tasks, '
                 f"and the others {usual:,.0f} each"
             )
-            yield Finding("odd_replica", message, lines, subject=name)
+            yield _of_replicas("odd_replica", name, message, lines)
 
 
 def _stands_out(count: int, usual: float) -> bool:
@@ -99,4 +105,5 @@ def _full_processors(accounts: Accounts) -> Iterator[Finding]:
             f"{where} had at least twice as many tasks computing as cores, in every sample "
             f"from {format_duration(since)} to {format_duration(since + ns)}"
         )
-        yield Finding("full_processor", message, [accounts.line(seq)], time_ns=since, subject=name)
+        lines, topics = [accounts.line(seq)], [Topic("cores", name)]
+        yield Finding("full_processor", message, lines, time_ns=since, subject=name, topics=topics)

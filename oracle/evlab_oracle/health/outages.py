@@ -8,7 +8,7 @@ from ..accounts.backlog import BLOCKED, IN_A_BACKOFF, QUEUED, Backlog, Place
 from ..accounts.fold import Accounts
 from ..accounts.requests import TOO_SLOW, UNANSWERED, Bad, bad_requests, served, slots_of
 from ..accounts.state import Cases
-from ..result import Finding, Group, Outage, Served
+from ..result import Finding, Group, Outage, Served, Topic
 from ..units import counted, format_duration
 
 # For so many slots an outage must outlast its faults, to be called metastable.
@@ -44,8 +44,14 @@ def warn_of_overload(accounts: Accounts) -> list[Finding]:
         f"{format_duration(until_ns)}; the largest part is {_where(place)}"
     )
     lines = [accounts.line(backlog.details[each][0]) for each in (from_ns, until_ns)]
-    retry = place.name if place.how == IN_A_BACKOFF else ""
-    return [Finding("overload", message, lines, time_ns=from_ns, until_ns=until_ns, subject=retry)]
+    finding = Finding(
+        "overload", message, lines, time_ns=from_ns, until_ns=until_ns, is_titled=True
+    )
+    if place.how == IN_A_BACKOFF:
+        finding.subject = place.name
+    elif place.name:
+        finding.topics = [Topic("resource" if place.how == QUEUED else "cores", place.name)]
+    return [finding]
 
 
 def _where(place: Place) -> str:
@@ -77,7 +83,7 @@ def _outage(accounts: Accounts, kind: str, run: Served) -> Finding:
             course = "was falling" if falls else "was not seen to fall"
             message += f", and the backlog {course} after the last fault"
     finding = Finding("outage", message, _lines(groups), groups, time_ns=worst.from_ns)
-    finding.subject, finding.until_ns = kind, worst.until_ns
+    finding.subject, finding.until_ns, finding.is_titled = kind, worst.until_ns, True
     return finding
 
 

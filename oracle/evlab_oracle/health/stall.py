@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from ..accounts.state import Cases
-from ..result import CycleNode, Finding, LineOf
+from ..result import CycleNode, Finding, LineOf, Topic
 from ..units import counted, format_duration
 from .findings import groups_of, make_finding
 from .graph import Node, Waits, WaitsOf, count_leading_to
@@ -36,6 +36,7 @@ class Waiter(NamedTuple):
     doing: str
     since: int
     seq: int
+    is_queued: bool = False
 
 
 class Bottleneck(NamedTuple):
@@ -62,11 +63,15 @@ class Cycle:
 
     def nodes(self, line: LineOf) -> list[CycleNode]:
         return [
-            CycleNode("task", f"{each.kind} #{each.task}: {each.doing}", each.task, line(each.seq))
+            CycleNode("task", f"{each.kind} #{each.task}", each.doing, each.task, line(each.seq))
             if isinstance(each, Waiter)
             else CycleNode("resource", f'{each.words.type} "{each.name}"')
             for each in self._stops.values()
         ]
+
+    def topics(self) -> list[Topic]:
+        resources = (each for each in self._stops.values() if isinstance(each, Bottleneck))
+        return [Topic("resource", each.name.partition("@")[0]) for each in resources]
 
     def tell(self) -> str:
         """A clause for each resource: what those who could free it are waiting for."""
@@ -118,7 +123,7 @@ def stall_finding(
         (cases.get(key) or cases.setdefault(key, Cases())).add(waiter.seq)
         tasks.append(waiter.task)
         # Tasks that queue up behind a deadlock do not date it.
-        if not on_cycle or (key in on_cycle and not waiter.doing.startswith("queued")):
+        if not on_cycle or (key in on_cycle and not waiter.is_queued):
             time = max(time, waiter.since)
     when = f"at {format_duration(time)}"
     if broken_at is not None:
@@ -130,5 +135,5 @@ def stall_finding(
     finding = make_finding(name, f"{name} {when}: {cause}", groups_of(cases, line))
     finding.time_ns = time
     finding.tasks = tasks if broken_at is None else []
-    finding.cycle = cycle.nodes(line)
+    finding.cycle, finding.topics, finding.is_titled = cycle.nodes(line), cycle.topics(), True
     return finding

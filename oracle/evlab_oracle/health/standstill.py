@@ -40,6 +40,7 @@ class Standstill:
         accounts = self._accounts
         finding = suspicion(accounts, ObservedGraph(accounts, stuck=True), self._live)
         finding.name, finding.time_ns = "deadlock", accounts.now
+        finding.topics = [pool.topic]
         finding.message = (
             f"suspected deadlock by {format_duration(accounts.now)}: every worker of "
             f'"{pool.name}" waits with no deadline, with {counted(pool.queued, "task")} queued '

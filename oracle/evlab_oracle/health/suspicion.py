@@ -77,6 +77,5 @@ def _waiter(task: Task) -> Waiter:
         return Waiter(task.id, kind, doing, task.started_at, task.parked_seq)
     if task.queued and task.pool:
         doing = f'queued on "{task.pool.name}"'
-    else:
-        doing = f"{holding}have not finished"
-    return Waiter(task.id, kind, doing, task.submitted_at, task.seq)
+        return Waiter(task.id, kind, doing, task.submitted_at, task.seq, is_queued=True)
+    return Waiter(task.id, kind, f"{holding}have not finished", task.submitted_at, task.seq)

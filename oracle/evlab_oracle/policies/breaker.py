@@ -105,7 +105,9 @@ class BreakerAccount(account.Resource):
     def refusal_stop(self, seq: int) -> Stop:
         words = f'the breaker "{self.plain_name}" was open, after calls had failed or been slow'
         where = (self.replica.service, self.replica.index) if self.replica else None
-        return Stop(("breaker", self.plain_name), words, seq, self.opened_by, where)
+        return Stop(
+            ("breaker", self.plain_name), words, seq, self.opened_by, where, topic=self.topic
+        )
 
     def turn(self, state: str, at: int) -> None:
         if self.period.state == "open":

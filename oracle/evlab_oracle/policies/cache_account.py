@@ -65,7 +65,7 @@ class CacheAccount(Resource):
 
     def waiting_stop(self, seq: int) -> Stop:
         return self._crowd_stop(
-            f'they waited for another task to load a key of "{self.plain_name}"', seq
+            f'they waited for another task to load a key of "{self.plain_name}"', seq, is_wait=True
         )
 
     def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
@@ -84,7 +84,7 @@ class CacheAccount(Resource):
         via = injected(max(flushes, key=attrgetter("start")), seq) if flushes else None
         if via is None and not self.settings.warm:
             via = Stop(("cold", self.plain_name), "it began empty", seq)
-        return Stop(("misses", self.plain_name), words, seq, via)
+        return Stop(("misses", self.plain_name), words, seq, via, topic=self.topic)
 
     def can_be_observed(self) -> bool:
         return False

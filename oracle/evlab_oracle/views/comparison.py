@@ -1,7 +1,7 @@
 """Runs side by side: the settings that differ, and the figures."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..log.formats import ANY_OUTCOME, CAUSES
@@ -23,6 +23,13 @@ _RESOURCE_FIGURES = {
     "steals": "steals",
     "opened": "times opened",
     "open_ns": "open for",
+}
+# Any other figure of a service's resource is a sum over its replicas.
+_ACROSS_REPLICAS = {
+    **dict.fromkeys(
+        ("peak_active", "peak_queued", "peak_threads", "oldest_queued_ns"), ", in one replica"
+    ),
+    **dict.fromkeys(("wait_ns.p50", "wait_ns.p99"), ""),
 }
 # A kind's rows begin with every outcome, so that latency never stands alone.
 _TASK_FIGURES = {
@@ -104,15 +111,26 @@ def _shown(path: str, figure: int | None) -> str:
 
 
 def _section(
-    summaries: Sequence[Json], title: str, place: Sequence[str], labels: dict[str, str]
+    summaries: Sequence[Json],
+    title: str,
+    place: Sequence[str],
+    labels: dict[str, str],
+    replicated: Container[str] = (),
 ) -> Iterator[Row]:
+    """`replicated` names the resources of which each replica has a copy."""
     parts = [_find(summary, place) or {} for summary in summaries]
     for name in dict.fromkeys(name for part in parts for name in part):
         rows: list[Row] = []
         for path, label in labels.items():
             figures = [_find(part, [name, *path.split(".")]) for part in parts]
             if any(figures) or (rows and path in ("completed", "ok", "good")):
-                rows.append(Row(label, [_shown(path, figure) for figure in figures]))
+                across = _ACROSS_REPLICAS.get(path, ", all replicas added")
+                rows.append(
+                    Row(
+                        label + across if name in replicated else label,
+                        [_shown(path, figure) for figure in figures],
+                    )
+                )
         if rows:
             yield Row(f"{title} {name}")
             yield from rows
@@ -123,16 +141,7 @@ def _resources(summaries: Sequence[Json], headers: Sequence[Json]) -> Iterator[R
     owned = {
         name for each in services for keys in each.values() for name in keys.get("resources") or ()
     }
-    is_owned = False
-    for row in _section(summaries, "resource", ["resources"], _RESOURCE_FIGURES):
-        is_owned = is_owned if row.cells else row.label.removeprefix("resource ") in owned
-        if is_owned and row.cells and not row.label.startswith("wait"):
-            is_of_one = row.label.startswith(("peak", "oldest"))
-            yield row._replace(
-                label=row.label + (", in one replica" if is_of_one else ", all replicas added")
-            )
-        else:
-            yield row
+    return _section(summaries, "resource", ["resources"], _RESOURCE_FIGURES, owned)
 
 
 def figures(summaries: Sequence[Json], headers: Sequence[Json]) -> list[Row]:

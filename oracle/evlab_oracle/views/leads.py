@@ -1,15 +1,19 @@
 """Where on the page each finding, and each link of its chain, can be seen."""
 
-import re
 from array import array
 from bisect import bisect_right
 
 from ..accounts.fold import Accounts
-from ..result import Finding, Json
+from ..result import Finding, Json, Topic
 
 _EVENTS_BETWEEN_MARKS = 16
-# What says most of a resource or service comes first.
-_MEASURES = ("open", "hit share", "queued", "active")
+# The charts of each topic. The one that says most comes first.
+_MEASURES = {
+    "resource": ("open", "hit share", "queued", "active"),
+    "cores": ("cores in use", "replicas"),
+    "replicas": ("replicas",),
+    "work": (),
+}
 
 
 class Clock:
@@ -31,16 +35,14 @@ class Clock:
         return self._times[bisect_right(self._lines, line) - 1]
 
 
-def _chart_of(words: str, charts: Json) -> str | None:
-    """By what they name."""
+def _chart_of(topics: list[Topic], charts: Json) -> str | None:
+    """Of the first topic that has one."""
     lines = {(name, what) for name, what, *_ in (*charts["lines"], *charts["ratios"])}
-    for name in re.findall(r'"([^"@]+)', words):
-        if "core" in words and (name, "cores in use") in lines:
-            return f"{name}: cores in use"
-        if name in charts["replicas"] and "replica" in words:
-            return f"{name}: replicas"
-        if what := next((each for each in _MEASURES if (name, each) in lines), None):
-            return f"{name}: {what}"
+    lines |= {(name, "replicas") for name in charts["replicas"]}
+    for topic in topics:
+        for measure in _MEASURES[topic.what]:
+            if (topic.name, measure) in lines:
+                return f"{topic.name}: {measure}"
     return None
 
 
@@ -58,11 +60,11 @@ def leads_of(finding: Finding, charts: Json, clock: Clock) -> list[Json]:
         if finding.subject in charts["requests"]
         else next(iter(charts["requests"]), "")
     )
-    chart = (finding.name != "outage" and _chart_of(finding.message, charts)) or f"{kind}: good"
+    chart = _chart_of(finding.topics, charts) or f"{kind}: good"
     places = [(chart, finding.time_ns)]
     for link in finding.because:
-        is_of_work = re.search(r"\((sleep|compute)\)|slower", link.message)
-        chart = _chart_of(link.message, charts) or (f"{kind}: time" if is_of_work else chart)
+        is_of_work = any(topic.what == "work" for topic in link.topics)
+        chart = _chart_of(link.topics, charts) or (f"{kind}: time" if is_of_work else chart)
         places.append((chart, clock.time_of(link.lines[0])))
     return [
         {"chart": chart, "at": at, "has_tasks": at is not None and has_tasks(charts, at)}

@@ -6,8 +6,8 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..result import Finding, Json, Result
-from ..terminal import explain_failure, headline, percent, request_lines
+from ..result import CycleNode, Finding, Json, Result
+from ..terminal import explain_failure, headline, percent, request_paragraphs
 from ..units import format_duration
 from ..verify import LOG_NAME
 from . import comparison, overview, pages
@@ -62,9 +62,8 @@ class Run:
     @property
     def answer(self) -> list[str]:
         """As `verify` gives it."""
-        lines = [text for text, _ in request_lines(self.result.requests)]
-        kinds = "\n".join(lines).replace("\n    ", "; ").splitlines()
-        return [headline(self.result), *map(str.strip, kinds)]
+        kinds = request_paragraphs(self.result.requests)
+        return [headline(self.result), *("; ".join(text for text, _ in each) for each in kinds)]
 
     @property
     def findings(self) -> list[tuple[Finding, list[Json]]]:
@@ -195,10 +194,10 @@ _HELPERS = {
 
 def _ring(finding: Finding) -> list[Json]:
     """The stops of a wait cycle on an ellipse, each with the arrow to the next."""
-    nodes = [vars(node) for node in finding.cycle]
+    nodes = finding.cycle
     if len(nodes) > _MOST_CYCLE_NODES:
-        rest = {"type": "resource", "label": f"{len(nodes) - _MOST_CYCLE_NODES + 1} more"}
-        nodes = [*nodes[: _MOST_CYCLE_NODES - 1], rest | {"task": None}]
+        rest = CycleNode("resource", f"{len(nodes) - _MOST_CYCLE_NODES + 1} more")
+        nodes = [*nodes[: _MOST_CYCLE_NODES - 1], rest]
     radius_x, radius_y, step = 270, 30 + 16 * len(nodes), math.tau / len(nodes)
 
     def at(angle: float) -> tuple[int, int]:
@@ -211,7 +210,6 @@ def _ring(finding: Finding) -> list[Json]:
         outside = [
             (x, y) for x, y in arc if all(abs(x - a) > 146 or abs(y - b) > 29 for a, b in boxes)
         ]
-        name, _, doing = node["label"].partition(": ")
         arrow = " ".join(f"{x},{y}" for x, y in outside[::-6][::-1])
-        stops.append(node | {"at": boxes[0], "name": name, "doing": doing, "arrow": arrow})
+        stops.append(vars(node) | {"label": node.label, "at": boxes[0], "arrow": arrow})
     return stops

@@ -99,4 +99,5 @@ def why_late(accounts: Accounts, task: Task, step: str | None) -> Stop:
 
 
 def retry_stop(name: str | None, fault: Stop, seq: int) -> Stop:
-    return Stop(("retry", name), f'they kept trying again, in "{name}"', seq, fault, is_minor=True)
+    words = f'they kept trying again, in "{name}"'
+    return Stop(("retry", name), words, seq, fault, is_minor=True, is_wait=True)

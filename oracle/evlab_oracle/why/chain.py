@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ..accounts.fold import Accounts
 from ..accounts.services import fleets
-from ..result import Link
+from ..result import Link, Topic
 from ..stops import Stop, percent, roughly
 from ..units import SECOND
 from .episode import Episode
@@ -36,6 +36,17 @@ class Part:
     is_minor: bool = False
     # A service's pool and its cores would each tell it.
     is_slow_start: bool = False
+    topics: tuple[Topic, ...] = ()
+    # The stop that it tells, if it tells only one.
+    stop: Stop | None = None
+
+
+def _part_of(stop: Stop) -> Part:
+    return Part(stop.words, stop.seq, topics=(stop.topic,) if stop.topic else (), stop=stop)
+
+
+def _topics_of(*parts: Part) -> tuple[Topic, ...]:
+    return tuple(topic for each in parts for topic in each.topics)
 
 
 @dataclass
@@ -54,15 +65,14 @@ class Chain:
         parts = list(self.parts)
         while len(parts) > MOST_LINKS and (minor := [p for p in parts[:-1] if p.is_minor]):
             parts.remove(minor[-1])
-        links = [Link(each.words, [accounts.line(each.seq)]) for each in parts]
+        links = [Link(each.words, [accounts.line(each.seq)], list(each.topics)) for each in parts]
         while len(links) > MOST_LINKS:
             at = min(
                 range(len(links) - 2), key=lambda i: len(links[i].message + links[i + 1].message)
             )
             one, other = links[at : at + 2]
-            links[at : at + 2] = [
-                Link(f"{one.message}, as {other.message}", one.lines + other.lines)
-            ]
+            message = f"{one.message}, as {other.message}"
+            links[at : at + 2] = [Link(message, one.lines + other.lines, one.topics + other.topics)]
         return links
 
 
@@ -112,14 +122,15 @@ class Tracer:
         alike = {stop: weight for stop, weight in weights.items() if stop.key == key}
         stop = _ranked(alike)[0]
         replica = self._one_replica(alike)
-        words = stop.words
+        part = _part_of(stop)
+        part.is_minor = stop.is_minor
         if replica:
-            words += self._where(words, *replica)
+            part.words += self._where(stop, *replica)
+            part.topics += (Topic("replicas", replica[0]),)
         if stop.ns:
             profile = self._accounts.part(Profile)
             lengths = profile.lengths_of_users if path else profile.lengths_of_bad
-            words += f", where each needs about {roughly(lengths.mean_ns(stop))}"
-        part = Part(words, stop.seq, stop.is_minor)
+            part.words += f", where each needs about {roughly(lengths.mean_ns(stop))}"
         if vias := _sums([(each.via, weight) for each, weight in alike.items() if each.via]):
             return self._follow(vias, path, at_ns).after(key, part)
         if stop.crowd:
@@ -149,9 +160,11 @@ class Tracer:
         found = [each for each in surges if each[1] > 1 / 3 and not each[0].end.ns]
         return max(found, key=lambda each: each[1])[0] if found else None
 
-    def _where(self, words: str, service: str, index: int) -> str:
+    def _where(self, stop: Stop, service: str, index: int) -> str:
         offered = self._accounts.part(fleets)[service].offered
-        where = f", on replica {index}" + ("" if f'"{service}"' in words else f' of "{service}"')
+        where = f", on replica {index}"
+        if not stop.topic or stop.topic.name != service:
+            where += f' of "{service}"'
         is_favoured = offered[index] * len(offered) > _TIMES_ITS_SHARE * offered.total() > 100
         is_favoured &= not self._accounts.scenario.services[service].autoscale
         share = percent(offered[index] / max(1, offered.total()))
@@ -208,7 +221,9 @@ class Tracer:
             parts.append(Part(slow_start, lead.seq, is_slow_start=True))
         if loop := next(iter(loops), None) or self._later_loop(episode, path):
             told = ", as ".join(each.words for each in loop.parts)
-            fed = Part(f"a loop fed that: {told}", loop.parts[0].seq)
+            fed = Part(
+                f"a loop fed that: {told}", loop.parts[0].seq, topics=_topics_of(*loop.parts)
+            )
             rest.keys |= loop.keys | {("loop", name)}
             if all(each.words != fed.words for each in rest.parts):
                 parts.append(fed)
@@ -242,8 +257,7 @@ class Tracer:
         if shortage := lasting_shortage(episode):
             chain = self._follow({shortage: 1}, path, episode.frames[0].since)
             if chain.returns_to or has_key(chain.keys, "starts"):
-                told = [Part(each.words, each.seq) for each in shortage.chain()]
-                return replace(chain, parts=told)
+                return replace(chain, parts=[_part_of(each) for each in shortage.chain()])
         return None
 
 
@@ -271,10 +285,9 @@ def _agree(chains: Sequence[tuple[float, Chain]]) -> Chain:
     for end in ends[:2]:
         if parts := first[end].parts:
             ending = f", in the end as {parts[-1].words}" if len(parts) > 1 else ""
-            told.append(
-                Part(f"{percent(shares[end])} is that {parts[0].words}{ending}", parts[-1].seq)
-            )
+            words = f"{percent(shares[end])} is that {parts[0].words}{ending}"
+            told.append(Part(words, parts[-1].seq, topics=_topics_of(parts[0], parts[-1])))
     if len(told) < 2:
         return first[ends[0]]
     words = f"there is more than one cause: {told[0].words}; and {told[1].words}"
-    return Chain([Part(words, told[0].seq)], tuple(ends[:2]))
+    return Chain([Part(words, told[0].seq, topics=_topics_of(*told))], tuple(ends[:2]))

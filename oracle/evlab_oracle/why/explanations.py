@@ -58,7 +58,8 @@ def steady_stop(accounts: Accounts, episode: Episode, user: User) -> Stop:
     source = Stop(("source", user.root), words, seq)
     if not stop.ns:
         return source
-    return Stop(stop.key, stop.words, stop.seq, source, ns=_mean_ns(accounts, stop), is_minor=True)
+    ns = _mean_ns(accounts, stop)
+    return Stop(stop.key, stop.words, stop.seq, source, ns=ns, is_minor=True, topic=stop.topic)
 
 
 def _mean_ns(accounts: Accounts, work: Stop) -> int:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 
 from ..accounts.fold import Accounts
-from ..result import Finding
+from ..result import Finding, Topic
 from ..stops import Stop, percent
 from .chain import Chain, Tracer, has_key
 from .explanations import is_steady
@@ -103,14 +103,12 @@ def _of_outage(accounts: Accounts, finding: Finding) -> Chain | None:
     for slot in sorted(slots):
         for stop, toll in by_slot[slot].items():
             weights[stop] += toll.count
-            cost_ns[stop.words] += toll.cost_ns
-            response_ns[stop.words] += toll.response_ns
+            cost_ns[stop.key] += toll.cost_ns
+            response_ns[stop.key] += toll.response_ns
     chain = Tracer(accounts, max(from_ns, min(slots) * slot_ns), until_ns).trace(weights)
     first = chain.parts[0]
-    for words, ns in cost_ns.most_common():
-        if ns and first.words.startswith(str(words)) and first.words.startswith("they"):
-            first.words += f": {percent(min(1, ns / response_ns[words]))} of their time"
-            break
+    if first.stop and first.stop.is_wait and (ns := cost_ns[first.stop.key]):
+        first.words += f": {percent(min(1, ns / response_ns[first.stop.key]))} of their time"
     return chain
 
 
@@ -125,9 +123,11 @@ def _of_overload(
             is_resource = name in accounts.scenario.resources
             words = f'they waited for "{name}"' if is_resource else "they were short of a core"
             service = accounts.scenario.resources[name].service if is_resource else name
+            topic = Topic("resource" if is_resource else "cores", name)
             for each in crowds:
                 where = None if each.replica is None or not service else (service, each.replica)
-                weights[Stop((words, name), words, frame.seq, None, where, name)] += each.waiting
+                stop = Stop((words, name), words, frame.seq, None, where, name, topic=topic)
+                weights[stop] += each.waiting
     if not weights or finding.subject:
         return _of_further_attempts(accounts, finding)
     return Tracer(accounts, from_ns, until_ns, asks_what_keeps_it).trace(weights)

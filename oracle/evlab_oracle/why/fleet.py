@@ -5,6 +5,7 @@ from itertools import islice
 from ..accounts.fold import Accounts
 from ..accounts.services import fleets
 from ..accounts.state import Replica, Task
+from ..result import Topic
 from ..stops import Stop, commonest
 from ..units import counted
 
@@ -60,6 +61,7 @@ class Outs:
         out = ", ".join(f"{mask.bit_count():,} {state}" for state, mask in counts.items() if mask)
         members = counted(fleet.roster.members.bit_count(), "replica")
         words = f'the balancer of "{service}" had none of its {members} to pick'
-        return Stop(
-            ("balancer", service), words + f" ({out})" * bool(out), seq, self.why_short(service)
-        )
+        if out:
+            words += f" ({out})"
+        topic = Topic("replicas", service)
+        return Stop(("balancer", service), words, seq, self.why_short(service), topic=topic)

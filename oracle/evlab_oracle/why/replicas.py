@@ -6,7 +6,7 @@ from ..accounts.fold import Accounts
 from ..accounts.hooks import Hooks
 from ..accounts.services import fleet_named
 from ..accounts.state import Replica, Task
-from ..result import Json
+from ..result import Json, Topic
 from ..stops import Stop, commonest, injected
 from ..units import counted, format_duration
 from .blame import costliest_stop, current_stop, last_fault
@@ -125,7 +125,8 @@ def crash(accounts: Accounts, nobody: Task, event: Json) -> None:
 def replace(accounts: Accounts, nobody: Task, event: Json) -> None:
     outs, service = accounts.part(Outs), accounts.service(event).name
     words = f'the autoscaler of "{service}" had changed its number of replicas'
-    why = outs.deploys.get(service) or Stop(("scaled", service), words, accounts.seq)
+    scaled = Stop(("scaled", service), words, accounts.seq, topic=Topic("replicas", service))
+    why = outs.deploys.get(service) or scaled
     replica = accounts.replica(event)
     outs.why_new[replica] = why
     outs.take_out(replica, why)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from math import inf, sqrt
 
 from ..accounts.fold import Accounts
+from ..result import Topic
 from ..stops import Stop, commonest, injected, times
 from ..units import BILLION, SECOND, counted
 from .callers import Callers
@@ -108,12 +109,17 @@ class Suspects:
             if service.startup and service.startup.kind == user.root and why:
                 starting = counted(frame.serving[name].starting, "replica")
                 words = f'{starting} of "{name}" started at once'
-                yield Stop(("starts", name), words, frame.seq, why), _FACTOR_OF_A_WAIT
+                stop = Stop(("starts", name), words, frame.seq, why, topic=Topic("replicas", name))
+                yield stop, _FACTOR_OF_A_WAIT
         own, calm = self._episode.service, self._episode.calm
         if own and (now := frame.serving[own]).why_short and now.inside:
             before = (calm[-1] if calm else self._episode.whole_run[0]).serving[own].inside
             words = f'only {now.inside:,} of the {before:,} replicas of "{own}" took the load'
-            yield Stop(("fewer", own), words, frame.seq, now.why_short), before / now.inside
+            topic = Topic("replicas", own)
+            yield (
+                Stop(("fewer", own), words, frame.seq, now.why_short, topic=topic),
+                before / now.inside,
+            )
 
     def _rise(self, kind: str) -> float:
         """How many times as often it was submitted as in the calm, if that is no accident."""
@@ -169,7 +175,9 @@ class Suspects:
                 yield replace(stop, via=stop.via or self._why_new(name[1:]))
             if 2 * faults.total() > self._episode.count(self._episode.frames, ("passed", name)):
                 words = f'"{name[1:]}" kept missing, since its loads failed'
-                yield Stop(("failing", name), words, last.seq, commonest(faults))
+                yield Stop(
+                    ("failing", name), words, last.seq, commonest(faults), topic=resource.topic
+                )
         elif faults:
             fault = commonest(faults)
             # Attempts of earlier requests fall into the span too.

@@ -5,6 +5,7 @@ from typing import Any
 from ..accounts.backlog import Backlog
 from ..accounts.fold import Accounts
 from ..accounts.state import Replica, Stay
+from ..result import Topic
 from ..stops import Stop, injected, times
 from ..units import BILLION, format_duration, parse_duration
 from .fleet import Outs
@@ -20,7 +21,7 @@ def stop_of(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> Stop:
         name = replica.service if replica else TOP_CORES
         where = (name, replica.index) if replica else None
         words = f'they were short of a core in "{name}"' if replica else "they were short of a core"
-        return Stop(words, words, seq, None, where, name)
+        return Stop(words, words, seq, None, where, name, is_wait=True, topic=Topic("cores", name))
     if event["ev"] in ("started", "waiting"):
         name = event.get("res", "")
         if resource := accounts.find(name):
@@ -55,7 +56,7 @@ def work_stop(accounts: Accounts, stay: Stay, lasted_ns: int | None = None) -> S
         causes.append(cold)
     via = max((each for each in causes if each.factor > 1), key=lambda s: s.factor, default=None)
     where = (replica.service, replica.index) if replica else None
-    return Stop(("work", kind, step), words, seq, via, where, ns=ns)
+    return Stop(("work", kind, step), words, seq, via, where, ns=ns, topic=Topic("work", kind))
 
 
 def _cold_stop(accounts: Accounts, replica: Replica, since: int) -> Stop | None:
@@ -68,7 +69,9 @@ def _cold_stop(accounts: Accounts, replica: Replica, since: int) -> Stop | None:
     )
     factor = warmup.factor(since - replica.ready_at) / BILLION
     via = accounts.part(Outs).why_new.get(replica)
-    return Stop(("cold", replica.service), words, replica.seq, via, factor=factor)
+    return Stop(
+        ("cold", replica.service), words, replica.seq, via, factor=factor, topic=Topic("work")
+    )
 
 
 def _phase_stop(written: Any, since: int, seq: int) -> Stop | None:
@@ -78,7 +81,7 @@ def _phase_stop(written: Any, since: int, seq: int) -> Stop | None:
     start, ns = [each for each in phases if each[0] <= since][-1]
     factor = ns / max(1, phases[0][1])
     words = f"its `phases` made that {times(factor)} slower, from {format_duration(start)}"
-    return Stop(("phase", start), words, seq, factor=factor)
+    return Stop(("phase", start), words, seq, factor=factor, topic=Topic("work"))
 
 
 def _typical_ns(written: Any) -> float:
