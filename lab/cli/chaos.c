@@ -2,8 +2,8 @@
 
 #include "cli/command.h"
 #include "evidence/capture.h"
-#include "study/experiment.h"
 #include "study/page.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 #include "support/output.h"
 #include "support/terminal.h"
@@ -33,7 +33,7 @@ static int run_chaos(const Options *options)
     if (options->seeds > MOST_SEEDS_OF_CHAOS) {
         fatal("--seeds: more than the limit of 1,000");
     }
-    char *own_path = experiment_folder(options->out, options->paths[0], ".chaos.json");
+    char *own_path = scenario_file_folder(options->out, options->paths[0], ".chaos.json");
     FILE *text = check_outputs(options, own_path);
     runs_check_oracle();
     page_check(options->html);
@@ -41,7 +41,7 @@ static int run_chaos(const Options *options)
     chaos_init(&chaos, options);
     chaos.path = own_path;
     capture_check_destination(chaos.folder, NULL);
-    experiment_take_folders(options, ".chaos");
+    scenario_file_take_folders(options, ".chaos");
     chaos_execute(&chaos);
     bool answers_first = terminal_is_watched(text) && !options->no_verify && !chaos.trouble;
     if (answers_first) {

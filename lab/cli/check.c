@@ -17,7 +17,7 @@ static bool prepare(Check *checks, const Options *options)
     bool good = true;
     for (size_t i = 0; i < options->path_count; i++) {
         good &= check_init(&checks[i], options->paths[i], options,
-                           experiment_folder(options->out, options->paths[i], ".check"));
+                           scenario_file_folder(options->out, options->paths[i], ".check"));
         for (size_t j = 0; j < i; j++) {
             if (strcmp(checks[i].folder, checks[j].folder) == 0) {
                 fatal("%s and %s would both be captured in %s; check them with different --out",
@@ -41,7 +41,7 @@ static void write_file(const char *path, const Check *checks, size_t count,
 static void print_json(const Check *checks, size_t count, FILE *file)
 {
     for (const Check *check = checks; check < checks + count; check++) {
-        for (size_t i = 0; i < check->experiment.case_count; i++) {
+        for (size_t i = 0; i < check->input.case_count; i++) {
             json_t *result = check_case_json(check, i);
             json_dumpf(result, file, JSON_COMPACT | SUMMARY_PRECISION);
             fputc('\n', file);
@@ -55,9 +55,9 @@ static void write_sheets(const Check *checks, const Options *options)
     Sheets sheets = {options};
     for (const Check *check = checks; check < checks + options->path_count; check++) {
         for (const Check *side = check; side && sheets_are_wanted(&sheets); side = side->old) {
-            for (size_t i = 0; i < side->experiment.case_count * side->seeds; i++) {
+            for (size_t i = 0; i < side->input.case_count * side->seeds; i++) {
                 sheets_add(&sheets,
-                           json_pack("{s:s, s:s}", "scenario", side->experiment.path, "case",
+                           json_pack("{s:s, s:s}", "scenario", side->input.path, "case",
                                      side->runs[i].identity.case_name),
                            &side->runs[i], run_holds);
             }
@@ -82,15 +82,15 @@ static int execute(Check *checks, const Options *options, FILE *text)
     size_t count = options->path_count;
     bool previews = terminal_is_watched(text) && !options->no_verify;
     int code = 0;
-    experiment_take_folders(options, ".check");
+    scenario_file_take_folders(options, ".check");
     for (Check *check = checks; check < checks + count; check++) {
-        experiment_warn(&check->experiment, false);
+        scenario_file_warn(&check->input, false);
         advance(check, check_run);
         if (previews) {
             check_print_preview(check, text);
         }
         advance(check, check_verify);
-        for (size_t i = 0; i < check->experiment.case_count; i++) {
+        for (size_t i = 0; i < check->input.case_count; i++) {
             code = worse_exit(code, check_case_exit_code(check, i));
         }
     }

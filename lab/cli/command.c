@@ -266,12 +266,12 @@ static bool parse(const Command *command, int argc, char **argv, Options *option
 
 static char *whole_line(int argc, char **argv)
 {
-    Scribe scribe;
-    fputs("evlab", scribe_open(&scribe));
+    TextBuffer buffer;
+    fputs("evlab", text_buffer_open(&buffer));
     for (int i = 0; i < argc; i++) {
-        terminal_put_argument(scribe.stream, argv[i]);
+        terminal_put_argument(buffer.stream, argv[i]);
     }
-    return scribe_close(&scribe);
+    return text_buffer_close(&buffer);
 }
 
 int command_main(const Command *command, int argc, char **argv)

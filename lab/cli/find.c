@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "study/experiment.h"
 #include "study/figure.h"
+#include "study/scenario_file.h"
 #include "study/search.h"
 #include "support/fatal.h"
 #include "support/terminal.h"
@@ -168,7 +168,7 @@ static int find(const Options *options)
     option_check_paths(options);
     Search search;
     search_init(&search, options);
-    experiment_take_folders(options, ".find");
+    scenario_file_take_folders(options, ".find");
     bool is_watched = terminal_is_watched(options->json ? stderr : stdout);
     search.preview = is_watched && !options->no_verify && !options->verify ? preview : NULL;
     search_execute(&search);

@@ -1,7 +1,7 @@
 /* The importer is a program of its own. This checks what it writes, and puts that in place. */
 #include "cli/command.h"
 #include "study/companion.h"
-#include "study/experiment.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 #include "support/output.h"
 

@@ -4,7 +4,7 @@
 #include "evidence/capture_search.h"
 #include "evidence/event_writer.h"
 #include "evidence/summary.h"
-#include "study/experiment.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 #include "support/terminal.h"
 #include "support/text.h"

@@ -2,9 +2,9 @@
 #include "cli/comparison.h"
 #include "evidence/capture.h"
 #include "evidence/summary.h"
-#include "study/claim.h"
 #include "study/companion.h"
-#include "study/experiment.h"
+#include "study/judge/claim.h"
+#include "study/scenario_file.h"
 #include "study/trial.h"
 #include "support/fatal.h"
 #include "support/output.h"
@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 typedef struct {
-    Experiment experiment;
+    ScenarioFile input;
     char *folder;    /* that holds its cases' captures */
     json_t *columns; /* title to summary */
     json_t *misses;  /* a sentence for each column whose own figures do not meet `expect` */
@@ -32,7 +32,7 @@ typedef struct {
 
 static char *case_folder(Session *session, const Job *job, size_t index)
 {
-    const char *name = experiment_case_name(&job->experiment, index);
+    const char *name = scenario_file_case_name(&job->input, index);
     return arena_keep(&session->arena, memory_format("%s/%s", job->folder, name));
 }
 
@@ -41,11 +41,11 @@ static void check_destinations(Session *session, const Job *job)
     for (const Job *other = session->jobs; other < job; other++) {
         if (strcmp(other->folder, job->folder) == 0) {
             fatal("%s and %s would both be captured in %s; run them with different --out",
-                  other->experiment.path, job->experiment.path, job->folder);
+                  other->input.path, job->input.path, job->folder);
         }
     }
-    for (size_t i = 0; i < job->experiment.case_count; i++) {
-        capture_check_destination(job->folder, experiment_case_name(&job->experiment, i));
+    for (size_t i = 0; i < job->input.case_count; i++) {
+        capture_check_destination(job->folder, scenario_file_case_name(&job->input, i));
     }
 }
 
@@ -58,8 +58,8 @@ static void prepare(Session *session)
         job->columns = json_object();
         job->misses = json_array();
         job->folder =
-            arena_keep(&session->arena, experiment_folder(options->out, options->paths[i], ""));
-        if (!experiment_init(&job->experiment, options->paths[i], options)) {
+            arena_keep(&session->arena, scenario_file_folder(options->out, options->paths[i], ""));
+        if (!scenario_file_init(&job->input, options->paths[i], options)) {
             session->code = EXIT_USAGE;
         } else if (!options->no_log) {
             check_destinations(session, job);
@@ -118,12 +118,12 @@ static void run_repeats(Session *session, Job *job, Trial trial)
 static void run_case(Session *session, Job *job, size_t index)
 {
     const Options *options = session->options;
-    const Scenario *scenario = job->experiment.cases[index];
-    const char *name = experiment_case_name(&job->experiment, index);
+    const Scenario *scenario = job->input.cases[index];
+    const char *name = scenario_file_case_name(&job->input, index);
     Trial trial = {
         .identity = {scenario, name, options->has_seed ? options->seed : scenario->seed,
                      options->real_clock, options->shuffle_ties},
-        .path = job->experiment.path,
+        .path = job->input.path,
         .folder = options->no_log ? NULL : capture_stage(job->folder, name),
         .adds_rates = !options->json,
     };
@@ -148,7 +148,7 @@ static int verify(Session *session)
 {
     size_t count = 0;
     for (size_t i = 0; i < session->options->path_count; i++) {
-        count += session->jobs[i].experiment.case_count;
+        count += session->jobs[i].input.case_count;
     }
     char **arguments = arena_allocate(&session->arena, count + 4, sizeof(char *));
     char **next = arguments;
@@ -156,7 +156,7 @@ static int verify(Session *session)
     *next++ = "verify";
     *next++ = "--";
     for (size_t i = 0; i < session->options->path_count; i++) {
-        for (size_t j = 0; j < session->jobs[i].experiment.case_count; j++) {
+        for (size_t j = 0; j < session->jobs[i].input.case_count; j++) {
             *next++ = case_folder(session, &session->jobs[i], j);
         }
     }
@@ -205,8 +205,8 @@ static void print_results(const Session *session, const Job *job)
         return;
     }
     fputs(job > session->jobs || session->options->verify ? "\n" : "", stdout);
-    terminal_put(stdout, STYLE_BOLD, job->experiment.path);
-    const char *about = json_string_value(json_object_get(job->experiment.document, "about"));
+    terminal_put(stdout, STYLE_BOLD, job->input.path);
+    const char *about = json_string_value(json_object_get(job->input.document, "about"));
     fputs(about ? "\n" : "", stdout);
     terminal_put(stdout, STYLE_PLAIN, about ? about : "");
     fputs("\n\n", stdout);
@@ -222,7 +222,7 @@ static void take_folders(Session *session)
     json_t *names = json_array();
     for (const Job *job = session->jobs; job < session->jobs + session->options->path_count;
          job++) {
-        for (size_t i = 0; i < job->experiment.case_count; i++) {
+        for (size_t i = 0; i < job->input.case_count; i++) {
             json_array_append_new(
                 names, json_string_nocheck(case_folder(session, job, i) + strlen(out) + 1));
         }
@@ -237,8 +237,8 @@ static void run_all(Session *session)
         take_folders(session);
     }
     for (Job *job = session->jobs; job < session->jobs + options->path_count; job++) {
-        experiment_warn(&job->experiment, options->real_clock);
-        for (size_t i = 0; i < job->experiment.case_count; i++) {
+        scenario_file_warn(&job->input, options->real_clock);
+        for (size_t i = 0; i < job->input.case_count; i++) {
             run_case(session, job, i);
         }
     }
@@ -268,7 +268,7 @@ static int run(const Options *options)
         run_all(&session);
     }
     for (size_t i = 0; i < options->path_count; i++) {
-        experiment_finish(&session.jobs[i].experiment);
+        scenario_file_finish(&session.jobs[i].input);
         json_decref(session.jobs[i].columns);
         json_decref(session.jobs[i].misses);
     }

@@ -1,8 +1,8 @@
 #include "study/tune/tune.h"
 
 #include "cli/command.h"
-#include "study/experiment.h"
 #include "study/page.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 #include "support/terminal.h"
 
@@ -41,7 +41,7 @@ static int exit_code(const Tune *tune)
     if (tune->has_invalid_evidence || tune->winner) {
         return tune->has_invalid_evidence ? EXIT_DIFFERS : 0;
     }
-    for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
+    for (size_t i = 0; i < trials_case_count(&tune->trials); i++) {
         const Run *run = tune->kept[i];
         if (run && (run_exit_code(run) != EXIT_UNKNOWN ||
                     (run->is_overloaded && run->status != STATUS_WATCHDOG))) {
@@ -59,7 +59,7 @@ static int run_tune(const Options *options)
     page_check(options->html);
     Tune tune;
     tune_init(&tune, options);
-    experiment_take_folders(options, ".tune");
+    scenario_file_take_folders(options, ".tune");
     for (bool stands = false; !stands;) {
         tune_search(&tune);
         if (previews) {

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "study/experiment.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 #include "support/text.h"
 
@@ -7,17 +7,17 @@ static int validate(const Options *options)
 {
     int code = 0;
     for (size_t i = 0; i < options->path_count; i++) {
-        Experiment experiment;
-        if (experiment_init(&experiment, options->paths[i], options)) {
-            size_t warnings = experiment_warn(&experiment, false);
-            text_put_safely(experiment.path, stdout);
-            printf(": ok, %zu case%s, %zu warning%s\n", experiment.case_count,
-                   experiment.case_count == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
+        ScenarioFile input;
+        if (scenario_file_init(&input, options->paths[i], options)) {
+            size_t warnings = scenario_file_warn(&input, false);
+            text_put_safely(input.path, stdout);
+            printf(": ok, %zu case%s, %zu warning%s\n", input.case_count,
+                   input.case_count == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
             fflush(stdout);
         } else {
             code = EXIT_USAGE;
         }
-        experiment_finish(&experiment);
+        scenario_file_finish(&input);
     }
     return code;
 }

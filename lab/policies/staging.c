@@ -1,4 +1,4 @@
-/* The steps with which a scenario stages an experiment: settle and snapshot. */
+/* The steps with which a scenario stages an input: settle and snapshot. */
 #include "policies/kit.h"
 
 static const EventType EVENT_SNAPSHOT = {

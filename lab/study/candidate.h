@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scenario/scenario.h"
-#include "study/judgement.h"
+#include "study/judge/judgement.h"
 #include "study/runs.h"
 
 /* What all the candidates of one search have in common. */
@@ -12,7 +12,7 @@ typedef struct {
     json_t *case_names;
     Batch batch;
     size_t run_count; /* so far */
-} Contest;
+} Trials;
 
 typedef struct {
     json_t *settings; /* on top of --set */
@@ -23,26 +23,26 @@ typedef struct {
 } Candidate;
 
 /* Ends the process if the file is bad. Takes over the names; with NULL, they are all the file's. */
-void contest_init(Contest *contest, const Options *options, json_t *case_names);
-void contest_finish(Contest *contest);
+void trials_init(Trials *trials, const Options *options, json_t *case_names);
+void trials_finish(Trials *trials);
 
-static inline size_t contest_case_count(const Contest *contest)
+static inline size_t trials_case_count(const Trials *trials)
 {
-    return json_array_size(contest->case_names);
+    return json_array_size(trials->case_names);
 }
 
 /* Reads its scenarios, unless it has them. Returns false, with a problem, if one is bad. */
-bool candidate_load(const Contest *contest, Candidate *candidate, Problem *problem);
+bool candidate_load(const Trials *trials, Candidate *candidate, Problem *problem);
 
 /* Frees its scenarios, of which a long search would otherwise hold thousands. */
-void candidate_rest(const Contest *contest, Candidate *candidate);
-void candidate_finish(const Contest *contest, Candidate *candidate);
+void candidate_rest(const Trials *trials, Candidate *candidate);
+void candidate_finish(const Trials *trials, Candidate *candidate);
 
 /* Runs each, side by side, on those of its first `seeds` that it has not had. Its runs may move. */
-void candidates_run(Contest *contest, Candidate *const *candidates, size_t count, size_t seeds);
+void candidates_run(Trials *trials, Candidate *const *candidates, size_t count, size_t seeds);
 
 /* A hint alone fails no run: only the oracle can say what it means. */
 bool candidate_has_failed(const Candidate *candidate);
 
 /* Verifies what a pass rests on, since what is recommended must also pass `check --verify`. */
-void candidate_settle(const Contest *contest, Candidate *candidate, bool has_seen_a_fault);
+void candidate_settle(const Trials *trials, Candidate *candidate, bool has_seen_a_fault);

@@ -29,9 +29,9 @@ json_t *page_case(const char *name, const char *verdict, const Run *run)
                      run ? run->folder : NULL);
 }
 
-json_t *page_lines(Scribe *scribe)
+json_t *page_lines(TextBuffer *buffer)
 {
-    char *text = scribe_close(scribe);
+    char *text = text_buffer_close(buffer);
     json_t *lines = json_array();
     for (char *rest = text; rest;) {
         const char *line = strsep(&rest, "\n");

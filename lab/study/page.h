@@ -24,8 +24,8 @@ json_t *page_of(Page page);
 /* A row of the overview. If the run has a capture, the page has a report of it. */
 json_t *page_case(const char *name, const char *verdict, const Run *run);
 
-/* Closes the scribe, and returns the lines that are not empty. */
-json_t *page_lines(Scribe *scribe);
+/* Closes the buffer, and returns the lines that are not empty. */
+json_t *page_lines(TextBuffer *buffer);
 
 json_t *page_axes(const Axis *axes, size_t count);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "evidence/header.h"
-#include "study/claim.h"
+#include "study/judge/claim.h"
 
 typedef enum {
     VERDICT_UNVERIFIED,

@@ -1,7 +1,7 @@
 #include "study/search.h"
 
 #include "evidence/capture.h"
-#include "study/experiment.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 
 #include <stdlib.h>
@@ -31,7 +31,7 @@ static Probe *probe_at(Search *search, size_t position)
     search->tried[search->tried_count++] = probe;
     probe->candidate.settings = json_pack("{s:O}", search->name, probe->value);
     Problem problem;
-    if (!candidate_load(&search->contest, &probe->candidate, &problem)) {
+    if (!candidate_load(&search->trials, &probe->candidate, &problem)) {
         fatal("%s: %s (with %s=%s)", document_holder(search->options->paths[0], problem.message),
               problem.message, search->name, option_text(probe->value));
     }
@@ -60,8 +60,7 @@ void search_init(Search *search, const Options *options)
               option, search->name);
     }
     search->range = range_parse(option, search->name, text, MOST_VALUES);
-    contest_init(&search->contest, options,
-                 json_pack("[o]", json_string_nocheck(search->case_name)));
+    trials_init(&search->trials, options, json_pack("[o]", json_string_nocheck(search->case_name)));
     probe_at(search, search->range.count - 1);
     if (!claim_expects_anything(probe_at(search, 0)->candidate.cases[0])) {
         fatal(
@@ -69,7 +68,7 @@ void search_init(Search *search, const Options *options)
             options->paths[0], search->case_name);
     }
     runs_check_oracle();
-    search->folder = experiment_folder(options->out, options->paths[0], ".find");
+    search->folder = scenario_file_folder(options->out, options->paths[0], ".find");
     for (size_t side = 0; side < 2; side++) {
         char *name = side_name(search, side);
         capture_check_destination(search->folder, name);
@@ -79,7 +78,7 @@ void search_init(Search *search, const Options *options)
 
 static void run_up_to(Search *search, Probe *probe, size_t seeds)
 {
-    candidates_run(&search->contest, (Candidate *[]){&probe->candidate}, 1, seeds);
+    candidates_run(&search->trials, (Candidate *[]){&probe->candidate}, 1, seeds);
 }
 
 static bool has_failed(const Probe *probe)
@@ -186,7 +185,7 @@ static void search_once(Search *search)
     }
     keep_both_sides(search);
     if (search->answer) {
-        candidate_settle(&search->contest, &search->answer->candidate, has_seen_a_fault(search));
+        candidate_settle(&search->trials, &search->answer->candidate, has_seen_a_fault(search));
     }
 }
 
@@ -224,12 +223,12 @@ void search_finish(Search *search)
 {
     for (size_t i = 0; i < search->tried_count; i++) {
         Probe *probe = search->tried[i];
-        candidate_finish(&search->contest, &probe->candidate);
+        candidate_finish(&search->trials, &probe->candidate);
         json_decref(probe->value);
         free(probe);
     }
     free(search->tried);
     free(search->name);
     free(search->folder);
-    contest_finish(&search->contest);
+    trials_finish(&search->trials);
 }

@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct Search {
     const Options *options;
-    Contest contest;
+    Trials trials;
     const char *case_name;
     char *name; /* of the parameter */
     Range range;

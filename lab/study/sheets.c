@@ -10,9 +10,9 @@
 
 void sheet_put_text(FILE *row, const char *raw)
 {
-    Scribe scribe;
-    text_put_safely(raw, scribe_open(&scribe));
-    char *text = scribe_close(&scribe);
+    TextBuffer buffer;
+    text_put_safely(raw, text_buffer_open(&buffer));
+    char *text = text_buffer_close(&buffer);
     char *rest = NULL;
     (void)strtod(text, &rest);
     /* A spreadsheet would run these as formulas. */

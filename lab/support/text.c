@@ -98,20 +98,20 @@ void text_append(char **text, const char *format, ...)
     *text = longer;
 }
 
-FILE *scribe_open(Scribe *scribe)
+FILE *text_buffer_open(TextBuffer *buffer)
 {
-    *scribe = (Scribe){0};
-    scribe->stream = open_memstream(&scribe->text, &scribe->length);
-    if (!scribe->stream) {
+    *buffer = (TextBuffer){0};
+    buffer->stream = open_memstream(&buffer->text, &buffer->length);
+    if (!buffer->stream) {
         fatal("out of memory");
     }
-    return scribe->stream;
+    return buffer->stream;
 }
 
-char *scribe_close(Scribe *scribe)
+char *text_buffer_close(TextBuffer *buffer)
 {
-    if (ferror(scribe->stream) || fclose(scribe->stream) != 0 || !scribe->text) {
+    if (ferror(buffer->stream) || fclose(buffer->stream) != 0 || !buffer->text) {
         fatal("out of memory");
     }
-    return scribe->text;
+    return buffer->text;
 }

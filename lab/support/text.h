@@ -26,12 +26,12 @@ typedef struct {
     FILE *stream;
     char *text;
     size_t length;
-} Scribe;
+} TextBuffer;
 
-FILE *scribe_open(Scribe *scribe);
+FILE *text_buffer_open(TextBuffer *buffer);
 
 /* Returns the text, for the caller to free. */
-char *scribe_close(Scribe *scribe);
+char *text_buffer_close(TextBuffer *buffer);
 
 static inline const char *text_plural(size_t count)
 {

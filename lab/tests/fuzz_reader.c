@@ -1,7 +1,7 @@
 /* libFuzzer's entry: reads any bytes as a scenario, and briefly runs those that are one. */
 #include "clock/clock.h"
 #include "evidence/summary.h"
-#include "study/experiment.h"
+#include "study/scenario_file.h"
 
 #include <stdlib.h>
 

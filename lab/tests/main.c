@@ -1,6 +1,6 @@
 #include "tests/suites.h"
 
-#include "study/experiment.h"
+#include "study/scenario_file.h"
 
 #include <stdlib.h>
 #include <string.h>

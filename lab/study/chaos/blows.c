@@ -1,7 +1,7 @@
 /* Which runs each fault needs, round by round, until its worst blow is known. */
 #include "study/chaos/chaos.h"
 
-#include "study/experiment.h"
+#include "study/scenario_file.h"
 
 #include <stdlib.h>
 

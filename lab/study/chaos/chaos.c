@@ -3,8 +3,8 @@
 
 #include "evidence/summary.h"
 #include "scenario/faults.h"
-#include "study/experiment.h"
 #include "study/figure.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 
 #include <math.h>
@@ -75,7 +75,7 @@ void chaos_init(Chaos *chaos, const Options *options)
 {
     *chaos = (Chaos){options, .sheets = {options},
                      .fail_on = grade_named(options->fail_on ? options->fail_on : "lasts"),
-                     .folder = experiment_folder(options->out, options->paths[0], ".chaos")};
+                     .folder = scenario_file_folder(options->out, options->paths[0], ".chaos")};
     plan_init(&chaos->plan, options);
     chaos->offered = faults_of(chaos->plan.scenario);
     chaos->faults = memory_allocate(json_array_size(chaos->offered), sizeof(Fault));

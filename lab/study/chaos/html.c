@@ -46,10 +46,10 @@ static json_t *faults_page(const Chaos *chaos)
 
 void chaos_write_html(const Chaos *chaos)
 {
-    Scribe answer;
-    Scribe notes;
-    chaos_print_answer(chaos, scribe_open(&answer), true, false);
-    chaos_print_method(chaos, scribe_open(&notes));
+    TextBuffer answer;
+    TextBuffer notes;
+    chaos_print_answer(chaos, text_buffer_open(&answer), true, false);
+    chaos_print_method(chaos, text_buffer_open(&notes));
     Page page = {chaos->options,
                  chaos->options->paths[0],
                  chaos->plan.document,

@@ -3,8 +3,8 @@
 
 #include "clock/clock.h"
 #include "evidence/summary.h"
-#include "study/experiment.h"
 #include "study/figure.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "study/chaos/chaos.h"
 
 #include "study/figure.h"
-#include "study/judgement.h"
+#include "study/judge/judgement.h"
 #include "support/terminal.h"
 
 #include <ctype.h>

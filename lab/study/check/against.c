@@ -43,7 +43,7 @@ bool against_init(Check *check)
 
 static void changes_finish(Check *check)
 {
-    for (size_t i = 0; check->changes && i < check->experiment.case_count; i++) {
+    for (size_t i = 0; check->changes && i < check->input.case_count; i++) {
         json_decref(check->changes[i].regressions);
         json_decref(check->changes[i].missed_in_both);
         json_decref(check->changes[i].remarks);
@@ -377,8 +377,8 @@ static void conclude(const Pair *pair)
 
 static size_t old_index_of(const Check *old, const char *name)
 {
-    for (size_t i = 0; i < old->experiment.case_count; i++) {
-        if (strcmp(experiment_case_name(&old->experiment, i), name) == 0) {
+    for (size_t i = 0; i < old->input.case_count; i++) {
+        if (strcmp(scenario_file_case_name(&old->input, i), name) == 0) {
             return runs_find(check_case_runs(old, i), old->seeds, was_stopped) ? SIZE_MAX : i;
         }
     }
@@ -388,7 +388,7 @@ static size_t old_index_of(const Check *old, const char *name)
 void against_judge(Check *check)
 {
     changes_finish(check);
-    size_t cases = check->experiment.case_count;
+    size_t cases = check->input.case_count;
     check->changes = memory_allocate(cases, sizeof(Change));
     size_t figures = 0;
     for (size_t i = 0; i < cases; i++) {
@@ -396,7 +396,7 @@ void against_judge(Check *check)
     }
     for (size_t i = 0; i < cases; i++) {
         Change *change = &check->changes[i];
-        *change = (Change){old_index_of(check->old, experiment_case_name(&check->experiment, i)),
+        *change = (Change){old_index_of(check->old, scenario_file_case_name(&check->input, i)),
                            0,
                            false,
                            json_array(),

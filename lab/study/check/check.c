@@ -8,17 +8,17 @@
 
 static size_t run_count(const Check *check)
 {
-    return check->runs ? check->experiment.case_count * check->seeds : 0;
+    return check->runs ? check->input.case_count * check->seeds : 0;
 }
 
 bool check_init(Check *check, const char *path, const Options *options, char *folder)
 {
     *check = (Check){options, .folder = folder, .seeds = (size_t)options->seeds};
-    if (!experiment_init(&check->experiment, path, options)) {
+    if (!scenario_file_init(&check->input, path, options)) {
         return false;
     }
-    const Experiment *experiment = &check->experiment;
-    size_t count = experiment->case_count * check->seeds;
+    const ScenarioFile *input = &check->input;
+    size_t count = input->case_count * check->seeds;
     if (count > MOST_RUNS) {
         fatal("%s: more than the limit of %d runs; take fewer --seeds, or one --case", path,
               MOST_RUNS);
@@ -28,8 +28,8 @@ bool check_init(Check *check, const char *path, const Options *options, char *fo
     for (size_t i = 0; i < count; i++) {
         size_t index = i / check->seeds;
         check->runs[i].identity =
-            (RunIdentity){experiment->cases[index], experiment_case_name(experiment, index),
-                          runs_seed(options, experiment->cases[0], i % check->seeds)};
+            (RunIdentity){input->cases[index], scenario_file_case_name(input, index),
+                          runs_seed(options, input->cases[0], i % check->seeds)};
         char *name =
             capture_seed_name(check->runs[i].identity.case_name, check->runs[i].identity.seed);
         capture_check_destination(check->folder, name);
@@ -80,7 +80,7 @@ void check_verify(Check *check)
     if (options->verify) {
         judgement_verify_all(check->runs, run_count(check), options->jobs);
     }
-    size_t cases = check->experiment.case_count;
+    size_t cases = check->input.case_count;
     Run **chosen = memory_allocate(2 * cases, sizeof(Run *));
     size_t count = 0;
     for (size_t i = 0; i < cases; i++) {
@@ -126,5 +126,5 @@ void check_finish(Check *check)
     free(check->runs);
     free(check->requests);
     free(check->folder);
-    experiment_finish(&check->experiment);
+    scenario_file_finish(&check->input);
 }

@@ -1,10 +1,10 @@
 /* The gate and the comparison: every case of a file on the same seeds. */
 #pragma once
 
-#include "study/experiment.h"
 #include "study/figure.h"
-#include "study/judgement.h"
+#include "study/judge/judgement.h"
 #include "study/runs.h"
+#include "study/scenario_file.h"
 
 #include <stdio.h>
 
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct Check {
     const Options *options;
-    Experiment experiment;
+    ScenarioFile input;
     char *folder; /* for the captures that it keeps */
     size_t seeds;
     Run *runs;         /* case by case */

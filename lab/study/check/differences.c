@@ -64,8 +64,8 @@ json_t *against_differences(const Check *check)
 {
     static const char *const FIRST[] = {"expect", "objectives", "cases",   "params",
                                         "inject", "resources",  "services"};
-    json_t *old = json_copy(check->old->experiment.document);
-    json_t *new = json_copy(check->experiment.document);
+    json_t *old = json_copy(check->old->input.document);
+    json_t *new = json_copy(check->input.document);
     json_t *lines = json_array();
     for (size_t i = 0; i < COUNT_OF(FIRST); i++) {
         if (json_object_get(old, FIRST[i]) || json_object_get(new, FIRST[i])) {
@@ -103,11 +103,11 @@ bool against_is_the_same_model(const Check *check, size_t index)
 json_t *against_dropped_cases(const Check *check)
 {
     json_t *lines = json_array();
-    for (size_t i = 0; check->old && i < check->old->experiment.case_count; i++) {
-        const char *name = experiment_case_name(&check->old->experiment, i);
+    for (size_t i = 0; check->old && i < check->old->input.case_count; i++) {
+        const char *name = scenario_file_case_name(&check->old->input, i);
         bool is_kept = false;
-        for (size_t j = 0; j < check->experiment.case_count; j++) {
-            is_kept |= strcmp(name, experiment_case_name(&check->experiment, j)) == 0;
+        for (size_t j = 0; j < check->input.case_count; j++) {
+            is_kept |= strcmp(name, scenario_file_case_name(&check->input, j)) == 0;
         }
         if (!is_kept) {
             json_array_append_new(lines,
@@ -157,9 +157,9 @@ static void add_kind(json_t *rows, const Check *check, size_t index, const char 
 json_t *against_table(const Check *check)
 {
     json_t *rows = json_pack("[[ssss]]", "", "old", "new", "change");
-    for (size_t i = 0; i < check->experiment.case_count; i++) {
+    for (size_t i = 0; i < check->input.case_count; i++) {
         const Change *change = against_change(check, i);
-        json_array_append_new(rows, json_pack("[s]", experiment_case_name(&check->experiment, i)));
+        json_array_append_new(rows, json_pack("[s]", scenario_file_case_name(&check->input, i)));
         size_t unchanged = 0;
         const char *kind;
         json_t *unused;

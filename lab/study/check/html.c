@@ -31,7 +31,7 @@ static json_t *case_page(const Check *check, size_t index)
     char *headline = check_case_headline(check, index);
     Run *runs = check_case_runs(check, index);
     const Run *telling = judgement_telling_run(runs, check->seeds);
-    json_t *page = page_case(experiment_case_name(&check->experiment, index), headline,
+    json_t *page = page_case(scenario_file_case_name(&check->input, index), headline,
                              telling->folder ? telling : runs_find(runs, check->seeds, was_kept));
     json_object_set_new(page, "slots", case_slots(check, index));
     free(headline);
@@ -50,11 +50,11 @@ static void add_under(json_t *list, const char *lead, json_t *lines)
 
 static json_t *check_page(const Check *check)
 {
-    size_t count = check->experiment.case_count;
+    size_t count = check->input.case_count;
     size_t runs = count * check->seeds;
     Page page = {check->options,
-                 check->experiment.path,
-                 check->experiment.document,
+                 check->input.path,
+                 check->input.document,
                  json_array(),
                  check_footnote(check),
                  check_table(check),
@@ -70,7 +70,7 @@ static json_t *check_page(const Check *check)
                       (strstr(headline, "but ") || strstr(headline, "outage"));
         free(headline);
         json_array_append_new(page.cases, case_page(check, i));
-        add_under(page.answer, experiment_case_name(&check->experiment, i),
+        add_under(page.answer, scenario_file_case_name(&check->input, i),
                   check_case_reason(check, i));
     }
     json_array_insert_new(page.answer, 0,

@@ -36,15 +36,15 @@ json_t *check_case_lines(const Check *check, size_t index)
 
 static void print_answers(const Check *check, FILE *stream)
 {
-    terminal_put(stream, STYLE_BOLD, check->experiment.path);
+    terminal_put(stream, STYLE_BOLD, check->input.path);
     if (check->old) {
         fputs(" against ", stream);
-        terminal_put(stream, STYLE_BOLD, check->old->experiment.path);
+        terminal_put(stream, STYLE_BOLD, check->old->input.path);
     }
     fprintf(stream, ", on %zu seed%s\n", check->seeds, text_plural(check->seeds));
-    for (size_t i = 0; i < check->experiment.case_count; i++) {
+    for (size_t i = 0; i < check->input.case_count; i++) {
         char *headline = check_case_headline(check, i);
-        fprintf(stream, "%s: ", experiment_case_name(&check->experiment, i));
+        fprintf(stream, "%s: ", scenario_file_case_name(&check->input, i));
         terminal_put(stream,
                      strcmp(headline, "passed") == 0 ||
                              strcmp(headline, "passed, no worse than before") == 0
@@ -73,7 +73,7 @@ static void print_table(const Check *check, FILE *stream)
 
 void check_print_preview(const Check *check, FILE *stream)
 {
-    terminal_put(stream, STYLE_BOLD, check->experiment.path);
+    terminal_put(stream, STYLE_BOLD, check->input.path);
     fputs(", not verified yet:\n\n", stream);
     print_table(check, stream);
 }
@@ -89,8 +89,8 @@ void check_print(const Check *checks, size_t count, FILE *stream, bool was_previ
         if (check->options->no_verify) {
             continue;
         }
-        for (size_t i = 0; i < check->experiment.case_count; i++) {
-            fprintf(stream, "%s:\n", experiment_case_name(&check->experiment, i));
+        for (size_t i = 0; i < check->input.case_count; i++) {
+            fprintf(stream, "%s:\n", scenario_file_case_name(&check->input, i));
             put_lines(stream, "  ", check_case_notes(check, i), text_put_safely);
         }
         fputc('\n', stream);
@@ -119,8 +119,8 @@ static void put_test_case(const Check *check, size_t index, FILE *file)
     const char *element = code == EXIT_UNHEALTHY ? "failure" : "error";
     json_t *notes = check_case_lines(check, index);
     fprintf(file, "    <testcase name=\"%s\" classname=\"",
-            experiment_case_name(&check->experiment, index));
-    put_xml(check->experiment.path, file);
+            scenario_file_case_name(&check->input, index));
+    put_xml(check->input.path, file);
     fputs("\" time=\"0\">\n", file);
     if (code != 0) {
         fprintf(file, "      <%s type=\"%s\" message=\"", element, check_case_word(check, index));
@@ -146,7 +146,7 @@ static void put_counts(const Check *checks, size_t count, FILE *file)
     size_t failures = 0;
     size_t errors = 0;
     for (const Check *check = checks; check < checks + count; check++) {
-        for (size_t i = 0; i < check->experiment.case_count; i++, tests++) {
+        for (size_t i = 0; i < check->input.case_count; i++, tests++) {
             int code = check_case_exit_code(check, i);
             failures += code == EXIT_UNHEALTHY;
             errors += code != 0 && code != EXIT_UNHEALTHY;
@@ -162,9 +162,9 @@ void check_write_junit(const Check *checks, size_t count, FILE *file)
     put_counts(checks, count, file);
     for (const Check *check = checks; check < checks + count; check++) {
         fputs("  <testsuite skipped=\"0\" name=\"", file);
-        put_xml(check->experiment.path, file);
+        put_xml(check->input.path, file);
         put_counts(check, 1, file);
-        for (size_t i = 0; i < check->experiment.case_count; i++) {
+        for (size_t i = 0; i < check->input.case_count; i++) {
             put_test_case(check, i, file);
         }
         fputs("  </testsuite>\n", file);
@@ -225,15 +225,15 @@ void check_write_markdown(const Check *checks, size_t count, FILE *file)
 {
     for (const Check *check = checks; check < checks + count; check++) {
         fputs("### evlab check ", file);
-        put_code(check->experiment.path, file);
+        put_code(check->input.path, file);
         if (check->old) {
             fputs(" against ", file);
-            put_code(check->old->experiment.path, file);
+            put_code(check->old->input.path, file);
         }
         fputs("\n\n", file);
-        for (size_t i = 0; i < check->experiment.case_count; i++) {
+        for (size_t i = 0; i < check->input.case_count; i++) {
             char *headline = check_case_headline(check, i);
-            fprintf(file, "- `%s`: ", experiment_case_name(&check->experiment, i));
+            fprintf(file, "- `%s`: ", scenario_file_case_name(&check->input, i));
             put_markdown_text(headline, file);
             fputc('\n', file);
             free(headline);
@@ -246,10 +246,10 @@ void check_write_markdown(const Check *checks, size_t count, FILE *file)
             fputc('\n', file);
         }
         put_markdown_table(check_table(check), file);
-        for (size_t i = 0; i < check->experiment.case_count; i++) {
+        for (size_t i = 0; i < check->input.case_count; i++) {
             json_t *lines = check_case_lines(check, i);
             if (json_array_size(lines) > 0) {
-                fprintf(file, "\n`%s`:\n\n", experiment_case_name(&check->experiment, i));
+                fprintf(file, "\n`%s`:\n\n", scenario_file_case_name(&check->input, i));
             }
             put_lines(file, "    ", lines, text_put_safely);
         }

@@ -42,7 +42,7 @@ json_t *check_held_text(const Check *check, size_t index)
 
 static bool tells(const Check *check, const char *kind, const RequestFigure *figure)
 {
-    for (size_t run = 0; run < check->experiment.case_count * check->seeds; run++) {
+    for (size_t run = 0; run < check->input.case_count * check->seeds; run++) {
         if (request_figure_tells(json_object_get(check->requests[run], kind), figure)) {
             return true;
         }
@@ -55,9 +55,9 @@ static json_t *figure_row(const Check *check, const char *kind, const RequestFig
 {
     json_t *row =
         json_pack("[o]", is_difference ? json_sprintf("    against %s",
-                                                      experiment_case_name(&check->experiment, 0))
+                                                      scenario_file_case_name(&check->input, 0))
                                        : json_sprintf("  %s", figure->label));
-    for (size_t i = 0; i < check->experiment.case_count; i++) {
+    for (size_t i = 0; i < check->input.case_count; i++) {
 
         Spread spread = check_spread(check, i, kind, figure->path, is_difference);
         json_array_append_new(row, is_difference && i == 0
@@ -75,7 +75,7 @@ static void add_kind(const Check *check, json_t *rows, const char *kind)
             continue;
         }
         json_array_append_new(rows, figure_row(check, kind, figure, false));
-        if (figure->is_compared && check->experiment.case_count > 1) {
+        if (figure->is_compared && check->input.case_count > 1) {
             json_array_append_new(rows, figure_row(check, kind, figure, true));
         }
     }
@@ -90,8 +90,8 @@ json_t *check_table(const Check *check)
     json_t *words = json_pack("[s]", "result");
     json_t *held = json_pack("[s]", "expect held in");
     json_t *kinds = json_object();
-    for (size_t i = 0; i < check->experiment.case_count; i++) {
-        json_array_append_new(head, json_string(experiment_case_name(&check->experiment, i)));
+    for (size_t i = 0; i < check->input.case_count; i++) {
+        json_array_append_new(head, json_string(scenario_file_case_name(&check->input, i)));
         json_array_append_new(words, json_string(check_case_word(check, i)));
         json_array_append_new(held, check_held_text(check, i));
         json_object_update(kinds, check->requests[i * check->seeds]);
@@ -215,13 +215,13 @@ json_t *check_case_json(const Check *check, size_t index)
     }
     const Change *change = against_change(check, index);
     json_t *against =
-        change ? json_pack("{s:s, s:O, s:O, s:O, s:o}", "scenario", check->old->experiment.path,
+        change ? json_pack("{s:s, s:O, s:O, s:O, s:o}", "scenario", check->old->input.path,
                            "regressions", change->regressions, "missed_in_both",
                            change->missed_in_both, "remarks", change->remarks, "requests",
                            figures_json(check->old, change->old_index, false))
                : NULL;
     return json_pack("{s:s, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o, s:o*}", "scenario",
-                     check->experiment.path, "case", runs->identity.case_name, "seeds",
+                     check->input.path, "case", runs->identity.case_name, "seeds",
                      (json_int_t)check->seeds, "held",
                      (json_int_t)judgement_held(runs, check->seeds), "verified", verified,
                      "exit_code", check_case_exit_code(check, index), "missed", missed, "kept",

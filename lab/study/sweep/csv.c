@@ -22,8 +22,8 @@ static bool has_durations(const Axis *axis)
 char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
 {
     static const char *const VERDICTS[] = {"", "valid", "invalid", "unknown"};
-    Scribe scribe;
-    FILE *row = scribe_open(&scribe);
+    TextBuffer buffer;
+    FILE *row = text_buffer_open(&buffer);
     for (size_t i = 0; i < sweep->axis_count; i++) {
         char *value = axis_text(&sweep->axes[i],
                                 (sweep->first_run + (size_t)(run - sweep->runs)) / sweep->seeds);
@@ -69,7 +69,7 @@ char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
     bool passes = run_is_sound(run);
     fprintf(row, ",%s,", passes ? "true" : "false");
     sheet_put_text(row, passes ? "" : run_reason(run));
-    return scribe_close(&scribe);
+    return text_buffer_close(&buffer);
 }
 
 static bool is_own_column(const Sweep *sweep, const char *name)

@@ -1,7 +1,7 @@
 #include "study/sweep/sweep.h"
 
 #include "evidence/summary.h"
-#include "study/experiment.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 #include "support/terminal.h"
 

@@ -70,13 +70,13 @@ void sweep_write_html(const Sweep *sweep)
         json_object_set_new(json_array_get(points, ranking[0]), "state", json_string("winner"));
     }
     free(ranking);
-    Scribe scribe;
-    sweep_print_conclusions(sweep, scribe_open(&scribe));
+    TextBuffer buffer;
+    sweep_print_conclusions(sweep, text_buffer_open(&buffer));
     const char *note = sweep->options->verify
                            ? "Every run was given to the oracle; the table has its verdicts."
                            : "Only --verify finds faults and warnings.";
     json_t *page = page_of((Page){
-        sweep->options, sweep->options->paths[0], sweep->points[0]->json, page_lines(&scribe),
+        sweep->options, sweep->options->paths[0], sweep->points[0]->json, page_lines(&buffer),
         json_pack("[s]", note), sweep_table(sweep), sweep->axis_count ? sweep->axis_count : 1,
         .cases = json_array(), .runs = sweep->run_count,
         .verified = runs_count(sweep->runs, sweep->run_count, run_is_verified)});

@@ -3,7 +3,7 @@
 
 #include "study/axis.h"
 #include "study/figure.h"
-#include "study/judgement.h"
+#include "study/judge/judgement.h"
 #include "study/runs.h"
 
 #include <stdio.h>

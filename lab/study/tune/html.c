@@ -16,22 +16,22 @@ static json_t *point_of(const Tune *tune, const Mix *mix)
 
 void tune_write_html(Tune *tune)
 {
-    Scribe answer;
-    Scribe notes;
-    tune_print_answer(tune, scribe_open(&answer), tune->options->no_verify ? " (not verified)" : "",
-                      false);
-    tune_print_method(tune, scribe_open(&notes));
+    TextBuffer answer;
+    TextBuffer notes;
+    tune_print_answer(tune, text_buffer_open(&answer),
+                      tune->options->no_verify ? " (not verified)" : "", false);
+    tune_print_method(tune, text_buffer_open(&notes));
     Page page = {tune->options,
                  tune->options->paths[0],
-                 tune->contest.document,
+                 tune->trials.document,
                  page_lines(&answer),
                  page_lines(&notes),
                  tune_table(tune),
                  1,
                  true,
                  json_array(),
-                 tune->contest.run_count};
-    for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
+                 tune->trials.run_count};
+    for (size_t i = 0; i < trials_case_count(&tune->trials); i++) {
         const Run *run = tune->kept[i];
         if (run) {
             const char *passes =

@@ -3,8 +3,8 @@
 
 #include "evidence/capture.h"
 #include "evidence/summary.h"
-#include "study/experiment.h"
 #include "study/figure.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 #include "support/hash.h"
 
@@ -108,7 +108,7 @@ static Mix *first_good_mix(Tune *tune)
 static void check_goals(const Tune *tune, const Mix *mix)
 {
     bool expects = false;
-    for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
+    for (size_t i = 0; i < trials_case_count(&tune->trials); i++) {
         const Scenario *scenario = mix->candidate.cases[i];
         expects |= claim_expects_anything(scenario);
         json_t *outline = summary_outline(scenario);
@@ -129,7 +129,7 @@ static void check_goals(const Tune *tune, const Mix *mix)
 
 static void set_budget(Tune *tune)
 {
-    double cases = (double)contest_case_count(&tune->contest);
+    double cases = (double)trials_case_count(&tune->trials);
     double seeds = (double)tune->seeds;
     double most = tune->objective ? MOST_TRIALS : MOST_TRIALS_WITH_NO_OBJECTIVE;
     double trials =
@@ -166,17 +166,17 @@ void tune_init(Tune *tune, const Options *options)
                    .objective = options->minimized ? options->minimized : options->maximized,
                    .sign = options->maximized ? -1 : 1,
                    .index = json_object(),
-                   .folder = experiment_folder(options->out, options->paths[0], ".tune")};
+                   .folder = scenario_file_folder(options->out, options->paths[0], ".tune")};
     read_axes(tune);
-    contest_init(&tune->contest, options,
-                 json_array_size(options->cases) ? json_incref(options->cases) : NULL);
-    tune->contest.batch = (Batch){options->jobs, false, measure, tune,
-                                  .keeps_summaries = options->csv || options->series};
+    trials_init(&tune->trials, options,
+                json_array_size(options->cases) ? json_incref(options->cases) : NULL);
+    tune->trials.batch = (Batch){options->jobs, false, measure, tune,
+                                 .keeps_summaries = options->csv || options->series};
     check_goals(tune, first_good_mix(tune));
     set_budget(tune);
     runs_check_oracle();
     capture_check_destination(tune->folder, NULL);
-    tune->kept = memory_allocate(contest_case_count(&tune->contest), sizeof(Run *));
+    tune->kept = memory_allocate(trials_case_count(&tune->trials), sizeof(Run *));
 }
 
 static char *key_of(const Tune *tune, Place place)
@@ -218,7 +218,7 @@ Mix *tune_mix(Tune *tune, Place place)
         mix->cost = tune->sign * place.at[tune->objective_axis - tune->axes];
     }
     Problem problem;
-    if (!candidate_load(&tune->contest, &mix->candidate, &problem)) {
+    if (!candidate_load(&tune->trials, &mix->candidate, &problem)) {
         mix->refusal = memory_format("%s", problem.message);
         mix->has_failed = true;
     }
@@ -227,12 +227,12 @@ Mix *tune_mix(Tune *tune, Place place)
 
 size_t mix_seeds(const Tune *tune, const Mix *mix)
 {
-    return mix->candidate.run_count / contest_case_count(&tune->contest);
+    return mix->candidate.run_count / trials_case_count(&tune->trials);
 }
 
 double tune_figure(const Tune *tune, const Candidate *candidate)
 {
-    size_t cases = contest_case_count(&tune->contest);
+    size_t cases = trials_case_count(&tune->trials);
     double worst = NAN;
     for (size_t i = 0; i < cases; i++) {
         double sum = 0;
@@ -246,7 +246,7 @@ double tune_figure(const Tune *tune, const Candidate *candidate)
 
 static void judge(const Tune *tune, Mix *mix)
 {
-    size_t cases = contest_case_count(&tune->contest);
+    size_t cases = trials_case_count(&tune->trials);
     const Candidate *candidate = &mix->candidate;
     mix->distance = -1;
     for (const Run *seed = candidate->runs; seed < candidate->runs + candidate->run_count;
@@ -274,16 +274,16 @@ void tune_run(Tune *tune, Mix *const *mixes, size_t count, size_t seeds)
         due_count += !mixes[i]->refusal;
     }
     char *doing = memory_format("%s runs of a budget of %s; next ",
-                                text_count((int64_t)tune->contest.run_count).text,
+                                text_count((int64_t)tune->trials.run_count).text,
                                 text_count((int64_t)tune->budget).text);
-    tune->contest.batch.doing = doing;
-    candidates_run(&tune->contest, due, due_count, seeds);
-    tune->contest.batch.doing = NULL;
+    tune->trials.batch.doing = doing;
+    candidates_run(&tune->trials, due, due_count, seeds);
+    tune->trials.batch.doing = NULL;
     free(doing);
     for (size_t i = 0; i < count; i++) {
         if (!mixes[i]->refusal) {
             judge(tune, mixes[i]);
-            candidate_rest(&tune->contest, &mixes[i]->candidate);
+            candidate_rest(&tune->trials, &mixes[i]->candidate);
         }
     }
     free(due);
@@ -315,7 +315,7 @@ bool tune_prove(Tune *tune, Mix *mix)
                           .first_seed = ++tune->proofs * tune->seeds};
     for (size_t done = 0; done < tune->seeds && !mix->has_failed;) {
         done = next_step(done ? done : 1, tune->seeds);
-        candidates_run(&tune->contest, &unseen, 1, done);
+        candidates_run(&tune->trials, &unseen, 1, done);
         mix->has_failed = runs_find_not(unseen->runs, unseen->run_count, run_is_sound) != NULL;
     }
     mix->is_proven = !mix->has_failed;
@@ -325,7 +325,7 @@ bool tune_prove(Tune *tune, Mix *mix)
 
 bool tune_affords(const Tune *tune, size_t seeds)
 {
-    return tune->contest.run_count + seeds * contest_case_count(&tune->contest) <= tune->budget;
+    return tune->trials.run_count + seeds * trials_case_count(&tune->trials) <= tune->budget;
 }
 
 double tune_gap(const Tune *tune, Place one, Place other)
@@ -341,8 +341,8 @@ double tune_gap(const Tune *tune, Place one, Place other)
 void tune_finish(Tune *tune)
 {
     for (size_t i = 0; i < tune->tried_count; i++) {
-        candidate_finish(&tune->contest, &tune->tried[i]->candidate);
-        candidate_finish(&tune->contest, &tune->tried[i]->unseen);
+        candidate_finish(&tune->trials, &tune->tried[i]->candidate);
+        candidate_finish(&tune->trials, &tune->tried[i]->unseen);
         free(tune->tried[i]->refusal);
         free(tune->tried[i]);
     }
@@ -354,5 +354,5 @@ void tune_finish(Tune *tune)
     free(tune->kept);
     free(tune->folder);
     json_decref(tune->index);
-    contest_finish(&tune->contest);
+    trials_finish(&tune->trials);
 }

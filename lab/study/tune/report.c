@@ -69,10 +69,10 @@ static void print_standing(const Tune *tune, FILE *stream)
 /* What the file has, where all the cases agree. */
 static json_t *todays_value(const Tune *tune, const char *name)
 {
-    json_t *document = tune->contest.document;
+    json_t *document = tune->trials.document;
     json_t *value = NULL;
-    for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
-        const char *case_name = json_string_value(json_array_get(tune->contest.case_names, i));
+    for (size_t i = 0; i < trials_case_count(&tune->trials); i++) {
+        const char *case_name = json_string_value(json_array_get(tune->trials.case_names, i));
         json_t *own = json_object_get(
             json_object_get(json_object_get(json_object_get(document, "cases"), case_name), "set"),
             name);
@@ -148,7 +148,7 @@ static Mix *nearest_of(Tune *tune)
 
 void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_table)
 {
-    size_t cases = contest_case_count(&tune->contest);
+    size_t cases = trials_case_count(&tune->trials);
     const Mix *mix = nearest_of(tune);
     char *text = NULL;
     if (tune->winner) {
@@ -207,7 +207,7 @@ static void print_run(const Run *run, FILE *stream)
 void tune_print_evidence(Tune *tune, FILE *stream)
 {
     fputc('\n', stream);
-    for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
+    for (size_t i = 0; i < trials_case_count(&tune->trials); i++) {
         if (tune->kept[i]) {
             print_run(tune->kept[i], stream);
         }
@@ -217,7 +217,7 @@ void tune_print_evidence(Tune *tune, FILE *stream)
 
 void tune_print_method(const Tune *tune, FILE *stream)
 {
-    fprintf(stream, "\nIt took %s runs.%s\n", text_count((int64_t)tune->contest.run_count).text,
+    fprintf(stream, "\nIt took %s runs.%s\n", text_count((int64_t)tune->trials.run_count).text,
             tune->winner ? " Of each band, only the two ends ran on all the seeds." : "");
     if (tune->winner) {
         fprintf(
@@ -249,7 +249,7 @@ void tune_print_json(Tune *tune, FILE *stream)
     }
     json_t *verified = json_array();
     json_t *missed = json_array();
-    for (size_t i = 0; i < contest_case_count(&tune->contest); i++) {
+    for (size_t i = 0; i < trials_case_count(&tune->trials); i++) {
         const Run *run = tune->kept[i];
         if (run && run->verdict == VERDICT_VALID) {
             json_array_append_new(
@@ -265,7 +265,7 @@ void tune_print_json(Tune *tune, FILE *stream)
     json_t *result = json_pack("{s:O, s:b, s:o?, s:o, s:I, s:o, s:o, s:I, s:b}", "settings",
                                mix->candidate.settings, "passes", tune->winner != NULL, "objective",
                                objective_json(tune, mix), "bands", bands, "runs",
-                               (json_int_t)tune->contest.run_count, "verified", verified, "missed",
+                               (json_int_t)tune->trials.run_count, "verified", verified, "missed",
                                missed, "tried", (json_int_t)tune->tried_count, "best_of_all",
                                tune->winner && tune->objective && is_best_of_all(tune));
     json_dumpf(result, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));

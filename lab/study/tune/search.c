@@ -120,7 +120,7 @@ static void explore(Tune *tune, size_t until_runs)
 {
     /* A mix that makes no scenario costs no run. */
     size_t most_tried = tune->tried_count + 10 * until_runs;
-    while (tune->contest.run_count < until_runs && tune->tried_count < most_tried) {
+    while (tune->trials.run_count < until_runs && tune->tried_count < most_tried) {
         const Mix *best = best_after(tune, (size_t)smaller(SEEDS_TO_LEAD, (int64_t)tune->seeds));
         Mix *mixes[PLACES_A_ROUND];
         size_t count = 0;
@@ -189,9 +189,9 @@ static void find_bands(Tune *tune)
 
 void tune_search(Tune *tune)
 {
-    size_t cases = contest_case_count(&tune->contest);
+    size_t cases = trials_case_count(&tune->trials);
     size_t proof = 2 * tune->seeds;
-    if (tune->contest.run_count == 0 &&
+    if (tune->trials.run_count == 0 &&
         4 * tune->grid_size * (double)cases <= (double)tune->budget) {
         try_everything(tune);
     }
@@ -204,10 +204,10 @@ void tune_search(Tune *tune)
     explore(tune, tune->budget - for_the_end);
     tune->winner = best_after(tune, proof);
     while (!tune->winner && tune_affords(tune, proof + PLACES_A_ROUND)) {
-        size_t before = tune->contest.run_count;
+        size_t before = tune->trials.run_count;
         explore(tune, before + PLACES_A_ROUND * cases);
         tune->winner = best_after(tune, proof);
-        if (tune->contest.run_count == before) {
+        if (tune->trials.run_count == before) {
             break;
         }
     }
@@ -243,8 +243,8 @@ bool tune_verify(Tune *tune)
     Mix *mix = tune->winner ? tune->winner : ranking[0];
     free(ranking);
     Candidate *candidate = !tune->winner && mix->unseen.run_count ? &mix->unseen : &mix->candidate;
-    INVARIANT(candidate_load(&tune->contest, candidate, &(Problem){0}));
-    size_t cases = contest_case_count(&tune->contest);
+    INVARIANT(candidate_load(&tune->trials, candidate, &(Problem){0}));
+    size_t cases = trials_case_count(&tune->trials);
     Run **runs = memory_allocate(cases, sizeof(Run *));
     size_t count = 0;
     for (size_t i = 0; i < cases; i++) {
@@ -262,8 +262,7 @@ bool tune_verify(Tune *tune)
     tune->has_seen_a_fault |=
         runs_count(candidate->runs, candidate->run_count, run_shows_fault) > 0;
     if (tune->winner) {
-        candidate_settle(&tune->contest, candidate,
-                         tune->has_seen_a_fault || tune->options->verify);
+        candidate_settle(&tune->trials, candidate, tune->has_seen_a_fault || tune->options->verify);
     }
     tune->has_invalid_evidence |= runs_count(candidate->runs, candidate->run_count, is_invalid) > 0;
     if (tune->winner && candidate_has_failed(candidate)) {

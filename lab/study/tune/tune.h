@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     const Options *options;
-    Contest contest;
+    Trials trials;
     Axis axes[MOST_AXES];
     size_t axis_count;
     double grid_size;

@@ -11,7 +11,7 @@ typedef struct {
     json_t *case_names;
     Scenario **cases;
     size_t case_count;
-} Experiment;
+} ScenarioFile;
 
 /* Reads a resolved scenario and checks its expectations. NULL with a problem if it is bad. */
 Scenario *scenario_load(json_t *resolved, Problem *problem);
@@ -20,17 +20,17 @@ Scenario *scenario_load(json_t *resolved, Problem *problem);
 Scenario *scenario_load_case(json_t *document, const char *case_name, json_t *overrides,
                              Problem *problem);
 
-/* Returns false, after saying why, if the file is bad. Call experiment_finish either way. */
-bool experiment_init(Experiment *experiment, const char *path, const Options *options);
-void experiment_finish(Experiment *experiment);
+/* Returns false, after saying why, if the file is bad. Call scenario_file_finish either way. */
+bool scenario_file_init(ScenarioFile *input, const char *path, const Options *options);
+void scenario_file_finish(ScenarioFile *input);
 
-const char *experiment_case_name(const Experiment *experiment, size_t index);
+const char *scenario_file_case_name(const ScenarioFile *input, size_t index);
 
 /* Prints the warnings about its settings on stderr, and returns how many there are. */
-size_t experiment_warn(const Experiment *experiment, bool real_clock);
+size_t scenario_file_warn(const ScenarioFile *input, bool real_clock);
 
 /* Returns the folder for a file's captures, for the caller to free. `out` may be NULL. */
-char *experiment_folder(const char *out, const char *path, const char *suffix);
+char *scenario_file_folder(const char *out, const char *path, const char *suffix);
 
 /* Waits until no other evlab uses the folders with that suffix, for any of the command's files. */
-void experiment_take_folders(const Options *options, const char *suffix);
+void scenario_file_take_folders(const Options *options, const char *suffix);

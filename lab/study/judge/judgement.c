@@ -1,4 +1,4 @@
-#include "study/judgement.h"
+#include "study/judge/judgement.h"
 
 #include "study/figure.h"
 #include "study/runs.h"

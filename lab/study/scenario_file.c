@@ -1,4 +1,4 @@
-#include "study/experiment.h"
+#include "study/scenario_file.h"
 
 #include "evidence/summary.h"
 #include "policies/language.h"
@@ -36,9 +36,9 @@ Scenario *scenario_load_case(json_t *document, const char *case_name, json_t *ov
     return scenario;
 }
 
-const char *experiment_case_name(const Experiment *experiment, size_t index)
+const char *scenario_file_case_name(const ScenarioFile *input, size_t index)
 {
-    return json_string_value(json_array_get(experiment->case_names, index));
+    return json_string_value(json_array_get(input->case_names, index));
 }
 
 static bool suits_the_real_clock(const char *path, const Scenario *scenario)
@@ -54,87 +54,87 @@ static bool suits_the_real_clock(const char *path, const Scenario *scenario)
     return true;
 }
 
-static void keep_what_it_has(Experiment *experiment, json_t *settings)
+static void keep_what_it_has(ScenarioFile *input, json_t *settings)
 {
-    const char *name = experiment_case_name(experiment, 0);
+    const char *name = scenario_file_case_name(input, 0);
     if (strcmp(name, "default") != 0 &&
-        !json_object_get(json_object_get(experiment->document, "cases"), name)) {
-        json_array_clear(experiment->case_names);
+        !json_object_get(json_object_get(input->document, "cases"), name)) {
+        json_array_clear(input->case_names);
     }
     json_t *unused;
     void *next;
     json_object_foreach_safe (settings, next, name, unused) {
-        if (!json_object_get(json_object_get(experiment->document, "params"), name)) {
+        if (!json_object_get(json_object_get(input->document, "params"), name)) {
             json_object_del(settings, name);
         }
     }
 }
 
-bool experiment_init(Experiment *experiment, const char *path, const Options *options)
+bool scenario_file_init(ScenarioFile *input, const char *path, const Options *options)
 {
     Problem problem;
-    *experiment = (Experiment){.path = path, .document = document_load(path, &problem)};
-    if (!experiment->document) {
+    *input = (ScenarioFile){.path = path, .document = document_load(path, &problem)};
+    if (!input->document) {
         text_complain("%s: %s", document_holder(path, problem.message), problem.message);
         return false;
     }
-    experiment->case_names = options->case_name
-                                 ? json_pack("[o]", json_string_nocheck(options->case_name))
-                                 : document_case_names(experiment->document);
-    json_t *settings = experiment->settings = json_copy(options->settings);
+    input->case_names = options->case_name
+                            ? json_pack("[o]", json_string_nocheck(options->case_name))
+                            : document_case_names(input->document);
+    json_t *settings = input->settings = json_copy(options->settings);
     if (options->is_lenient) {
-        keep_what_it_has(experiment, settings);
+        keep_what_it_has(input, settings);
     }
-    experiment->case_count = json_array_size(experiment->case_names);
-    experiment->cases = memory_allocate(experiment->case_count, sizeof(Scenario *));
-    for (size_t i = 0; i < experiment->case_count; i++) {
-        const char *name = experiment_case_name(experiment, i);
-        experiment->cases[i] = scenario_load_case(experiment->document, name, settings, &problem);
-        if (!experiment->cases[i]) {
+    input->case_count = json_array_size(input->case_names);
+    input->cases = memory_allocate(input->case_count, sizeof(Scenario *));
+    for (size_t i = 0; i < input->case_count; i++) {
+        const char *name = scenario_file_case_name(input, i);
+        input->cases[i] = scenario_load_case(input->document, name, settings, &problem);
+        if (!input->cases[i]) {
             /* What is wrong in the first case is most likely wrong in all of them. */
             text_complain(i ? "%s: %s (in case %s)" : "%s: %s",
                           document_holder(path, problem.message), problem.message, name);
             return false;
         }
-        if (options->real_clock && !suits_the_real_clock(path, experiment->cases[i])) {
+        if (options->real_clock && !suits_the_real_clock(path, input->cases[i])) {
             return false;
         }
     }
     return true;
 }
 
-void experiment_finish(Experiment *experiment)
+void scenario_file_finish(ScenarioFile *input)
 {
-    for (size_t i = 0; i < experiment->case_count; i++) {
-        scenario_destroy(experiment->cases[i]);
+    for (size_t i = 0; i < input->case_count; i++) {
+        scenario_destroy(input->cases[i]);
     }
-    free(experiment->cases);
-    json_decref(experiment->case_names);
-    json_decref(experiment->settings);
-    json_decref(experiment->document);
+    free(input->cases);
+    json_decref(input->case_names);
+    json_decref(input->settings);
+    json_decref(input->document);
 }
 
-static void print_warning(const Experiment *experiment, const char *warning, json_t *cases)
+static void print_warning(const ScenarioFile *input, const char *warning, json_t *cases)
 {
-    text_put_safely(document_holder(experiment->path, warning), stderr);
+    text_put_safely(document_holder(input->path, warning), stderr);
     fprintf(stderr, ": warning: %s", warning);
     size_t count = json_array_size(cases);
-    for (size_t i = 0; count < experiment->case_count && i < count; i++) {
+    for (size_t i = 0; count < input->case_count && i < count; i++) {
         fprintf(stderr, "%s%s%s", i ? ", " : " (in ", json_string_value(json_array_get(cases, i)),
                 i + 1 == count ? ")" : "");
     }
     fputc('\n', stderr);
 }
 
-size_t experiment_warn(const Experiment *experiment, bool real_clock)
+size_t scenario_file_warn(const ScenarioFile *input, bool real_clock)
 {
     json_t *cases_by_warning = json_object();
     const char *warning;
     json_t *value;
-    for (size_t i = 0; i < experiment->case_count; i++) {
-        json_t *warnings = scenario_advise(experiment->cases[i]);
-        document_advise(experiment->document, warnings);
-        if (real_clock && cores_are_limited(&experiment->cases[i]->cores)) {
+    for (size_t i = 0; i < input->case_count; i++) {
+        json_t *warnings = scenario_advise(input->cases[i]);
+        document_advise(input->document, warnings);
+        if (real_clock && cores_are_limited(&input->cases[i]->cores)) {
             json_object_set_new(warnings,
                                 "cores: ignored on the real clock, which uses the machine's own",
                                 json_null());
@@ -144,19 +144,19 @@ size_t experiment_warn(const Experiment *experiment, bool real_clock)
                 json_object_set_new(cases_by_warning, warning, json_array());
             }
             json_array_append(json_object_get(cases_by_warning, warning),
-                              json_array_get(experiment->case_names, i));
+                              json_array_get(input->case_names, i));
         }
         json_decref(warnings);
     }
     json_object_foreach (cases_by_warning, warning, value) {
-        print_warning(experiment, warning, value);
+        print_warning(input, warning, value);
     }
     size_t count = json_object_size(cases_by_warning);
     json_decref(cases_by_warning);
     return count;
 }
 
-char *experiment_folder(const char *out, const char *path, const char *suffix)
+char *scenario_file_folder(const char *out, const char *path, const char *suffix)
 {
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
@@ -166,14 +166,14 @@ char *experiment_folder(const char *out, const char *path, const char *suffix)
                          (int)(dot ? (size_t)(dot - name) : strlen(name)), name, suffix);
 }
 
-void experiment_take_folders(const Options *options, const char *suffix)
+void scenario_file_take_folders(const Options *options, const char *suffix)
 {
     if (options->no_verify) {
         return;
     }
     json_t *names = json_array();
     for (size_t i = 0; i < options->path_count; i++) {
-        char *folder = experiment_folder("", options->paths[i], suffix);
+        char *folder = scenario_file_folder("", options->paths[i], suffix);
         json_array_append_new(names, json_string_nocheck(folder + 1));
         free(folder);
     }

@@ -1,4 +1,4 @@
-#include "study/claim.h"
+#include "study/judge/claim.h"
 
 #include "evidence/summary.h"
 #include "scenario/scenario.h"
