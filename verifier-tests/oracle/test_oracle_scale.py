@@ -104,6 +104,25 @@ def test_ten_times_the_tasks_take_at_most_twelve_times_the_calls(crowd, tmp_path
     assert calls_to_verify(large) <= 12 * calls_to_verify(small)
 
 
+def many_kinds(size):
+    """They share one pool, and a surge takes them all down."""
+    kinds = [f"kind{index}" for index in range(size)]
+    return {
+        "resources": {"web": executor(size * 2 // 5)},
+        "tasks": {kind: [sleep(20)] for kind in kinds},
+        "load": [{"task": kind, "on": "web", "rate": 2, "until": "10s"} for kind in kinds],
+        "inject": [{"load": 15, "start": "3s", "until": "4s"}],
+        "objectives": {kind: {"within": "100ms"} for kind in kinds},
+    }
+
+
+def test_four_times_the_kinds_take_at_most_five_times_the_calls(tmp_path, monkeypatch):
+    # Calls are counted in this process alone.
+    monkeypatch.setattr("evlab_oracle.running.sidecar._can_fork", lambda: False)
+    small, large = (record(many_kinds(size)).write(tmp_path / str(size)) for size in (10, 40))
+    assert calls_to_verify(large) <= 5 * calls_to_verify(small)
+
+
 def peak_bytes_to_verify(folder):
     tracemalloc.start()
     try:

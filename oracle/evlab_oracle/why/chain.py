@@ -58,6 +58,9 @@ class Chain:
     # The keys of all its stops.
     keys: set[Hashable] = field(default_factory=set)
 
+    def copy(self) -> "Chain":
+        return replace(self, parts=[replace(each) for each in self.parts], keys=set(self.keys))
+
     def after(self, key: Hashable, *parts: Part) -> "Chain":
         return replace(self, parts=[*parts, *self.parts], keys={key, *self.keys})
 
@@ -89,6 +92,13 @@ def _sums(pairs: Sequence[tuple[Key, float]]) -> dict[Key, float]:
     for key, weight in pairs:
         sums[key] += weight
     return sums
+
+
+class Answers:
+    """The chains behind each line, which many kinds of request may share."""
+
+    def __init__(self, accounts: Accounts) -> None:
+        self.chains: dict[Hashable, Chain] = {}
 
 
 class Tracer:
@@ -183,6 +193,17 @@ class Tracer:
         )
 
     def _ask_crowd(
+        self, name: str, replica: int | None, path: tuple[str, ...], at_ns: int
+    ) -> Chain:
+        """Those who met a line in the same second of the same span get the same answer."""
+        chains = self._accounts.part(Answers).chains
+        span = self._from_ns, self._until_ns, self._asks_what_keeps_it
+        key = name, replica, path, at_ns // SECOND, span
+        if key not in chains:
+            chains[key] = self._weigh_crowd(name, replica, path, at_ns)
+        return chains[key].copy()
+
+    def _weigh_crowd(
         self, name: str, replica: int | None, path: tuple[str, ...], at_ns: int
     ) -> Chain:
         episode = Episode(self._accounts, name, replica, False, at_ns)

@@ -3,6 +3,7 @@
 from statistics import median_low
 
 from ..accounts.fold import Accounts
+from ..result import Json
 from ..stops import Stop, commonest, roughly, times
 from ..units import BILLION, counted, format_duration, parse_duration
 from .callers import Callers
@@ -22,20 +23,26 @@ def sources(accounts: Accounts) -> dict[str, str]:
     return {f"load[{i}]": each["task"] for i, each in enumerate(accounts.scenario.load)}
 
 
+def _load_by_kind(accounts: Accounts) -> dict[str, list[Json]]:
+    by_kind: dict[str, list[Json]] = {}
+    for each in accounts.scenario.load:
+        by_kind.setdefault(each["task"], []).append(each)
+    return by_kind
+
+
 def is_steady(accounts: Accounts, kind: str, from_ns: int, until_ns: int) -> bool:
     """Whether no source of the kind begins, or changes its rate, within that span."""
     return accounts.exact and all(
         not isinstance(each.get("rate", {}), dict)
         and isinstance(start := each.get("start", "0s"), str)
         and not from_ns < parse_duration(start) < until_ns
-        for each in accounts.scenario.load
-        if each["task"] == kind
+        for each in accounts.part(_load_by_kind).get(kind, ())
     )
 
 
 def source_words(accounts: Accounts, episode: Episode, kind: str) -> str:
     places = " and ".join([place for place, each in sources(accounts).items() if each == kind][:3])
-    if accounts.exact and kind not in rate_kinds(accounts):
+    if accounts.exact and kind not in accounts.part(rate_kinds):
         return f'{places} kept sending "{kind}"'
     rate = episode.late_rate(kind)
     amount = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"

@@ -95,7 +95,7 @@ class Suspects:
         for each in self._accounts.scenario.injections:
             is_on = each.effect == "load" and each.start < frame.until and frame.since < each.until
             if is_on and any(
-                each.kind in (None, kind) for kind in rate_kinds(self._accounts) & roots
+                each.kind in (None, kind) for kind in self._accounts.part(rate_kinds) & roots
             ):
                 usual = "before" if each.start else "its `rate` says"
                 words = f'more of "{user.root}" came than {usual}'
