@@ -35,8 +35,12 @@ _SHARED = [
     *("causes.fault", "causes.crashed"),
     *(f"response_ns.{name}" for name in ("mean", "p50", "p95", "p99", "p999", "max")),
 ]
-_OF_THE_RUN = ["down_ns", "recovery_ns", "slots.ns", "slots.offered.3", "slots.good.3"]
+_OF_THE_RUN = [
+    *("down_ns", "recovery_ns", "recovery_at_least_ns", "recovery_at_most_ns"),
+    *("down_at_end_ns", "pending_growth", "slots.ns", "slots.offered.3", "slots.good.3"),
+]
 _PATHS = [
+    "backlog_growth",
     *(f"requests.job.{path}" for path in _SHARED + _OF_THE_RUN),
     *(f"windows.late.requests.job.{path}" for path in _SHARED),
 ]

@@ -229,6 +229,8 @@ def test_an_overload_is_laid_on_what_keeps_it_up_after_the_trigger(lab):
     # database that serves about 100 a second with so many, while 200 come.
     content = json.loads((SCENARIOS / "templates/checkout.json").read_text())
     content["params"] |= {"connections": 30, "bulkhead": 50, "attempts": 3}
+    # The later half of the load must begin after the fault, which ends at 30 s.
+    content["load"] = [each | {"until": "70s"} for each in content["load"]]
     findings = lab.run(content).result.findings
     assert "inject[0]" in chains(findings, "outage")[0]
     (overload,) = chains(findings, "overload")

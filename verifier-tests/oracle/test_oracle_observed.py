@@ -69,7 +69,7 @@ def test_the_example_in_the_docs_writes_a_valid_log(tmp_path):
 def test_the_summary_has_the_shape_of_the_labs():
     result, exact = busy_program().verify(), crowd().verify().summary
     summary = result.summary
-    assert summary.keys() == exact.keys() - {"requests", "services", "backlog_growth"}
+    assert summary.keys() == exact.keys()
     assert summary["tasks"]["job"].keys() == exact["tasks"]["job"].keys()
     assert summary["resources"]["pool"].keys() == exact["resources"]["pool"].keys()
     # Each row takes 1 ms: the waiter leaves in row 8, and the child exits in row 15.
