@@ -9,7 +9,11 @@ from ..result import Json, Violation
 from ..units import format_duration
 from . import Rule, form, quote
 
-SUMMARY = Rule("claim.summary", "summary.json equals the summary rebuilt from the events.")
+SUMMARY = Rule(
+    "claim.summary",
+    "summary.json equals the summary rebuilt from the events, but for figures that an earlier "
+    "format defined otherwise.",
+)
 KERNEL_TIME = Rule(
     "claim.kernel_time",
     "The kernel's wall time covers the run, and its CPU time covers the computes and fits the "
