@@ -41,7 +41,7 @@ static int run_chaos(const Options *options)
     chaos_init(&chaos, options);
     chaos.path = own_path;
     capture_check_destination(chaos.folder, NULL);
-    scenario_file_take_folders(options, ".chaos");
+
     chaos_execute(&chaos);
     bool answers_first = terminal_is_watched(text) && !options->no_verify && !chaos.trouble;
     if (answers_first) {

@@ -67,31 +67,31 @@ static void write_sheets(const Check *checks, const Options *options)
     sheets_finish(&sheets);
 }
 
-/* Does that to the file and to the old one, if there is one, and compares them anew. */
-static void advance(Check *check, void (*stage)(Check *))
-{
-    stage(check);
-    if (check->old) {
-        stage(check->old);
-        against_judge(check);
-    }
-}
-
 static int execute(Check *checks, const Options *options, FILE *text)
 {
     size_t count = options->path_count;
     bool previews = terminal_is_watched(text) && !options->no_verify;
     int code = 0;
-    scenario_file_take_folders(options, ".check");
+
     for (Check *check = checks; check < checks + count; check++) {
         scenario_file_warn(&check->input, false);
-        advance(check, check_run);
+        check_run(check);
+        if (check->old) {
+            check_run(check->old);
+        }
+        if (previews && check->old) {
+            against_judge(check);
+        }
         if (previews) {
             check_print_preview(check, text);
         }
-        advance(check, check_verify);
+        check_verify(check);
+        if (check->old) {
+            check_verify(check->old);
+            against_judge(check);
+        }
         for (size_t i = 0; i < check->input.case_count; i++) {
-            code = worse_exit(code, check_case_exit_code(check, i));
+            code = worse_exit(code, check_case_result(check, i).exit_code);
         }
     }
     check_print(checks, count, text, previews);

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "study/figure.h"
-#include "study/scenario_file.h"
+#include "study/judge/refusals.h"
+
 #include "study/search.h"
 #include "support/fatal.h"
 #include "support/terminal.h"
@@ -19,9 +20,10 @@ static void print_answer(FILE *stream, const Search *search, const char *caveat)
 {
     int64_t seeds = search->options->seeds;
     if (!search->answer) {
-        fprintf(stream,
-                "No value of %s meets expect in every seed, of the %zu tried among %zu%s.\n",
-                search->name, search->tried_count, search->range.count, caveat);
+        fprintf(
+            stream,
+            "No value of %s meets expect and keeps up in every seed, of the %zu tried among %zu%s.\n",
+            search->name, search->tried_count, search->range.count, caveat);
         return;
     }
     fprintf(stream, "The %s value that passes in %s%" PRId64 " seed%s is ",
@@ -41,7 +43,11 @@ static void print_answer(FILE *stream, const Search *search, const char *caveat)
 static void print_limits(FILE *stream, const Search *search)
 {
     const Probe *beyond = search->beyond;
-    if (beyond) {
+    if (beyond && search->kept_beyond->longer.reason) {
+        fputs("At ", stream);
+        put_setting(stream, search, beyond);
+        fprintf(stream, " it meets expect, but %s.\n", run_reason(search->kept_beyond));
+    } else if (beyond) {
         fputs("At ", stream);
         put_setting(stream, search, beyond);
         size_t seeds = beyond->candidate.run_count;
@@ -77,17 +83,17 @@ static void print_kept(FILE *stream, const Search *search, const Probe *probe, c
         text_put_safely(run_reason(run), stream);
         fputc('\n', stream);
     }
-    json_t *lines = run_finding_lines(run);
-    for (size_t i = 0; i < json_array_size(lines); i++) {
-        fprintf(stream, "%s\n", json_string_value(json_array_get(lines, i)));
-    }
-    json_decref(lines);
+    terminal_put_lines(stream, "", run_finding_lines(run));
 }
 
 static void print_text(FILE *stream, const Search *search)
 {
     print_answer(stream, search, search->options->no_verify ? " (not verified)" : "");
     print_limits(stream, search);
+    if (search->answer) {
+        fprintf(stream, "%s\n", candidate_keeps_up_text(&search->answer->candidate));
+    }
+    terminal_put_lines(stream, "", refusals_text(search->trials.added_goals));
     fputc('\n', stream);
     if (search->options->no_verify) {
         fputs(NOT_JUDGED "\n", stream);
@@ -147,14 +153,13 @@ static int exit_code(const Search *search)
     int code = search->answer ? run_exit_code(search->kept_at_answer) : EXIT_UNHEALTHY;
     for (size_t i = 0; i < search->tried_count; i++) {
         for (size_t j = 0; j < search->tried[i]->candidate.run_count; j++) {
-            code = search->tried[i]->candidate.runs[j].verdict == VERDICT_INVALID ? EXIT_DIFFERS
-                                                                                  : code;
+            if (search->tried[i]->candidate.runs[j].verdict == VERDICT_INVALID) {
+                code = EXIT_DIFFERS;
+            }
         }
     }
     /* A run that was stopped or is undecided says nothing of whether its value passes. */
-    const Run *beyond = search->kept_beyond;
-    bool is_unknown = beyond && run_exit_code(beyond) == EXIT_UNKNOWN &&
-                      (beyond->status == STATUS_WATCHDOG || !beyond->is_overloaded);
+    bool is_unknown = search->kept_beyond && run_is_inconclusive(search->kept_beyond);
     return worse_exit(code, is_unknown ? EXIT_UNKNOWN : 0);
 }
 
@@ -168,7 +173,7 @@ static int find(const Options *options)
     option_check_paths(options);
     Search search;
     search_init(&search, options);
-    scenario_file_take_folders(options, ".find");
+
     bool is_watched = terminal_is_watched(options->json ? stderr : stdout);
     search.preview = is_watched && !options->no_verify && !options->verify ? preview : NULL;
     search_execute(&search);
@@ -191,8 +196,8 @@ const Command FIND_COMMAND = {
     .help = "usage: evlab find SCENARIO (--max | --min) NAME=A..B[:STEP] [OPTION]...\n"
             "\n"
             "Finds the largest or smallest value of a parameter at which every seed meets expect,\n"
-            "and says what gives way at the next. The oracle verifies a run on each side.\n"
-            "Exits with 3 if no value passes.\n"
+            "and keeps up for ten times as long. It says what gives way at the next value. The\n"
+            "oracle verifies a run on each side. Exits with 3 if no value passes.\n"
             "\n"
             "  --max NAME=A..B[:STEP]  the largest in this range of numbers or durations\n"
             "  --min NAME=A..B[:STEP]  the smallest\n"

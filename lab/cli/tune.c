@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "study/page.h"
-#include "study/scenario_file.h"
+
 #include "support/fatal.h"
 #include "support/terminal.h"
 
@@ -43,8 +43,7 @@ static int exit_code(const Tune *tune)
     }
     for (size_t i = 0; i < trials_case_count(&tune->trials); i++) {
         const Run *run = tune->kept[i];
-        if (run && (run_exit_code(run) != EXIT_UNKNOWN ||
-                    (run->is_overloaded && run->status != STATUS_WATCHDOG))) {
+        if (run && !run_is_inconclusive(run)) {
             return EXIT_UNHEALTHY;
         }
     }
@@ -59,7 +58,7 @@ static int run_tune(const Options *options)
     page_check(options->html);
     Tune tune;
     tune_init(&tune, options);
-    scenario_file_take_folders(options, ".tune");
+
     for (bool stands = false; !stands;) {
         tune_search(&tune);
         if (previews) {

@@ -199,6 +199,11 @@ typedef struct {
     int64_t from_ns, to_ns;
 } Window;
 
+enum {
+    HIGHEST_LIMIT = 2000000000, /* so that task and thread ids fit 32 bits */
+    DEFAULT_LIVE_TASKS = 2000000,
+};
+
 typedef struct {
     int64_t events, steps_per_instant, live_tasks, threads, wall_ns;
 } Limits;

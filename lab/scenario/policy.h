@@ -99,6 +99,8 @@ struct ResourceType {
     const char *(*hinted_fault)(const ResourceSpec *spec, const ResourceTally *tally,
                                 bool all_ended);
 
+    /* Optional: how many of its permits were not given back. */
+    int64_t (*leaked)(const ResourceSpec *spec, const ResourceTally *tally, bool all_ended);
     /* Optional, for warnings: how many it serves at once, what is unwise in its settings, and
      * what is unwise in forking `count` tasks onto it. `join` may be NULL. */
     double (*capacity)(const ResourceSpec *spec);

@@ -6,7 +6,6 @@
 enum {
     MOST_WINDOWS = 64,
     MOST_SUMMARY_ROWS = 250000,
-    HIGHEST_LIMIT = 2000000000, /* so that task and thread ids fit 32 bits */
 };
 
 static void read_windows(Reader *reader, Node node)
@@ -48,7 +47,7 @@ static void read_limits(Reader *reader, Node node, Limits *limits)
     }
     limits->events = read_limit(reader, node, "events", 30000000);
     limits->steps_per_instant = read_limit(reader, node, "steps_per_instant", 15000000);
-    limits->live_tasks = read_limit(reader, node, "live_tasks", 2000000);
+    limits->live_tasks = read_limit(reader, node, "live_tasks", DEFAULT_LIVE_TASKS);
     limits->threads = read_limit(reader, node, "threads", 20000);
     limits->wall_ns =
         read_plain(reader, node_key(reader, node, "wall"), UNIT_DURATION, 25 * BILLION);

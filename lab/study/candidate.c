@@ -1,5 +1,7 @@
 #include "study/candidate.h"
 
+#include "study/judge/keeping_up.h"
+#include "study/judge/refusals.h"
 #include "study/scenario_file.h"
 #include "support/fatal.h"
 
@@ -15,13 +17,15 @@ void trials_init(Trials *trials, const Options *options, json_t *case_names)
     *trials = (Trials){options,
                        document,
                        case_names ? case_names : document_case_names(document),
-                       {options->jobs, options->verify}};
+                       {options->jobs, options->verify},
+                       .added_goals = json_object()};
 }
 
 void trials_finish(Trials *trials)
 {
     json_decref(trials->document);
     json_decref(trials->case_names);
+    json_decref(trials->added_goals);
 }
 
 static const char *case_name(const Trials *trials, size_t index)
@@ -43,6 +47,12 @@ bool candidate_load(const Trials *trials, Candidate *candidate, Problem *problem
         candidate->cases[i] =
             scenario_load_case(trials->document, case_name(trials, i), settings, problem);
         is_good = candidate->cases[i] != NULL;
+        json_t *added = json_object_get(trials->added_goals, case_name(trials, i));
+        if (is_good && json_object_size(added) > 0) {
+            json_t *goals = json_deep_copy(added);
+            json_object_update_missing(goals, claim_goals(candidate->cases[i]));
+            json_object_set_new(candidate->cases[i]->json, "expect", goals);
+        }
     }
     json_decref(settings);
     for (size_t i = 0; i < candidate->run_count; i++) {
@@ -83,7 +93,8 @@ void candidates_run(Trials *trials, Candidate *const *candidates, size_t count, 
         if (candidate->run_count >= seeds * cases) {
             continue;
         }
-        INVARIANT(candidate_load(trials, candidate, &(Problem){0}));
+        bool is_loaded = candidate_load(trials, candidate, &(Problem){0});
+        INVARIANT(is_loaded);
         Run *runs = memory_allocate(seeds * cases, sizeof(Run));
         for (size_t at = 0; at < seeds * cases; at++) {
             if (at < candidate->run_count) {
@@ -103,6 +114,46 @@ void candidates_run(Trials *trials, Candidate *const *candidates, size_t count, 
     runs_execute_each(due, due_count, trials->batch);
     trials->run_count += due_count;
     free(due);
+}
+
+void trials_hold_errors(Trials *trials, const char *minimized)
+{
+    Candidate today = {json_object()};
+    Trials own = *trials;
+    own.batch = (Batch){trials->options->jobs, .keeps_summaries = true};
+    size_t cases = trials_case_count(trials);
+    bool is_a_scenario = candidate_load(&own, &today, &(Problem){0});
+    for (size_t i = 0; is_a_scenario && i < cases; i++) {
+        json_t *goals = refusals_unbounded(today.cases[i], minimized);
+        if (json_object_size(goals) > 0) {
+            candidates_run(&own, (Candidate *[]){&today}, 1, (size_t)trials->options->seeds);
+            refusals_bound(goals, today.runs + i, today.run_count - i, cases);
+        }
+        json_object_set_new(trials->added_goals, case_name(trials, i), goals);
+    }
+    candidate_finish(&own, &today);
+}
+
+bool candidate_keeps_up(const Trials *trials, Candidate *candidate, size_t seeds)
+{
+    size_t cases = trials_case_count(trials);
+    bool is_loaded = candidate_load(trials, candidate, &(Problem){0});
+    INVARIANT(is_loaded && seeds * cases <= candidate->run_count);
+    return runs_keep_up(candidate->runs, seeds * cases, cases, trials->options->jobs,
+                        seeds >= (size_t)trials->options->seeds);
+}
+
+static bool ran_longer(const Run *run)
+{
+    return run->longer.is_longer;
+}
+
+const char *candidate_keeps_up_text(const Candidate *candidate)
+{
+    if (runs_find_not(candidate->runs, candidate->run_count, ran_longer)) {
+        return "The load ends by a count, so the answer was NOT tried for longer; end the load by \"until\" to see whether it keeps up.";
+    }
+    return "The answer also keeps up for ten times as long, by the lab's own figures.";
 }
 
 bool candidate_has_failed(const Candidate *candidate)

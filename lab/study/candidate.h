@@ -11,7 +11,8 @@ typedef struct {
     json_t *document;
     json_t *case_names;
     Batch batch;
-    size_t run_count; /* so far */
+    size_t run_count;    /* so far */
+    json_t *added_goals; /* by case: the bounds on errors that it holds them to */
 } Trials;
 
 typedef struct {
@@ -25,6 +26,10 @@ typedef struct {
 /* Ends the process if the file is bad. Takes over the names; with NULL, they are all the file's. */
 void trials_init(Trials *trials, const Options *options, json_t *case_names);
 void trials_finish(Trials *trials);
+
+/* Holds the errors that no goal bounds to today's, where a time is bounded or is `minimized`.
+ * It comes before any candidate is loaded. */
+void trials_hold_errors(Trials *trials, const char *minimized);
 
 static inline size_t trials_case_count(const Trials *trials)
 {
@@ -40,6 +45,12 @@ void candidate_finish(const Trials *trials, Candidate *candidate);
 
 /* Runs each, side by side, on those of its first `seeds` that it has not had. Its runs may move. */
 void candidates_run(Trials *trials, Candidate *const *candidates, size_t count, size_t seeds);
+
+/* Whether it keeps up on the first of the seeds that it has run. If not, it has failed. */
+bool candidate_keeps_up(const Trials *trials, Candidate *candidate, size_t seeds);
+
+/* A sentence on how a candidate that keeps up was put to the test. */
+const char *candidate_keeps_up_text(const Candidate *candidate);
 
 /* A hint alone fails no run: only the oracle can say what it means. */
 bool candidate_has_failed(const Candidate *candidate);

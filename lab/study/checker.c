@@ -67,11 +67,13 @@ static void take_misses(Run *run, json_t *expectations)
         } else if (json_is_false(json_object_get(one, "held"))) {
             bool is_list = has_text(one, "path", "findings") || has_text(one, "path", "warnings");
             figures_hold &= is_list;
-            miss = is_list && !miss ? one : miss;
+            if (is_list && !miss) {
+                miss = one;
+            }
         }
     }
-    INVARIANT(figures_hold == run->figures_hold && is_undecided == (run->claim.undecided != NULL));
-    if (miss && figures_hold) {
+    INVARIANT(figures_hold != run->log_misses && is_undecided == run->log_is_undecided);
+    if (miss && run->figures_hold) {
         char *actual = names_of(json_object_get(miss, "actual"));
         char *expected = names_of(json_object_get(miss, "expected"));
         bool is_of_faults = has_text(miss, "path", "findings");
@@ -90,12 +92,13 @@ static void take_answer(Run *run, json_t *answer)
     json_t *findings = json_object_get(answer, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++) {
         json_t *one = json_array_get(findings, i);
-        json_array_append_new(run->findings, json_pack("{s:O, s:O, s:O, s:O*, s:O*}", "name",
+        json_array_append_new(run->findings, json_pack("{s:O, s:O, s:O, s:O*, s:O*, s:O*}", "name",
                                                        json_object_get(one, "name"), "severity",
                                                        json_object_get(one, "severity"), "message",
                                                        json_object_get(one, "message"), "because",
                                                        json_object_get(one, "because"), "folded",
-                                                       json_object_get(one, "folded")));
+                                                       json_object_get(one, "folded"), "kind",
+                                                       json_object_get(one, "kind")));
     }
     if (has_text(answer, "verdict", "unknown")) {
         run->verdict = VERDICT_UNKNOWN;

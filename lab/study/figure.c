@@ -4,6 +4,7 @@
 
 #include "evidence/summary.h"
 #include "scenario/scenario.h"
+#include "study/judge/chance.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -33,6 +34,27 @@ const RequestFigure REQUEST_FIGURES[] = {
 static bool ends_with(const char *text, const char *end)
 {
     return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+static const char *after_a_dot(const char *path)
+{
+    return path + strcspn(path, ".") + (strchr(path, '.') != NULL);
+}
+
+FigurePath figure_path_read(const Scenario *scenario, const char *path)
+{
+    const char *rest = strncmp(path, "windows.", 8) == 0 ? after_a_dot(after_a_dot(path)) : path;
+    if (strncmp(rest, "requests.", 9) == 0 || strncmp(rest, "tasks.", 6) == 0) {
+        const char *name = after_a_dot(rest);
+        size_t length = strcspn(name, ".");
+        for (size_t i = 0; i < scenario->kind_count; i++) {
+            const Kind *kind = scenario->kinds[i];
+            if (strncmp(kind->name, name, length) == 0 && !kind->name[length]) {
+                return (FigurePath){kind, after_a_dot(name)};
+            }
+        }
+    }
+    return (FigurePath){NULL, path};
 }
 
 double figure_at(json_t *summary, const char *path)
@@ -144,33 +166,6 @@ json_t *spread_text(Spread spread, Show show, bool is_difference)
         figure_text(fabs(spread.most), show).text);
 }
 
-/* The chance of at most `seen` in `runs`. */
-static double binomial_tail(size_t seen, size_t runs, double chance)
-{
-    double log_term = (double)runs * log1p(-chance);
-    double sum = exp(log_term);
-    for (size_t i = 1; i <= seen; i++) {
-        log_term += log((double)(runs - i + 1) / (double)i * chance / (1 - chance));
-        sum += exp(log_term);
-    }
-    return sum;
-}
-
-double chance_at_most(size_t seen, size_t runs)
-{
-    double low = 0;
-    double high = 1;
-    for (int round = 0; seen < runs && round < 40; round++) {
-        double middle = (low + high) / 2;
-        if (binomial_tail(seen, runs, middle) > 0.025) {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    return high;
-}
-
 json_t *seen_text(size_t seen, size_t runs)
 {
     if (runs == 1) {
@@ -179,18 +174,4 @@ json_t *seen_text(size_t seen, size_t runs)
     return json_sprintf("%zu/%zu [%s, %s]", seen, runs,
                         figure_text(1 - chance_at_most(runs - seen, runs), SHOW_SHARE).text,
                         figure_text(chance_at_most(seen, runs), SHOW_SHARE).text);
-}
-
-/* By the finite series in Abramowitz and Stegun, 26.7.3 and 26.7.4. */
-double chance_of_t_above(double t, size_t freedom)
-{
-    double angle = atan(t / sqrt((double)freedom));
-    bool is_odd = freedom % 2;
-    double term = is_odd ? cos(angle) : 1;
-    double sum = 0;
-    for (size_t power = is_odd; power + 2 <= freedom; power += 2) {
-        sum += term;
-        term *= cos(angle) * cos(angle) * (double)(power + 1) / (double)(power + 2);
-    }
-    return (1 - (is_odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum)) / 2;
 }

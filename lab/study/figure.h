@@ -23,6 +23,15 @@ typedef struct {
 /* Ends with a NULL label. */
 extern const RequestFigure REQUEST_FIGURES[];
 
+/* "windows.w.requests.a.response_ns.p99" is of the kind "a", and its figure is "response_ns.p99".
+ */
+typedef struct {
+    const Kind *kind;   /* NULL unless it is under `requests` or `tasks` */
+    const char *figure; /* with no kind, the whole path */
+} FigurePath;
+
+FigurePath figure_path_read(const Scenario *scenario, const char *path);
+
 /* NAN if it is absent or null; but a recovery that was not seen is INFINITY. */
 double figure_at(json_t *summary, const char *path);
 Show figure_show(const char *path);
@@ -52,7 +61,3 @@ json_t *spread_text(Spread spread, Show show, bool is_difference);
 /* "3/20 [3.21%, 37.9%]": how often something was seen, with Clopper and Pearson's exact 95%
  * interval for its chance. It holds however rare the thing is. */
 json_t *seen_text(size_t seen, size_t runs);
-double chance_at_most(size_t seen, size_t runs);
-
-/* The chance that Student's t, with so many degrees of freedom, is above that value. */
-double chance_of_t_above(double t, size_t freedom);

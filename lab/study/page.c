@@ -23,10 +23,11 @@ json_t *page_of(Page page)
         (json_int_t)page.label_columns, "table_leads", page.table_leads, "cases", page.cases);
 }
 
-json_t *page_case(const char *name, const char *verdict, const Run *run)
+json_t *page_case(const char *name, const char *verdict, Tone tone, const Run *run)
 {
-    return json_pack("{s:s, s:s, s:s?}", "name", name, "word", verdict, "kept",
-                     run ? run->folder : NULL);
+    static const char *const TONES[] = {"good", "doubtful", "bad"};
+    return json_pack("{s:s, s:s, s:s, s:s?}", "name", name, "word", verdict, "tone", TONES[tone],
+                     "kept", run ? run->folder : NULL);
 }
 
 json_t *page_lines(TextBuffer *buffer)

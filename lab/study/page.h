@@ -22,7 +22,7 @@ typedef struct {
 json_t *page_of(Page page);
 
 /* A row of the overview. If the run has a capture, the page has a report of it. */
-json_t *page_case(const char *name, const char *verdict, const Run *run);
+json_t *page_case(const char *name, const char *verdict, Tone tone, const Run *run);
 
 /* Closes the buffer, and returns the lines that are not empty. */
 json_t *page_lines(TextBuffer *buffer);

@@ -12,6 +12,9 @@ void run_finish(Run *run)
     claim_finish(&run->claim);
     json_decref(run->summary);
     json_decref(run->findings);
+    json_decref(run->longer.reason);
+    free(run->longer.served);
+    free(run->comebacks);
     free(run->folder);
 }
 
@@ -22,12 +25,42 @@ bool run_holds(const Run *run)
 
 bool run_may_be_sound(const Run *run)
 {
-    return run_holds(run) && !run->is_overloaded && !run_is_stuck(run) && !run_is_stalled(run);
+    return run_holds(run) && !run->is_overloaded && !run_is_stuck(run) && !run_is_stalled(run) &&
+           !run->longer.reason;
 }
 
 bool run_is_sound(const Run *run)
 {
     return run_may_be_sound(run) && !run_is_in_doubt(run);
+}
+
+bool run_is_inconclusive(const Run *run)
+{
+    if (run->status == STATUS_WATCHDOG) {
+        return true;
+    }
+    return !run->is_overloaded &&
+           (run_exit_code(run) == EXIT_UNKNOWN || run->longer.pace == PACE_UNKNOWN);
+}
+
+bool run_is_any(const Run *run)
+{
+    return run != NULL;
+}
+
+bool run_is_kept(const Run *run)
+{
+    return run->folder != NULL;
+}
+
+bool run_warns_of_metastable(const Run *run)
+{
+    return run_has_finding(run, "metastable");
+}
+
+bool run_was_followed(const Run *run)
+{
+    return run->was_followed;
 }
 
 bool run_is_stuck(const Run *run)
@@ -105,6 +138,12 @@ int run_exit_code(const Run *run)
     return run->claim.undecided ? EXIT_UNKNOWN : 0;
 }
 
+const char *run_overload_text(const Run *run)
+{
+    return run->grows_only_after_faults ? "its backlog was still growing after its faults had ended"
+                                        : "it is overloaded, as its backlog keeps growing";
+}
+
 const char *run_reason(const Run *run)
 {
     if (run->verdict == VERDICT_UNKNOWN ||
@@ -117,10 +156,12 @@ const char *run_reason(const Run *run)
     static _Thread_local char text[1024];
     const char *doubt = json_string_value(json_object_get(run->claim.undecided, "text"));
     if (run->is_overloaded) {
-        snprintf(text, sizeof text, "it is overloaded, as its backlog keeps growing%s%s",
-                 doubt ? ", and " : "", doubt ? doubt : "");
+        snprintf(text, sizeof text, "%s%s%s", run_overload_text(run), doubt ? ", and " : "",
+                 doubt ? doubt : "");
     } else if (doubt) {
         return doubt;
+    } else if (run->longer.reason) {
+        return json_string_value(run->longer.reason);
     } else if (run_is_in_doubt(run)) {
         snprintf(text, sizeof text, "its figures hint at a fault: %s", run->hinted_fault);
     } else {

@@ -11,20 +11,67 @@ typedef enum {
     VERDICT_UNKNOWN,
 } Verdict;
 
+/* How an answer is to be shown. */
+typedef enum {
+    TONE_GOOD,
+    TONE_DOUBTFUL,
+    TONE_BAD,
+} Tone;
+
+/* What became of a kind that was still down, after its faults, when the load ended. */
+typedef enum {
+    COURSE_NONE, /* it was not */
+    COURSE_UNKNOWN,
+    COURSE_COMES_BACK,
+    COURSE_DRAINS,
+    COURSE_DOWN_ANYWAY, /* the twin is unwell too */
+    COURSE_RECURS,
+    COURSE_LASTS,
+} Course;
+
+typedef struct {
+    Course course;
+    int64_t ns; /* from its fault to the end of its last outage, in a longer run */
+} Comeback;
+
+typedef enum {
+    PACE_UNTRIED,
+    PACE_KEEPS_UP,
+    PACE_FALLS_BEHIND,
+    PACE_UNKNOWN,
+} Pace;
+
+typedef struct {
+    double requests, bad, mean_ns;
+} Served;
+
+typedef struct {
+    Pace pace;
+    Served *served; /* by kind: in the twin, and then in the longer one */
+    bool is_longer; /* unless its load cannot go on */
+    json_t *reason; /* why it is not known to keep up, or NULL */
+} LongerTwin;
+
 /* Ready once `identity` is set. */
 typedef struct {
     RunIdentity identity;
     Status status;
     const char *limit; /* that stopped it, or NULL */
-    int64_t events, duration_ns;
-    Claim claim;              /* the oracle may add a miss */
-    const char *hinted_fault; /* or NULL */
-    bool figures_hold, is_overloaded, has_outage, has_many_pending;
-    uint64_t digest;           /* of its summary */
-    double good_share, p99_ns; /* of its worst kind of request */
+    int64_t events, duration_ns, load_end_ns, leaked;
+    Claim claim;                       /* the oracle may add a miss */
+    const char *hinted_fault;          /* or NULL */
+    bool log_misses, log_is_undecided; /* by its own figures, before any experiment */
+    bool has_a_goal, figures_hold, is_overloaded, has_outage, has_many_pending;
+    bool grows_only_after_faults; /* it is overloaded, but its twin is not */
+    uint64_t digest;              /* of its summary */
+    double good_share, p99_ns;    /* of its worst kind of request */
 
     double distance, objective; /* for a search that works them out */
     json_t *summary;            /* or NULL, unless its batch keeps them */
+
+    Comeback *comebacks; /* by kind; NULL unless one was still down after a fault */
+    bool was_followed;
+    LongerTwin longer;
 
     Verdict verdict;
     json_t *findings; /* the oracle's, or NULL */
@@ -41,12 +88,18 @@ void run_set_miss(Run *run, const char *path, json_t *text);
 /* It was not stopped, and all that is known of it meets `expect`. */
 bool run_holds(const Run *run);
 
-/* It holds, and is neither stuck, stalled nor overloaded. */
+/* It holds, and is neither stuck, stalled, overloaded nor known to fall behind. */
 bool run_may_be_sound(const Run *run);
 
 /* Likewise, and it hints at no fault that the oracle has yet to judge. */
 bool run_is_sound(const Run *run);
 
+/* It is not sound, but only for want of a longer or a finished run. */
+bool run_is_inconclusive(const Run *run);
+bool run_is_any(const Run *run);
+bool run_is_kept(const Run *run);
+bool run_was_followed(const Run *run);
+bool run_warns_of_metastable(const Run *run);
 bool run_is_stuck(const Run *run);
 bool run_has_outage(const Run *run);
 bool run_is_stalled(const Run *run);
@@ -60,6 +113,8 @@ char *run_faults(const Run *run);
 
 /* What `verify` would exit with. */
 int run_exit_code(const Run *run);
+
+const char *run_overload_text(const Run *run);
 
 /* Why it is not sound, in a text that lasts until this thread's next call. */
 const char *run_reason(const Run *run);

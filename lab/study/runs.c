@@ -3,11 +3,14 @@
 
 #include "clock/clock.h"
 #include "evidence/capture.h"
+#include "evidence/outages.h"
 #include "evidence/summary.h"
 #include "study/checker.h"
 #include "study/companion.h"
 #include "study/figure.h"
 #include "study/judge/claim.h"
+#include "study/judge/experiment.h"
+#include "study/judge/settle.h"
 #include "study/trial.h"
 #include "support/fatal.h"
 #include "support/terminal.h"
@@ -33,6 +36,47 @@ enum {
 
 static bool forgoes_the_oracle;
 
+static void note_open_outages(Run *run, const Tally *tally, json_t *summary)
+{
+    const Scenario *scenario = tally->scenario;
+    for (size_t i = 0; i < scenario->kind_count && tally->status != STATUS_WATCHDOG; i++) {
+        if (!isinf(figure_at(requests_of_kind(summary, scenario->kinds[i]), "recovery_ns"))) {
+            continue;
+        }
+        Outages outages = outages_of(tally, scenario->kinds[i]);
+        if (outage_recovery(scenario, run->load_end_ns, &outages, outages.count - 1).has_faults) {
+            if (!run->comebacks) {
+                run->comebacks = memory_allocate(scenario->kind_count, sizeof(Comeback));
+            }
+            run->comebacks[i].course = COURSE_UNKNOWN;
+        }
+        free(outages.list);
+    }
+}
+
+static void judge_goals(Run *run, const Tally *tally, json_t *summary)
+{
+    json_t *goals = claim_goals(tally->scenario);
+    claim_finish(&run->claim);
+    run->claim = claim_judge(goals, summary);
+    run->has_a_goal = claim_has_a_goal(tally->scenario, NULL);
+    run->log_misses = run->claim.miss != NULL;
+    run->log_is_undecided = run->claim.undecided != NULL;
+    if (!settle_figures(&run->identity, tally, summary)) {
+        return;
+    }
+    json_t *of_the_log = json_incref(run->claim.miss);
+    claim_finish(&run->claim);
+    run->claim = claim_judge(goals, summary);
+    json_t *miss = run->claim.miss;
+    if (miss && !json_equal(miss, of_the_log)) {
+        json_object_set_new(miss, "text",
+                            json_sprintf("%s, as runs without some of its faults show",
+                                         json_string_value(json_object_get(miss, "text"))));
+    }
+    json_decref(of_the_log);
+}
+
 static void take_claim(Run *run, const Tally *tally, json_t *summary)
 {
     const Scenario *scenario = run->identity.scenario;
@@ -42,9 +86,15 @@ static void take_claim(Run *run, const Tally *tally, json_t *summary)
     run->duration_ns = tally->duration_ns;
     run->digest = checker_digest(summary);
     run->hinted_fault = claim_hinted_fault(tally);
+    run->load_end_ns = tally_load_end_ns(tally);
+    run->leaked = claim_leaked(tally);
+    if (!run->comebacks) {
+        note_open_outages(run, tally, summary);
+    }
+    judge_goals(run, tally, summary);
     run->is_overloaded = figure_at(summary, "backlog_growth") > 0;
-    claim_finish(&run->claim);
-    run->claim = claim_judge(json_object_get(scenario->json, "expect"), summary);
+    run->grows_only_after_faults =
+        run->is_overloaded && settle_grows_only_after_faults(&run->identity, tally);
     run->figures_hold = !run->claim.miss;
     if (run->figures_hold && run->status == STATUS_STUCK && !claim_declares(scenario, "deadlock") &&
         !claim_declares(scenario, "stranded")) {
@@ -101,7 +151,8 @@ static void run_one(Run *run, const Batch *batch)
     take_claim(run, tally, summary);
     tell_if_large(run);
     /* No figure tells a deadlock at a horizon from a queue, but running on does. */
-    if (tally->may_be_stuck && run_holds(run) && !checked && !run->hinted_fault &&
+    if (tally->may_be_stuck && (run_holds(run) || batch->seeks_every_fault) && !checked &&
+        !run->hinted_fault &&
         virtual_run_stays_stuck(&settings, RUN_ON_TIMES * tally->events + RUN_ON_EVENTS)) {
         run->hinted_fault = CLAIM_STUCK;
     }
@@ -130,6 +181,7 @@ typedef struct {
     Run **runs;
     size_t count;
     Batch batch;
+    void (*step)(Run *, const Batch *);
     atomic_size_t next_run, done;
 } Work;
 
@@ -142,7 +194,7 @@ static void *run_many(void *argument)
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
     for (size_t run; (run = work->next_run++) < work->count; work->done++) {
-        run_one(work->runs[run], &work->batch);
+        work->step(work->runs[run], &work->batch);
     }
     return NULL;
 }
@@ -174,9 +226,9 @@ static size_t job_count(int64_t asked)
     return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) : 1;
 }
 
-void runs_execute_each(Run **runs, size_t count, Batch batch)
+void runs_each(Run **runs, size_t count, Batch batch, void (*step)(Run *, const Batch *))
 {
-    Work work = {runs, count, batch};
+    Work work = {runs, count, batch, step};
     size_t jobs = (size_t)smaller((int64_t)job_count(batch.jobs), (int64_t)work.count);
     pthread_t *threads = memory_allocate(jobs, sizeof *threads);
     for (size_t i = 0; i < jobs; i++) {
@@ -190,6 +242,11 @@ void runs_execute_each(Run **runs, size_t count, Batch batch)
     }
     terminal_progress("");
     free(threads);
+}
+
+void runs_execute_each(Run **runs, size_t count, Batch batch)
+{
+    runs_each(runs, count, batch, run_one);
 }
 
 /* With `is_wanted`, only those that it picks among the unverified. */

@@ -17,14 +17,18 @@ typedef struct {
     bool adds_rates; /* to that summary */
     /* It verifies each run that would pass but for a fault that only the oracle can decide. */
     bool settles_faults;
-    bool keeps_summaries; /* in the runs */
-    const char *doing;    /* optional: leads the line of progress */
+    bool seeks_every_fault; /* also in a run that has missed a goal */
+    bool keeps_summaries;   /* in the runs */
+    const char *doing;      /* optional: leads the line of progress */
 } Batch;
 
 void runs_execute(Run *runs, size_t count, Batch batch);
 
 /* Likewise, for runs that lie apart. */
 void runs_execute_each(Run **runs, size_t count, Batch batch);
+
+/* Does anything else to each, side by side. Only the batch's `jobs` and `doing` count. */
+void runs_each(Run **runs, size_t count, Batch batch, void (*step)(Run *, const Batch *));
 
 /* From now on, whatever would have the oracle verify a run does nothing. */
 void runs_forgo_the_oracle(void);

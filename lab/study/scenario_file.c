@@ -168,9 +168,11 @@ char *scenario_file_folder(const char *out, const char *path, const char *suffix
 
 void scenario_file_take_folders(const Options *options, const char *suffix)
 {
-    if (options->no_verify) {
+    static bool has_them;
+    if (options->no_verify || has_them) {
         return;
     }
+    has_them = true;
     json_t *names = json_array();
     for (size_t i = 0; i < options->path_count; i++) {
         char *folder = scenario_file_folder("", options->paths[i], suffix);

@@ -32,5 +32,6 @@ size_t scenario_file_warn(const ScenarioFile *input, bool real_clock);
 /* Returns the folder for a file's captures, for the caller to free. `out` may be NULL. */
 char *scenario_file_folder(const char *out, const char *path, const char *suffix);
 
-/* Waits until no other evlab uses the folders with that suffix, for any of the command's files. */
+/* Waits until no other evlab uses the folders with that suffix, for any of the command's files.
+ * They are then this one's until it ends. */
 void scenario_file_take_folders(const Options *options, const char *suffix);

@@ -1,6 +1,7 @@
 #include "study/search.h"
 
 #include "evidence/capture.h"
+#include "study/judge/comeback.h"
 #include "study/scenario_file.h"
 #include "support/fatal.h"
 
@@ -52,8 +53,7 @@ void search_init(Search *search, const Options *options)
     char *text = memory_format("%s", options->largest ? options->largest : options->smallest);
     json_decref(option_string(text));
     *search = (Search){options, .case_name = options->case_name ? options->case_name : "default",
-                       .name = strsep(&text, "="), .seeks_largest = options->largest != NULL,
-                       .trusts_claims = true};
+                       .name = strsep(&text, "="), .seeks_largest = options->largest != NULL};
     if (!text || json_object_get(options->settings, search->name)) {
         fatal(text ? "%s %s: that parameter is also set"
                    : "%s: expected NAME=A..B[:STEP], not \"%s\"",
@@ -61,8 +61,9 @@ void search_init(Search *search, const Options *options)
     }
     search->range = range_parse(option, search->name, text, MOST_VALUES);
     trials_init(&search->trials, options, json_pack("[o]", json_string_nocheck(search->case_name)));
+    trials_hold_errors(&search->trials, NULL);
     probe_at(search, search->range.count - 1);
-    if (!claim_expects_anything(probe_at(search, 0)->candidate.cases[0])) {
+    if (json_object_size(claim_goals(probe_at(search, 0)->candidate.cases[0])) == 0) {
         fatal(
             "%s: case %s has no \"expect\", so there is nothing to meet; add one, such as {\"requests.KIND.error_rate\": {\"max\": 0.001}}",
             options->paths[0], search->case_name);
@@ -86,31 +87,54 @@ static bool has_failed(const Probe *probe)
     return candidate_has_failed(&probe->candidate);
 }
 
-static bool passes(Search *search, size_t position)
+static void try_it(Search *search, Probe *probe, Rigour rigour)
+{
+    size_t all = (size_t)search->options->seeds;
+    size_t few = all < FIRST_SEEDS ? all : FIRST_SEEDS;
+    if (rigour == TRY_THE_ORACLE) {
+        judgement_verify_all(judgement_telling_run(probe->candidate.runs, all), 1, 1);
+    } else if (rigour >= TRY_FEW_LONGER) {
+        candidate_keeps_up(&search->trials, &probe->candidate,
+                           rigour == TRY_FEW_LONGER ? few : all);
+    } else {
+        run_up_to(search, probe, rigour == TRY_FEW_SEEDS ? few : all);
+    }
+}
+
+/* The rigour at which it fails, or the one after `most`. */
+static Rigour withstands(Search *search, size_t position, Rigour most)
 {
     Probe *probe = probe_at(search, position);
-    size_t seeds = (size_t)search->options->seeds;
-    run_up_to(search, probe, seeds < FIRST_SEEDS ? seeds : FIRST_SEEDS);
-    if (!has_failed(probe)) {
-        run_up_to(search, probe, seeds);
+    Rigour rigour = TRY_FEW_SEEDS;
+    for (; rigour <= most && !has_failed(probe); rigour++) {
+        try_it(search, probe, rigour);
+        if (has_failed(probe)) {
+            break;
+        }
     }
-    if (!has_failed(probe) && !search->trusts_claims) {
-        Run *run = judgement_telling_run(probe->candidate.runs, seeds);
-        judgement_verify_all(run, 1, 1);
-    }
-    return !has_failed(probe);
+    return rigour;
+}
+
+static bool passes(Search *search, size_t position, Rigour rigour)
+{
+    withstands(search, position, rigour);
+    return !has_failed(probe_at(search, position));
 }
 
 /* Looks at ever more evenly spaced values until one passes. Returns the furthest that does, or
- * SIZE_MAX. */
+ * SIZE_MAX. The others only tell whether what passes is a band. */
 static size_t scan(Search *search)
 {
     size_t last = search->range.count - 1;
     size_t furthest = SIZE_MAX;
     for (size_t steps = FIRST_SCAN_STEPS; furthest == SIZE_MAX && steps <= LAST_SCAN_STEPS;
          steps *= 2) {
-        for (size_t step = 0; step <= steps; step++) {
-            furthest = passes(search, last * step / steps) ? last * step / steps : furthest;
+        for (size_t step = steps + 1; step-- > 0;) {
+            bool is_found = furthest != SIZE_MAX;
+            if (passes(search, last * step / steps, is_found ? TRY_FEW_SEEDS : search->rigour) &&
+                !is_found) {
+                furthest = last * step / steps;
+            }
         }
     }
     return furthest;
@@ -121,13 +145,13 @@ static void bisect(Search *search, size_t passing)
     size_t failing = search->range.count;
     for (size_t i = 0; i < search->tried_count; i++) {
         size_t position = search->tried[i]->position;
-        failing = position > passing && position < failing && has_failed(search->tried[i])
-                      ? position
-                      : failing;
+        if (position > passing && position < failing && has_failed(search->tried[i])) {
+            failing = position;
+        }
     }
     while (failing - passing > 1) {
         size_t middle = passing + (failing - passing) / 2;
-        if (passes(search, middle)) {
+        if (passes(search, middle, search->rigour)) {
             passing = middle;
         } else {
             failing = middle;
@@ -139,6 +163,7 @@ static void bisect(Search *search, size_t passing)
 
 static void keep_both_sides(Search *search)
 {
+    scenario_file_take_folders(search->options, ".find");
     Probe *sides[] = {search->answer, search->beyond};
     const Run **kept[] = {&search->kept_at_answer, &search->kept_beyond};
     Run *runs[COUNT_OF(sides)];
@@ -160,6 +185,9 @@ static void keep_both_sides(Search *search)
         *kept[i] = runs[count++] = run;
     }
     runs_keep_and_verify(runs, count, search->folder, search->options->jobs);
+    for (size_t i = 0; i < count; i++) {
+        comebacks_follow(runs[i], 1, 1, run_warns_of_metastable);
+    }
 }
 
 static bool has_seen_a_fault(const Search *search)
@@ -172,15 +200,29 @@ static bool has_seen_a_fault(const Search *search)
     return seen;
 }
 
+/* Finds an answer that passes every test but the oracle's. */
+static void search_unverified(Search *search)
+{
+    for (;;) {
+        size_t furthest = scan(search);
+        search->answer = NULL;
+        search->beyond = probe_at(search, 0);
+        if (furthest == SIZE_MAX) {
+            return;
+        }
+        bisect(search, furthest);
+        Rigour failed_at = withstands(search, search->answer->position, TRY_ALL_LONGER);
+        if (!has_failed(search->answer)) {
+            return;
+        }
+        search->rigour = failed_at > search->rigour ? failed_at : search->rigour;
+    }
+}
+
 static void search_once(Search *search)
 {
-    size_t furthest = scan(search);
-    search->answer = NULL;
-    search->beyond = probe_at(search, 0);
-    if (furthest != SIZE_MAX) {
-        bisect(search, furthest);
-    }
-    if (search->preview && search->trusts_claims) {
+    search_unverified(search);
+    if (search->preview && search->rigour != TRY_THE_ORACLE) {
         search->preview(search);
     }
     keep_both_sides(search);
@@ -204,7 +246,7 @@ void search_execute(Search *search)
     search_once(search);
     while (search->answer && search->kept_at_answer->verdict == VERDICT_VALID &&
            has_failed(search->answer)) {
-        search->trusts_claims = false;
+        search->rigour = TRY_THE_ORACLE;
         search_once(search);
     }
     for (size_t i = 0; search->answer && i < search->tried_count; i++) {

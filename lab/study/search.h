@@ -10,6 +10,16 @@ typedef struct {
     Candidate candidate; /* it stops early once a seed has failed */
 } Probe;
 
+/* How hard a value is tried. Each includes those before it. A search starts cheaply, and tries
+ * harder once an answer has failed a harder test. */
+typedef enum {
+    TRY_FEW_SEEDS,
+    TRY_ALL_SEEDS,
+    TRY_FEW_LONGER,
+    TRY_ALL_LONGER,
+    TRY_THE_ORACLE,
+} Rigour;
+
 typedef struct Search {
     const Options *options;
     Trials trials;
@@ -18,7 +28,7 @@ typedef struct Search {
     Range range;
     char *folder; /* for the captures that it keeps */
     bool seeks_largest;
-    bool trusts_claims; /* until the oracle has overturned an answer */
+    Rigour rigour;
     Probe **tried;
     size_t tried_count, capacity;
     void (*preview)(

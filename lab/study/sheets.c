@@ -86,6 +86,19 @@ static void append(json_t **list, json_t *item)
     json_array_append_new(*list, item);
 }
 
+json_t *sheet_passed(const Run *run, bool passes)
+{
+    return passes && !run->has_a_goal ? json_null() : json_boolean(passes);
+}
+
+const char *sheet_reason(const Run *run, bool passes)
+{
+    if (!passes) {
+        return run_reason(run);
+    }
+    return run->has_a_goal ? "" : "it has no goal";
+}
+
 static json_t *row_of(json_t *head, const Run *run, RunTest *passes)
 {
     json_t *row = json_copy(head);
@@ -101,8 +114,8 @@ static json_t *row_of(json_t *head, const Run *run, RunTest *passes)
         free(column);
     }
     if (passes) {
-        json_object_set_new(row, "result.passed", json_boolean(passes(run)));
-        json_object_set_new(row, "result.reason", json_string(passes(run) ? "" : run_reason(run)));
+        json_object_set_new(row, "result.passed", sheet_passed(run, passes(run)));
+        json_object_set_new(row, "result.reason", json_string(sheet_reason(run, passes(run))));
     }
     return row;
 }

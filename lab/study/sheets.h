@@ -28,6 +28,10 @@ bool sheet_has_column(const char *name);
 void sheets_write(const Sheets *sheets);
 void sheets_finish(Sheets *sheets);
 
+/* The last two cells of a run: with no goal, `result.passed` is null unless the run failed. */
+json_t *sheet_passed(const Run *run, bool passes);
+const char *sheet_reason(const Run *run, bool passes);
+
 /* Writes one cell. */
 void sheet_put_text(FILE *row, const char *text);
 

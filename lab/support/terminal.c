@@ -142,3 +142,13 @@ void terminal_put_argument(FILE *stream, const char *text)
     free(copy);
     fputs(quoted ? "'" : "", stream);
 }
+
+void terminal_put_lines(FILE *stream, const char *indent, json_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        fputs(indent, stream);
+        text_put_safely(json_string_value(json_array_get(lines, i)), stream);
+        fputc('\n', stream);
+    }
+    json_decref(lines);
+}

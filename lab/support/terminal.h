@@ -15,6 +15,9 @@ typedef enum {
 /* Writes text, which may be a user's; in colour only on a terminal and without NO_COLOR. */
 void terminal_put(FILE *stream, Style style, const char *text);
 
+/* Writes each of a list of lines, which may be a user's, and frees the list. */
+void terminal_put_lines(FILE *stream, const char *indent, json_t *lines);
+
 /* Replaces the progress line, which shows only if stderr is a terminal. "" clears it. */
 void terminal_progress(const char *text);
 

@@ -3,6 +3,7 @@
 #include "core/arrivals.h"
 #include "core/random.h"
 #include "study/figure.h"
+#include "study/judge/chance.h"
 
 #include <math.h>
 

@@ -23,7 +23,8 @@ typedef struct {
 typedef struct {
     int64_t acquired, released, timed_out, over_capacity;
     int64_t least_limit, most_limit, last_limit; /* 0 until it has changed */
-    bool over_released, leaked;
+    int64_t leaked;
+    bool over_released;
 } Figures;
 
 typedef struct {
@@ -57,7 +58,7 @@ static void note_leak(Engine *engine, Attachment *attachment)
 {
     (void)engine;
     const RawPermits *raw = (RawPermits *)attachment;
-    raw->figures->leaked |= raw->count > 0;
+    raw->figures->leaked += raw->count;
 }
 
 static const AttachmentType RAW_PERMITS = {sizeof(RawPermits), .finish = note_leak};
@@ -437,6 +438,13 @@ static void put_figures(json_t *object, const ResourceSpec *resource, const Reso
     }
 }
 
+static int64_t leaked(const ResourceSpec *resource, const ResourceTally *tally, bool all_ended)
+{
+    const SemaphoreSpec *spec = resource->settings;
+    const Figures *figures = tally->own;
+    return spec->owned ? larger(figures->leaked, all_ended ? tally->now.active : 0) : 0;
+}
+
 static const char *hinted_fault(const ResourceSpec *resource, const ResourceTally *tally,
                                 bool all_ended)
 {
@@ -445,7 +453,7 @@ static const char *hinted_fault(const ResourceSpec *resource, const ResourceTall
     if (!spec->owned) {
         return NULL;
     }
-    if (figures->leaked || (all_ended && tally->now.active > 0)) {
+    if (leaked(resource, tally, all_ended) > 0) {
         return "permit_leak";
     }
     if (figures->over_released) {
@@ -543,6 +551,7 @@ static const ResourceType SEMAPHORE = {
     .figures_size = sizeof(Figures),
     .put_figures = put_figures,
     .hinted_fault = hinted_fault,
+    .leaked = leaked,
     .scaling_size = scaling_size,
     .capacity = capacity,
 };

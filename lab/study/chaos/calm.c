@@ -4,6 +4,7 @@
 #include "evidence/capture.h"
 #include "evidence/summary.h"
 #include "study/figure.h"
+#include "study/scenario_file.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -42,7 +43,8 @@ Run *plan_run_calm(Plan *plan, const char *folder)
     plan->trusts_hints = !hinting;
     Run *trouble = runs_find(plan->calm, count, is_in_trouble);
     trouble = !trouble && options->no_verify ? hinting : trouble;
-    if (!options->no_verify) {
+    if (trouble && !options->no_verify) {
+        scenario_file_take_folders(options, ".chaos");
         capture_remove_seeds(folder, "calm");
     }
     if (trouble && trouble->status != STATUS_WATCHDOG) {

@@ -4,6 +4,7 @@
 #include "evidence/capture.h"
 #include "evidence/summary.h"
 #include "study/figure.h"
+#include "study/judge/comeback.h"
 #include "study/scenario_file.h"
 #include "support/fatal.h"
 #include "support/hash.h"
@@ -226,6 +227,10 @@ void chaos_show_worst(Chaos *chaos)
         write_document(chaos->cases, chaos->path);
     }
     size_t count = options->no_verify ? 0 : chaos->shown_count;
+    if (!options->no_verify) {
+        scenario_file_take_folders(options, ".chaos");
+        capture_remove_seeds(chaos->folder, "calm");
+    }
     for (size_t i = 0; i < count; i++) {
         RunIdentity *identity = &runs[i]->identity;
         identity->scenario =
@@ -236,4 +241,9 @@ void chaos_show_worst(Chaos *chaos)
     }
     runs_execute_each(runs, count, (Batch){options->jobs});
     runs_keep_and_verify(runs, count, chaos->folder, options->jobs);
+    for (size_t i = 0; i < count; i++) {
+        if (chaos->faults[i].worst->grade != GRADE_LASTS) {
+            run_keep_proven_warnings(runs[i]);
+        }
+    }
 }

@@ -65,7 +65,7 @@ typedef enum {
     BACK_NOT_SEEN,
     BACK_ON_AND_OFF,
     BACK_NEVER, /* a deadlock or a leak */
-} Comeback;
+} Return;
 
 /* What one severity of a fault did on one seed. */
 typedef struct {
@@ -73,7 +73,7 @@ typedef struct {
     int64_t shown_until_ns; /* likewise, in the shortest run that earned this grade */
     int64_t next_until_ns;  /* of the run that it needs to be clear, or 0 */
     Grade grade;
-    Comeback comeback;
+    Return comeback;
     const char *doubt; /* why nothing can be concluded from it, or NULL */
     json_t *down;      /* the kinds of request with an outage */
     int64_t down_ns, recovery_ns, fault_end_ns;

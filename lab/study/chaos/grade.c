@@ -55,7 +55,7 @@ static bool backlog_grows(const Watch *watch)
     return series_growth(series->points + first, series->count - first).rise > 0;
 }
 
-static Comeback comeback_of(const Watch *watch, Outage last, bool is_open)
+static Return comeback_of(const Watch *watch, Outage last, bool is_open)
 {
     if (is_open) {
         return series_falls(&watch->tally->backlog_over_time, watch->end_ns) ? BACK_DRAINING
@@ -91,7 +91,7 @@ static bool grade_outages(Blow *blow, const Watch *watch)
             blow->doubt = "the load ends before it could come back";
             continue;
         }
-        Comeback comeback = comeback_of(watch, last, outages.is_open);
+        Return comeback = comeback_of(watch, last, outages.is_open);
         int64_t recovery_ns = outages.is_open ? ENDLESS : larger(0, last.until_ns - watch->end_ns);
         blow->comeback = comeback > blow->comeback ? comeback : blow->comeback;
         blow->recovery_ns = larger(blow->recovery_ns, recovery_ns);

@@ -61,14 +61,15 @@ void chaos_write_html(const Chaos *chaos)
                  json_array(),
                  chaos->run_count + chaos->plan.seeds + 1};
     if (chaos->trouble) {
-        json_array_append_new(page.cases, page_case("calm", "in trouble", chaos->trouble));
+        json_array_append_new(page.cases,
+                              page_case("calm", "in trouble", TONE_BAD, chaos->trouble));
         page.verified += run_is_verified(chaos->trouble);
     }
     for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->shown_count; fault++) {
         char *name = memory_format("%s%s%s", fault->name, fault->ladder->key ? " at " : "",
                                    fault_severity_text(fault, fault->rung).text);
-        json_array_append_new(page.cases,
-                              page_case(name, GRADE_NAMES[fault->worst->grade], &fault->shown));
+        json_array_append_new(
+            page.cases, page_case(name, GRADE_NAMES[fault->worst->grade], TONE_BAD, &fault->shown));
         page.verified += run_is_verified(&fault->shown);
         free(name);
     }

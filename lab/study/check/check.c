@@ -2,6 +2,7 @@
 #include "study/check/check.h"
 
 #include "evidence/capture.h"
+#include "study/judge/comeback.h"
 #include "support/fatal.h"
 
 #include <stdlib.h>
@@ -68,18 +69,17 @@ void check_run(Check *check)
     const Options *options = check->options;
     runs_execute(check->runs, run_count(check),
                  (Batch){options->jobs, false, digest, check, .adds_rates = true,
+                         .seeks_every_fault = options->against,
                          .keeps_summaries = options->against || options->csv || options->series});
 }
 
-void check_verify(Check *check)
+static void verify(Check *check)
 {
     const Options *options = check->options;
-    if (options->no_verify) {
-        return;
-    }
     if (options->verify) {
         judgement_verify_all(check->runs, run_count(check), options->jobs);
     }
+    scenario_file_take_folders(options, ".check");
     size_t cases = check->input.case_count;
     Run **chosen = memory_allocate(2 * cases, sizeof(Run *));
     size_t count = 0;
@@ -109,11 +109,26 @@ void check_verify(Check *check)
     free(chosen);
 }
 
-int check_case_exit_code(const Check *check, size_t index)
+static bool was_still_down(const Run *run)
 {
-    const Change *change = against_change(check, index);
-    return change ? change->exit_code
-                  : judgement_exit_code(check_case_runs(check, index), check->seeds);
+    return run->comebacks != NULL;
+}
+
+void check_verify(Check *check)
+{
+    const Options *options = check->options;
+    if (!options->no_verify) {
+        verify(check);
+    }
+    comebacks_follow(check->runs, run_count(check), options->jobs,
+                     options->verify ? run_is_any : run_is_kept);
+    for (size_t i = 0; i < check->input.case_count && !options->is_lenient; i++) {
+        Run *runs = check_case_runs(check, i);
+        if (!runs_find(runs, check->seeds, run_was_followed) &&
+            runs_find(runs, check->seeds, was_still_down)) {
+            comebacks_follow(runs_find(runs, check->seeds, was_still_down), 1, 1, run_is_any);
+        }
+    }
 }
 
 void check_finish(Check *check)

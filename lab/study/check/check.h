@@ -1,8 +1,9 @@
-/* The gate and the comparison: every case of a file on the same seeds. */
+/* Every case of a file on the same seeds, and perhaps those of an older file. */
 #pragma once
 
 #include "study/figure.h"
 #include "study/judge/judgement.h"
+#include "study/judge/regression.h"
 #include "study/runs.h"
 #include "study/scenario_file.h"
 
@@ -11,15 +12,6 @@
 enum {
     MOST_SEEDS_DRAWN = 200
 };
-
-/* What the comparison with the old file makes of one case. */
-typedef struct {
-    size_t old_index; /* SIZE_MAX if the old file has no such case, or a limit stopped it there */
-    int exit_code;
-    bool has_a_cost;                                /* to a kind that was down already */
-    json_t *regressions, *missed_in_both, *remarks; /* lines */
-    json_t *changes; /* by kind and figure: "worse", "cost" or "unclear" */
-} Change;
 
 typedef struct Check {
     const Options *options;
@@ -31,7 +23,7 @@ typedef struct Check {
 
     /* With --against; otherwise NULL. The changes are there once both have run. */
     struct Check *old;
-    Change *changes;
+    Regression *changes; /* by case; one has no runs if it cannot be compared */
 } Check;
 
 /* Returns false, after saying why, if the file is bad. Call check_finish either way. It takes over
@@ -48,12 +40,48 @@ static inline Run *check_case_runs(const Check *check, size_t index)
     return check->runs + index * check->seeds;
 }
 
-int check_case_exit_code(const Check *check, size_t index);
+typedef enum {
+    ANSWER_PASSED,
+    ANSWER_NO_GOAL,
+    ANSWER_FAILED,
+    ANSWER_UNDECIDED,
+    ANSWER_UNKNOWN,
+    ANSWER_INVALID,
+} Answer;
 
-/* "passed", "FAILED", "UNDECIDED", "UNKNOWN" or "INVALID". */
-const char *check_case_word(const Check *check, size_t index);
+extern const char *const ANSWER_WORDS[ANSWER_INVALID + 1];
 
-/* That word, with all that a reader must hear before trusting it. The caller frees it. */
+/* What a reader must hear before trusting an answer. */
+typedef enum {
+    CAVEAT_STUCK,
+    CAVEAT_STALLED,
+    CAVEAT_OVERLOADED,
+    CAVEAT_STILL_GROWING,
+    CAVEAT_DECLARED_FAULT,
+    CAVEAT_PENDING,
+    CAVEAT_TOO_FEW_GOOD,
+    CAVEAT_HINT,
+    CAVEAT_OUTAGE,
+    CAVEAT_COUNT,
+} Caveat;
+
+/* The result of one case, from which every output is drawn. */
+typedef struct {
+    Answer answer;
+    int exit_code;
+    Tone tone;
+    const Run *telling;
+    const Run *caveats[CAVEAT_COUNT]; /* the first run that has each, or NULL */
+    /* With --against: */
+    const Regression *change; /* NULL if there is nothing to compare it with */
+    bool is_the_same_model;
+    size_t missed_in_both;
+    const Kind *unjudged; /* it has bad requests, no goal, and nothing to be compared with */
+} CaseResult;
+
+CaseResult check_case_result(const Check *check, size_t index);
+
+/* The answer, with all that a reader must hear before trusting it. The caller frees it. */
 char *check_case_headline(const Check *check, size_t index);
 
 /* A line on why it did not pass, or none. */
@@ -88,11 +116,19 @@ bool against_init(Check *check);
 void against_judge(Check *check);
 void against_finish(Check *check);
 
-/* The change of that case, or NULL if it is checked as usual. */
-const Change *against_change(const Check *check, size_t index);
+/* The comparison of that case, or NULL if it is checked as usual. */
+const Regression *against_change(const Check *check, size_t index);
 
-/* Whether both files give that case, which has a change, the same scenario. */
-bool against_is_the_same_model(const Check *check, size_t index);
+/* Fills in what the comparison makes of a case. */
+void against_conclude(const Check *check, size_t index, CaseResult *result);
+
+/* Whether both files give the case the same scenario. */
+bool against_is_the_same_model(const Regression *change);
+
+/* Lines on a comparison: what is worse, what both files miss, and what else should be known. */
+json_t *against_regressions(const Regression *change);
+json_t *against_missed_in_both(const Regression *change);
+json_t *against_remarks(const Regression *change);
 
 /* A line for each case that only the old file has. */
 json_t *against_dropped_cases(const Check *check);
@@ -102,24 +138,6 @@ json_t *against_differences(const Check *check);
 
 /* The figures of each case that both have, old beside new. */
 json_t *against_table(const Check *check);
-
-/* A figure of a kind by which the files are compared: higher is worse. */
-typedef struct {
-    const char *label, *path;
-    Show show;
-} Yardstick;
-
-enum {
-    BY_BAD_SHARE,
-    BY_P99,
-    BY_TIME_DOWN,
-    YARDSTICK_COUNT,
-};
-
-extern const Yardstick YARDSTICKS[YARDSTICK_COUNT];
-
-/* Its mean over the seeds. */
-double against_mean(const Check *check, size_t index, const char *kind, size_t yardstick);
 
 /* The table alone, for someone who waits for the oracle. */
 void check_print_preview(const Check *check, FILE *stream);

@@ -1,6 +1,8 @@
 /* What differs between a file and an older one, in their text and in their figures. */
 #include "study/check/check.h"
+#include "study/judge/experiment.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,91 +91,185 @@ json_t *against_differences(const Check *check)
     return lines;
 }
 
-bool against_is_the_same_model(const Check *check, size_t index)
+bool against_is_the_same_model(const Regression *change)
 {
-    const Run *old = check_case_runs(check->old, against_change(check, index)->old_index);
+    static const char *const ONLY_JUDGE[] = {"expect", "expect_real", "objectives"};
+    json_t *old = json_copy(change->old.runs->identity.scenario->json);
+    json_t *new = json_copy(change->new.runs->identity.scenario->json);
+    for (size_t i = 0; i < COUNT_OF(ONLY_JUDGE); i++) {
+        json_object_del(old, ONLY_JUDGE[i]);
+        json_object_del(new, ONLY_JUDGE[i]);
+    }
     json_t *lines = json_array();
-    compare(lines, "", old->identity.scenario->json,
-            check_case_runs(check, index)->identity.scenario->json);
+    compare(lines, "", old, new);
     bool is_the_same = json_array_size(lines) == 0;
     json_decref(lines);
+    json_decref(old);
+    json_decref(new);
     return is_the_same;
 }
 
-json_t *against_dropped_cases(const Check *check)
+/* With no `within`, the bad share is the error rate over again. */
+static bool repeats_the_errors(const Measure *measure)
+{
+    return measure->is_the_bad_share && measure->kind->objective->within_ns == ENDLESS;
+}
+
+static void add_measures(json_t *lines, const Regression *change, Shift shift, const char *note)
+{
+    for (const Measure *measure = change->measures;
+         measure < change->measures + change->measure_count; measure++) {
+        if (measure->shift == shift && !repeats_the_errors(measure)) {
+            bool names_kind = measure->kind && !measure->goal;
+            json_array_append_new(
+                lines,
+                json_sprintf("%s%s%s%s %s from %s to %s%s", names_kind ? "\"" : "",
+                             names_kind ? measure->kind->name : "", names_kind ? "\": " : "",
+                             measure->label, measure->after > measure->before ? "rose" : "fell",
+                             figure_text(measure->before, measure->show).text,
+                             figure_text(measure->after, measure->show).text, note));
+        }
+    }
+}
+
+static json_t *trouble_text(const Trouble *trouble)
+{
+    return json_sprintf("in seed %" PRId64 ", %s; so in %zu of %zu seeds, and in %zu before",
+                        trouble->first->identity.seed, trouble->text, trouble->after,
+                        trouble->seeds, trouble->before);
+}
+
+json_t *against_regressions(const Regression *change)
 {
     json_t *lines = json_array();
-    for (size_t i = 0; check->old && i < check->old->input.case_count; i++) {
-        const char *name = scenario_file_case_name(&check->old->input, i);
-        bool is_kept = false;
-        for (size_t j = 0; j < check->input.case_count; j++) {
-            is_kept |= strcmp(name, scenario_file_case_name(&check->input, j)) == 0;
+    for (size_t i = 0; i < change->trouble_count; i++) {
+        if (change->troubles[i].shift == SHIFT_WORSE) {
+            json_array_append_new(lines, trouble_text(&change->troubles[i]));
         }
-        if (!is_kept) {
-            json_array_append_new(lines,
-                                  json_sprintf("%s: DROPPED, so nothing checks it any more", name));
+    }
+    add_measures(lines, change, SHIFT_WORSE, "");
+    return lines;
+}
+
+json_t *against_missed_in_both(const Regression *change)
+{
+    json_t *lines = json_array();
+    for (size_t i = 0; i < change->trouble_count; i++) {
+        const Trouble *trouble = &change->troubles[i];
+        if (trouble->shift != SHIFT_WORSE && trouble->before > 0 &&
+            !claim_declares(trouble->first->identity.scenario, trouble->name)) {
+            json_array_append_new(lines, trouble_text(trouble));
         }
     }
     return lines;
 }
 
-static json_t *change_text(double before, double after, const char *word)
+static void add_uncompared(json_t *lines, const Regression *change)
 {
-    const char *note = !word                        ? ""
-                       : strcmp(word, "worse") == 0 ? ", WORSE"
-                       : strcmp(word, "cost") == 0  ? ", a cost"
-                                                    : ", unclear";
-    if (before > 0 && !isnan(after) && after < 10 * before) {
-        return json_sprintf("%+.0f%%%s", round(100 * (after / before - 1)) + 0.0, note);
-    }
-    return before > 0 && after > 0 ? json_sprintf("%.0f times%s", after / before, note)
-                                   : json_string(*note ? note + 2 : "");
-}
-
-static void add_kind(json_t *rows, const Check *check, size_t index, const char *kind)
-{
-    const Change *change = against_change(check, index);
-    json_t *objectives =
-        json_object_get(check_case_runs(check, index)->identity.scenario->json, "objectives");
-    bool is_timed = json_is_string(json_object_get(json_object_get(objectives, kind), "within"));
-    for (size_t i = 0; i < YARDSTICK_COUNT; i++) {
-        const Yardstick *yardstick = &YARDSTICKS[i];
-        const char *note = i == BY_BAD_SHARE && !is_timed ? " (slow ones aside)" : "";
-        double before = change ? against_mean(check->old, change->old_index, kind, i) : NAN;
-        double after = against_mean(check, index, kind, i);
-        json_t *word =
-            change ? json_object_get(json_object_get(change->changes, kind), yardstick->label)
-                   : NULL;
-        if (i != BY_TIME_DOWN || before > 0 || after > 0) {
+    json_t *old = json_object_get(change->old.runs->summary, "requests");
+    json_t *new = json_object_get(change->new.runs->summary, "requests");
+    const char *kind;
+    json_t *requests;
+    json_object_foreach (old, kind, requests) {
+        if (figure_at(requests, "offered") > 0 &&
+            !(figure_at(json_object_get(new, kind), "offered") > 0)) {
             json_array_append_new(
-                rows, json_pack("[osso]", json_sprintf("  %s, %s%s", kind, yardstick->label, note),
-                                figure_text(before, yardstick->show).text,
-                                figure_text(after, yardstick->show).text,
-                                change_text(before, after, json_string_value(word))));
+                lines, json_sprintf("\"%s\" has no requests now, so it was not compared", kind));
         }
     }
+    for (const Measure *measure = change->measures;
+         measure < change->measures + change->measure_count; measure++) {
+        if (measure->is_the_bad_share && isnan(measure->before) && !isnan(measure->after)) {
+            json_array_append_new(
+                lines,
+                json_sprintf("\"%s\" is new, so it was not compared; %s of its requests are bad",
+                             measure->kind->name, figure_text(measure->after, SHOW_SHARE).text));
+        }
+    }
+}
+
+json_t *against_remarks(const Regression *change)
+{
+    json_t *lines = json_array();
+    for (size_t i = 0; i < change->trouble_count; i++) {
+        if (change->troubles[i].shift == SHIFT_UNCLEAR && change->troubles[i].before == 0) {
+            json_array_append_new(lines, trouble_text(&change->troubles[i]));
+        }
+    }
+    char *cost =
+        memory_format("; a cost of the fix for \"%s\"", change->fixed ? change->fixed->name : "");
+    char *unclear = memory_format(", which may be chance, on %zu seeds", change->seeds);
+    add_measures(lines, change, SHIFT_COST, cost);
+    add_measures(lines, change, SHIFT_UNCLEAR, unclear);
+    add_uncompared(lines, change);
+    free(cost);
+    free(unclear);
+    return lines;
+}
+
+static json_t *change_text(const Measure *measure)
+{
+    static const char *const NOTES[] = {"", ", unclear", ", a cost", ", WORSE"};
+    const char *note = NOTES[measure->shift];
+    double ratio = measure->after / measure->before;
+    if (!isfinite(ratio)) {
+        return json_string(*note ? note + 2 : "");
+    }
+    return ratio < 10 ? json_sprintf("%+.0f%%%s", round(100 * (ratio - 1)) + 0.0, note)
+                      : json_sprintf("%.0f times%s", ratio, note);
+}
+
+static void add_row(json_t *rows, const Measure *measure)
+{
+    bool names_kind = measure->kind && !measure->goal;
+    if (!repeats_the_errors(measure) && (measure->before > 0 || measure->after > 0 ||
+                                         (names_kind && measure->show == SHOW_SHARE))) {
+        json_array_append_new(
+            rows, json_pack("[osso]",
+                            json_sprintf("  %s%s%s", names_kind ? measure->kind->name : "",
+                                         names_kind ? ", " : "", measure->label),
+                            figure_text(measure->before, measure->show).text,
+                            figure_text(measure->after, measure->show).text, change_text(measure)));
+    }
+}
+
+static void add_case(json_t *rows, const Regression *change, const Scenario *scenario)
+{
+    const Measure *end = change->measures + change->measure_count;
+    bool *is_shown = memory_allocate(scenario->kind_count, sizeof(bool));
+    for (const Measure *measure = change->measures; measure < end; measure++) {
+        if (measure->kind) {
+            is_shown[measure->kind->index] |= measure->shift != SHIFT_NONE;
+        }
+    }
+    size_t unchanged = 0;
+    for (size_t i = 0; i < scenario->kind_count; i++) {
+        if (!is_shown[i]) {
+            is_shown[i] = !scenario->kinds[i]->objective || ++unchanged <= MOST_KINDS_UNCHANGED;
+        }
+    }
+    for (const Measure *measure = change->measures; measure < end; measure++) {
+        if (!measure->kind || is_shown[measure->kind->index]) {
+            add_row(rows, measure);
+        }
+    }
+    if (unchanged > MOST_KINDS_UNCHANGED) {
+        json_array_append_new(rows,
+                              json_pack("[o]", json_sprintf("  and %zu more, none of them worse",
+                                                            unchanged - MOST_KINDS_UNCHANGED)));
+    }
+    free(is_shown);
 }
 
 json_t *against_table(const Check *check)
 {
     json_t *rows = json_pack("[[ssss]]", "", "old", "new", "change");
     for (size_t i = 0; i < check->input.case_count; i++) {
-        const Change *change = against_change(check, i);
         json_array_append_new(rows, json_pack("[s]", scenario_file_case_name(&check->input, i)));
-        size_t unchanged = 0;
-        const char *kind;
-        json_t *unused;
-        json_object_foreach (check->requests[i * check->seeds], kind, unused) {
-            if ((change && json_object_get(change->changes, kind)) ||
-                ++unchanged <= MOST_KINDS_UNCHANGED) {
-                add_kind(rows, check, i, kind);
-            }
-        }
-        if (unchanged > MOST_KINDS_UNCHANGED) {
-            json_array_append_new(
-                rows,
-                json_pack("[o]", json_sprintf("  and %zu more%s", unchanged - MOST_KINDS_UNCHANGED,
-                                              change ? ", none of them worse" : "")));
+        if (against_change(check, i)) {
+            add_case(rows, against_change(check, i), check->input.cases[i]);
+        } else {
+            json_array_append_new(rows, json_pack("[s]", "  was not compared"));
         }
     }
     return rows;

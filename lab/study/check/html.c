@@ -3,7 +3,6 @@
 #include "study/page.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* For each seed that kept them: the slots of each kind of request. */
 static json_t *case_slots(const Check *check, size_t index)
@@ -21,18 +20,15 @@ static json_t *case_slots(const Check *check, size_t index)
     return seeds;
 }
 
-static bool was_kept(const Run *run)
-{
-    return run->folder != NULL;
-}
-
 static json_t *case_page(const Check *check, size_t index)
 {
     char *headline = check_case_headline(check, index);
     Run *runs = check_case_runs(check, index);
     const Run *telling = judgement_telling_run(runs, check->seeds);
-    json_t *page = page_case(scenario_file_case_name(&check->input, index), headline,
-                             telling->folder ? telling : runs_find(runs, check->seeds, was_kept));
+    json_t *page =
+        page_case(scenario_file_case_name(&check->input, index), headline,
+                  check_case_result(check, index).tone,
+                  telling->folder ? telling : runs_find(runs, check->seeds, run_is_kept));
     json_object_set_new(page, "slots", case_slots(check, index));
     free(headline);
     return page;
@@ -62,23 +58,34 @@ static json_t *check_page(const Check *check)
                  .cases = json_array(),
                  .runs = runs,
                  .verified = runs_count(check->runs, runs, run_is_verified)};
-    size_t passed = 0, with_a_but = 0;
+    size_t answers[ANSWER_INVALID + 1] = {0};
+    size_t troubled = 0;
     for (size_t i = 0; i < count; i++) {
-        passed += check_case_exit_code(check, i) == 0;
-        char *headline = check_case_headline(check, i);
-        with_a_but += check_case_exit_code(check, i) == 0 &&
-                      (strstr(headline, "but ") || strstr(headline, "outage"));
-        free(headline);
+        CaseResult result = check_case_result(check, i);
+        answers[result.answer]++;
+        troubled += result.answer == ANSWER_PASSED &&
+                    (result.caveats[CAVEAT_OUTAGE] || result.caveats[CAVEAT_OVERLOADED] ||
+                     result.caveats[CAVEAT_STILL_GROWING] || result.caveats[CAVEAT_STUCK] ||
+                     result.caveats[CAVEAT_STALLED] || result.missed_in_both);
         json_array_append_new(page.cases, case_page(check, i));
         add_under(page.answer, scenario_file_case_name(&check->input, i),
                   check_case_reason(check, i));
     }
-    json_array_insert_new(page.answer, 0,
-                          json_sprintf("%zu of %zu case%s passed, on %zu seed%s%s%s.", passed,
-                                       count, text_plural(count), check->seeds,
-                                       text_plural(check->seeds),
-                                       check->options->no_verify ? " (not verified)" : "",
-                                       with_a_but ? ", but not without trouble" : ""));
+    size_t judged = count - answers[ANSWER_NO_GOAL];
+    char *lead = judged ? memory_format("%zu of %zu case%s passed", answers[ANSWER_PASSED], judged,
+                                        text_plural(judged))
+                        : memory_format("No case has a goal, so none was judged");
+    text_append(&lead, ", on %zu seed%s%s", check->seeds, text_plural(check->seeds),
+                check->options->no_verify ? " (not verified)" : "");
+    if (troubled) {
+        text_append(&lead, "; %zu of those that passed had trouble, which its line below names",
+                    troubled);
+    }
+    if (judged && judged < count) {
+        text_append(&lead, "; %zu more had no goal", count - judged);
+    }
+    json_array_insert_new(page.answer, 0, json_sprintf("%s.", lead));
+    free(lead);
     if (check->old) {
         add_under(page.answer, "", against_dropped_cases(check));
         add_under(page.notes, "Differs from the old file", against_differences(check));

@@ -45,11 +45,7 @@ static void print_answers(const Check *check, FILE *stream)
     for (size_t i = 0; i < check->input.case_count; i++) {
         char *headline = check_case_headline(check, i);
         fprintf(stream, "%s: ", scenario_file_case_name(&check->input, i));
-        terminal_put(stream,
-                     strcmp(headline, "passed") == 0 ||
-                             strcmp(headline, "passed, no worse than before") == 0
-                         ? STYLE_GOOD
-                         : STYLE_BAD,
+        terminal_put(stream, check_case_result(check, i).tone == TONE_GOOD ? STYLE_GOOD : STYLE_BAD,
                      headline);
         fputc('\n', stream);
         put_lines(stream, "  ", check_case_reason(check, i), text_put_safely);
@@ -115,7 +111,7 @@ static void put_xml(const char *text, FILE *file)
 
 static void put_test_case(const Check *check, size_t index, FILE *file)
 {
-    int code = check_case_exit_code(check, index);
+    int code = check_case_result(check, index).exit_code;
     const char *element = code == EXIT_UNHEALTHY ? "failure" : "error";
     json_t *notes = check_case_lines(check, index);
     fprintf(file, "    <testcase name=\"%s\" classname=\"",
@@ -123,7 +119,8 @@ static void put_test_case(const Check *check, size_t index, FILE *file)
     put_xml(check->input.path, file);
     fputs("\" time=\"0\">\n", file);
     if (code != 0) {
-        fprintf(file, "      <%s type=\"%s\" message=\"", element, check_case_word(check, index));
+        fprintf(file, "      <%s type=\"%s\" message=\"", element,
+                ANSWER_WORDS[check_case_result(check, index).answer]);
         put_xml(text_at(notes, 0), file);
         fputs("\">", file);
         put_lines(file, "", json_incref(notes), put_xml);
@@ -147,7 +144,7 @@ static void put_counts(const Check *checks, size_t count, FILE *file)
     size_t errors = 0;
     for (const Check *check = checks; check < checks + count; check++) {
         for (size_t i = 0; i < check->input.case_count; i++, tests++) {
-            int code = check_case_exit_code(check, i);
+            int code = check_case_result(check, i).exit_code;
             failures += code == EXIT_UNHEALTHY;
             errors += code != 0 && code != EXIT_UNHEALTHY;
         }

@@ -31,7 +31,7 @@ json_t *check_held_text(const Check *check, size_t index)
     const Scenario *scenario = runs->identity.scenario;
     size_t held = judgement_held(runs, check->seeds);
     size_t verified = runs_count(runs, check->seeds, run_is_verified);
-    if (held == check->seeds && !claim_expects_anything(scenario)) {
+    if (held == check->seeds && !runs->has_a_goal) {
         return json_string("nothing was expected");
     }
     if (held == check->seeds && verified < held && claim_expects_warnings(scenario)) {
@@ -92,7 +92,7 @@ json_t *check_table(const Check *check)
     json_t *kinds = json_object();
     for (size_t i = 0; i < check->input.case_count; i++) {
         json_array_append_new(head, json_string(scenario_file_case_name(&check->input, i)));
-        json_array_append_new(words, json_string(check_case_word(check, i)));
+        json_array_append_new(words, json_string(ANSWER_WORDS[check_case_result(check, i).answer]));
         json_array_append_new(held, check_held_text(check, i));
         json_object_update(kinds, check->requests[i * check->seeds]);
     }
@@ -139,7 +139,7 @@ json_t *check_footnote(const Check *check)
 {
     const char *scope =
         check->options->verify
-            ? "Every run was verified."
+            ? "Every seed was verified, but not the further runs that settle a doubt."
             : "Findings and warnings are judged on the verified runs alone; --verify takes all.";
     scope = check->options->no_verify ? NOT_JUDGED : scope;
     if (check->seeds == 1) {
@@ -149,7 +149,7 @@ json_t *check_footnote(const Check *check)
         return json_pack(
             "[os]",
             json_sprintf(
-                "Means over %zu seeds, the same for both files. A figure fails if it is worse beyond chance, and by over %g%%.",
+                "Means over %zu seeds, or ten times as many where those left doubt. A figure fails if it is worse beyond chance, and by over %g%%.",
                 check->seeds, 100 * option_tolerance(check->options)),
             scope);
     }
@@ -192,8 +192,34 @@ static json_t *figures_json(const Check *check, size_t index, bool is_difference
     return kinds;
 }
 
+/* What became of each kind that was still down, in the seeds that were given a longer load. */
+static json_t *longer_json(const Check *check, size_t index)
+{
+    static const char *const COURSES[] = {NULL,          "unknown", "comes_back", "drains",
+                                          "down_anyway", "recurs",  "lasts"};
+    const Run *runs = check_case_runs(check, index);
+    const Scenario *scenario = runs->identity.scenario;
+    json_t *list = json_array();
+    for (const Run *run = runs; run < runs + check->seeds; run++) {
+        for (size_t i = 0; run->was_followed && i < scenario->kind_count; i++) {
+            Comeback comeback = run->comebacks[i];
+            if (comeback.course != COURSE_NONE) {
+                json_array_append_new(
+                    list, json_pack("{s:I, s:s, s:s, s:o?}", "seed", (json_int_t)run->identity.seed,
+                                    "kind", scenario->kinds[i]->name, "course",
+                                    COURSES[comeback.course], "recovery_ns",
+                                    comeback.course == COURSE_COMES_BACK ? json_integer(comeback.ns)
+                                                                         : NULL));
+            }
+        }
+    }
+    return list;
+}
+
 json_t *check_case_json(const Check *check, size_t index)
 {
+    static const char *const ANSWER_KEYS[] = {"passed",    "no_goal", "failed",
+                                              "undecided", "unknown", "invalid"};
     const Run *runs = check_case_runs(check, index);
     json_t *verified = json_array();
     json_t *missed = json_array();
@@ -213,18 +239,23 @@ json_t *check_case_json(const Check *check, size_t index)
                                                   run->folder, "findings", run->findings));
         }
     }
-    const Change *change = against_change(check, index);
-    json_t *against =
-        change ? json_pack("{s:s, s:O, s:O, s:O, s:o}", "scenario", check->old->input.path,
-                           "regressions", change->regressions, "missed_in_both",
-                           change->missed_in_both, "remarks", change->remarks, "requests",
-                           figures_json(check->old, change->old_index, false))
-               : NULL;
-    return json_pack("{s:s, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o, s:o*}", "scenario",
-                     check->input.path, "case", runs->identity.case_name, "seeds",
+    CaseResult result = check_case_result(check, index);
+    const Regression *change = result.change;
+    json_t *against = NULL;
+    if (change) {
+        size_t old_index = (size_t)(change->old.runs - check->old->runs) / check->seeds;
+        against = json_pack("{s:s, s:I, s:o, s:o, s:o, s:o}", "scenario", check->old->input.path,
+                            "seeds", (json_int_t)change->seeds, "regressions",
+                            against_regressions(change), "missed_in_both",
+                            against_missed_in_both(change), "remarks", against_remarks(change),
+                            "requests", figures_json(check->old, old_index, false));
+    }
+    return json_pack("{s:s, s:s, s:o, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o, s:o*}",
+                     "scenario", check->input.path, "answer", ANSWER_KEYS[result.answer], "longer",
+                     longer_json(check, index), "case", runs->identity.case_name, "seeds",
                      (json_int_t)check->seeds, "held",
                      (json_int_t)judgement_held(runs, check->seeds), "verified", verified,
-                     "exit_code", check_case_exit_code(check, index), "missed", missed, "kept",
-                     kept, "requests", figures_json(check, index, false), "difference",
+                     "exit_code", check_case_result(check, index).exit_code, "missed", missed,
+                     "kept", kept, "requests", figures_json(check, index, false), "difference",
                      figures_json(check, index, true), "against", against);
 }

@@ -303,9 +303,61 @@ bool claim_declares(const Scenario *scenario, const char *fault)
     return false;
 }
 
-bool claim_expects_anything(const Scenario *scenario)
+int64_t claim_leaked(const Tally *tally)
 {
-    return json_object_size(json_object_get(scenario->json, "expect")) > 0;
+    int64_t leaked = 0;
+    for (size_t i = 0; i < tally->scenario->resource_count; i++) {
+        const ResourceSpec *spec = &tally->scenario->resources[i];
+        if (spec->type->leaked) {
+            leaked +=
+                spec->type->leaked(spec, &tally->resources[i], tally->status == STATUS_QUIESCENT);
+        }
+    }
+    return leaked;
+}
+
+/* In the figure's own unit, or NAN if the goal has no such bound. */
+static double bound_of(const char *path, json_t *wanted, const char *side)
+{
+    json_t *bound = json_is_object(wanted) ? json_object_get(wanted, side) : wanted;
+    bool is_an_amount =
+        json_is_number(bound) || (json_is_string(bound) && figure_is_duration(path));
+    return is_an_amount ? (double)amount_of(bound, false) : NAN;
+}
+
+Sides claim_sides(const char *path, json_t *wanted)
+{
+    double highest = figure_is_share(path) ? 1 : (double)ENDLESS;
+    return (Sides){bound_of(path, wanted, "max") < highest, bound_of(path, wanted, "min") > 0};
+}
+
+double claim_excess(const char *path, json_t *wanted, double figure)
+{
+    return fmax(
+        0, fmax(figure - bound_of(path, wanted, "max"), bound_of(path, wanted, "min") - figure));
+}
+
+static bool could_fail(const char *path, json_t *wanted)
+{
+    if (json_is_array(wanted)) {
+        return json_array_size(wanted) > 0;
+    }
+    Sides sides = claim_sides(path, wanted);
+    bool is_a_word = json_is_string(wanted) && !figure_is_duration(path);
+    return sides.from_above || sides.from_below || is_a_word || json_is_null(wanted) ||
+           strstr(path, ".recovery_ns");
+}
+
+bool claim_has_a_goal(const Scenario *scenario, const Kind *kind)
+{
+    const char *path;
+    json_t *wanted;
+    json_object_foreach (claim_goals(scenario), path, wanted) {
+        if (could_fail(path, wanted) && (!kind || figure_path_read(scenario, path).kind == kind)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool claim_expects_warnings(const Scenario *scenario)

@@ -26,7 +26,28 @@ double claim_distance(json_t *expect, json_t *summary);
 /* The name of a fault that the tally hints at, or NULL. */
 const char *claim_hinted_fault(const Tally *tally);
 
+/* How many permits were not given back. */
+int64_t claim_leaked(const Tally *tally);
+
 /* Whether `expect` declares that fault, or with NULL any. */
 bool claim_declares(const Scenario *scenario, const char *fault);
-bool claim_expects_anything(const Scenario *scenario);
+
+static inline json_t *claim_goals(const Scenario *scenario)
+{
+    return json_object_get(scenario->json, "expect");
+}
+
+/* Which way a goal could be missed. One that nothing could miss has neither. */
+typedef struct {
+    bool from_above, from_below;
+} Sides;
+
+Sides claim_sides(const char *path, json_t *wanted);
+
+/* Whether it has a goal that could fail; with a kind, one on that kind's figures. */
+bool claim_has_a_goal(const Scenario *scenario, const Kind *kind);
+
+/* How far a figure lies outside a goal's bounds. */
+double claim_excess(const char *path, json_t *wanted, double figure);
+
 bool claim_expects_warnings(const Scenario *scenario);

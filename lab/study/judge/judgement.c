@@ -1,13 +1,9 @@
 #include "study/judge/judgement.h"
 
 #include "study/figure.h"
+#include "study/judge/chance.h"
 #include "study/runs.h"
 #include "support/fatal.h"
-
-static bool any_run(const Run *run)
-{
-    return run != NULL;
-}
 
 static bool misses(const Run *run)
 {
@@ -16,7 +12,7 @@ static bool misses(const Run *run)
 
 void judgement_verify_all(Run *runs, size_t count, int64_t jobs)
 {
-    runs_verify(runs, count, jobs, any_run);
+    runs_verify(runs, count, jobs, run_is_any);
 }
 
 void judgement_settle(Run *runs, size_t count, int64_t jobs)

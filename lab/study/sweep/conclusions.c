@@ -182,7 +182,8 @@ static void print_what_passes(const Sweep *sweep, FILE *stream)
     free(ranking);
     if (passing == 0) {
         PointResult point = sweep_point(sweep, best);
-        fprintf(stream, "No setting passes in every seed%s: even at the nearest, %s.\n", label,
+        fprintf(stream, "No setting %s in every seed%s: even at the nearest, %s.\n",
+                sweep_has_expectations(sweep) ? "passes" : "is free of trouble", label,
                 run_reason(judgement_telling_run(point.runs, point.count)));
     } else if (sweep->axis_count == 0) {
         fprintf(stream, "Every seed %s%s.\n", goal, label);
@@ -310,7 +311,10 @@ void sweep_print_report(const Sweep *sweep, FILE *stream)
     json_decref(rows);
     fputc('\n', stream);
     if (sweep_has_expectations(sweep)) {
-        fputs("Best first. A figure with one bound is that of the worst seed.\n", stream);
+        fprintf(
+            stream,
+            "%sA figure with one bound is that of the worst seed.\nOnly find and tune try whether a setting keeps up under a longer load.\n",
+            sweep->axis_count > 1 ? "Best first. " : "");
     } else if (sweep->seeds > 1) {
         fputs(
             "Over the seeds: median (least to most); seen/run [exact 95% interval of its chance].\n",

@@ -67,8 +67,9 @@ char *csv_format_row(const Sweep *sweep, const Run *run, json_t *summary)
         }
     }
     bool passes = run_is_sound(run);
-    fprintf(row, ",%s,", passes ? "true" : "false");
-    sheet_put_text(row, passes ? "" : run_reason(run));
+    json_t *passed = sheet_passed(run, passes);
+    fprintf(row, ",%s,", json_is_null(passed) ? "" : passes ? "true" : "false");
+    sheet_put_text(row, sheet_reason(run, passes));
     return text_buffer_close(&buffer);
 }
 

@@ -33,6 +33,20 @@ static json_t *group_of(const Sweep *sweep, size_t point)
     return group;
 }
 
+static const char *state_of(const Sweep *sweep, const PointResult *point)
+{
+    if (point->sound + runs_count(point->runs, point->count, run_is_inconclusive) < point->count) {
+        return "fails";
+    }
+    if (point->sound < point->count) {
+        return "undecided";
+    }
+    if (!sweep_has_expectations(sweep)) {
+        return "unjudged";
+    }
+    return point->count < sweep->seeds ? "unproven" : "passes";
+}
+
 static json_t *point_page(const Sweep *sweep, size_t index, const PointResult *point)
 {
     json_t *at = json_array();
@@ -40,15 +54,7 @@ static json_t *point_page(const Sweep *sweep, size_t index, const PointResult *p
         json_array_append_new(at, json_integer((json_int_t)axis_position(&sweep->axes[i], index)));
     }
     char *label = axis_text(&sweep->axes[sweep->axis_count - 1], index);
-    size_t undecided = 0;
-    for (size_t i = 0; i < point->count; i++) {
-        undecided += point->runs[i].claim.undecided && !point->runs[i].claim.miss &&
-                     !point->runs[i].is_overloaded;
-    }
-    const char *state = point->sound + undecided < point->count ? "fails"
-                        : point->sound < point->count           ? "undecided"
-                        : point->count < sweep->seeds           ? "unproven"
-                                                                : "passes";
+    const char *state = state_of(sweep, point);
     json_t *page = json_pack("{s:o, s:s, s:o, s:o, s:s}", "group", group_of(sweep, index), "label",
                              label, "figures", figures_of(sweep, point), "at", at, "state", state);
     free(label);

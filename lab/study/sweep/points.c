@@ -36,7 +36,7 @@ PointResult sweep_point(const Sweep *sweep, size_t point)
 
 bool sweep_has_expectations(const Sweep *sweep)
 {
-    return claim_expects_anything(sweep->points[0]);
+    return claim_has_a_goal(sweep->points[0], NULL);
 }
 
 Spread point_spread(const PointResult *point, size_t figure)
@@ -261,9 +261,10 @@ json_t *sweep_table(const Sweep *sweep)
     json_t *rows = json_pack("[o]", make_head(sweep));
     size_t *ranking = sweep_ranking(sweep);
     for (size_t i = 0; i < sweep->point_count; i++) {
-        PointResult point = sweep_point(sweep, ranking[i]);
+        size_t index = sweep->axis_count > 1 ? ranking[i] : i;
+        PointResult point = sweep_point(sweep, index);
         if (point.count > 0) {
-            json_array_append_new(rows, make_row(sweep, ranking[i], &point));
+            json_array_append_new(rows, make_row(sweep, index, &point));
         }
     }
     free(ranking);

@@ -36,9 +36,12 @@ void tune_write_html(Tune *tune)
         if (run) {
             const char *passes =
                 run->has_outage ? "passes, with an OUTAGE that its goals allow" : "passes";
-            json_array_append_new(page.cases,
-                                  page_case(run->identity.case_name,
-                                            run_is_sound(run) ? passes : run_reason(run), run));
+            Tone tone = run->has_outage ? TONE_DOUBTFUL : TONE_GOOD;
+            json_array_append_new(
+                page.cases,
+                run_is_sound(run)
+                    ? page_case(run->identity.case_name, passes, tone, run)
+                    : page_case(run->identity.case_name, run_reason(run), TONE_BAD, run));
         }
     }
     json_t *points = json_array();

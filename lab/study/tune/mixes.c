@@ -14,6 +14,7 @@
 
 enum {
     MOST_SEEDS_OF_TUNE = 1000,
+    FIRST_LONGER_SEEDS = 2,
     /* The default budget, in runs of each case. */
     SMALL_GRID = 64,
     FEWEST_TRIALS = 60,
@@ -110,7 +111,7 @@ static void check_goals(const Tune *tune, const Mix *mix)
     bool expects = false;
     for (size_t i = 0; i < trials_case_count(&tune->trials); i++) {
         const Scenario *scenario = mix->candidate.cases[i];
-        expects |= claim_expects_anything(scenario);
+        expects |= json_object_size(claim_goals(scenario)) > 0;
         json_t *outline = summary_outline(scenario);
         if (tune->objective && !tune->objective_axis &&
             !json_is_number(outline_find(outline, tune->objective, &(Problem){0}))) {
@@ -172,6 +173,7 @@ void tune_init(Tune *tune, const Options *options)
                 json_array_size(options->cases) ? json_incref(options->cases) : NULL);
     tune->trials.batch = (Batch){options->jobs, false, measure, tune,
                                  .keeps_summaries = options->csv || options->series};
+    trials_hold_errors(&tune->trials, options->minimized);
     check_goals(tune, first_good_mix(tune));
     set_budget(tune);
     runs_check_oracle();
@@ -305,21 +307,49 @@ bool tune_passes(Tune *tune, Mix *mix, size_t seeds)
     return !mix->has_failed;
 }
 
+bool tune_keeps_up(Tune *tune, Mix *mix)
+{
+    if (tune_passes(tune, mix, tune->seeds)) {
+        size_t few = (size_t)smaller(FIRST_LONGER_SEEDS, (int64_t)tune->seeds);
+        mix->has_failed = !candidate_keeps_up(&tune->trials, &mix->candidate, few) ||
+                          !candidate_keeps_up(&tune->trials, &mix->candidate, tune->seeds);
+        if (mix->has_failed) {
+            mix->distance = DISTANCE_OF_THE_UNSOUND;
+        }
+    }
+    return !mix->has_failed;
+}
+
+/* Runs the mix's settings on the seeds of that proof, until one fails. */
+static bool passes_proof(Tune *tune, Mix *mix, size_t proof)
+{
+    Candidate *unseen = &mix->unseen;
+    candidate_finish(&tune->trials, unseen);
+    *unseen = (Candidate){json_incref(mix->candidate.settings), .first_seed = proof * tune->seeds};
+    for (size_t done = 0; done < tune->seeds;) {
+        done = next_step(done ? done : 1, tune->seeds);
+        candidates_run(&tune->trials, &unseen, 1, done);
+        if (runs_find_not(unseen->runs, unseen->run_count, run_is_sound)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool tune_prove(Tune *tune, Mix *mix)
 {
     if (!tune_passes(tune, mix, tune->seeds) || mix->is_proven) {
         return !mix->has_failed;
     }
-    Candidate *unseen = &mix->unseen;
-    *unseen = (Candidate){json_incref(mix->candidate.settings),
-                          .first_seed = ++tune->proofs * tune->seeds};
-    for (size_t done = 0; done < tune->seeds && !mix->has_failed;) {
-        done = next_step(done ? done : 1, tune->seeds);
-        candidates_run(&tune->trials, &unseen, 1, done);
-        mix->has_failed = runs_find_not(unseen->runs, unseen->run_count, run_is_sound) != NULL;
+    /* The seeds of the first proof are among those that `check` takes, so every winner needs them.
+     */
+    bool passes = tune->proofs == 0 || passes_proof(tune, mix, 1);
+    if (passes && passes_proof(tune, mix, ++tune->proofs)) {
+        mix->is_proven = tune_keeps_up(tune, mix);
+    } else {
+        mix->has_failed = true;
+        mix->distance = 1e-3;
     }
-    mix->is_proven = !mix->has_failed;
-    mix->distance = mix->has_failed ? 1e-3 : mix->distance;
     return mix->is_proven;
 }
 

@@ -2,6 +2,8 @@
 #include "study/tune/tune.h"
 
 #include "study/figure.h"
+#include "study/judge/chance.h"
+#include "study/judge/refusals.h"
 #include "support/terminal.h"
 
 #include <inttypes.h>
@@ -36,8 +38,7 @@ static bool is_best_of_all(const Tune *tune)
     for (size_t i = 0; i < tune->tried_count; i++) {
         const Mix *mix = tune->tried[i];
         bool is_known = tune->objective_axis || mix_seeds(tune, mix) == tune->seeds;
-        settled += mix->has_failed ||
-                   (is_known && mix->candidate.run_count && mix->cost >= tune->winner->cost);
+        settled += mix->has_failed || (is_known && mix->cost >= tune->winner->cost);
     }
     return (double)settled == tune->grid_size;
 }
@@ -57,12 +58,15 @@ static void print_standing(const Tune *tune, FILE *stream)
     } else {
         fputs("They lay farthest from any that had failed,", stream);
     }
+    Label tried = text_count((int64_t)tune->tried_count);
     if (tune->objective && is_best_of_all(tune)) {
-        fprintf(stream, " of all %s settings that pass.\n", all.text);
+        fprintf(stream, " of any that pass; the grid has %s settings.\n", all.text);
+    } else if ((double)tune->tried_count == tune->grid_size) {
+        fprintf(stream, " among those that were seen to pass. All %s settings were tried%s.\n",
+                all.text, tune->objective ? ", but some on too few seeds to rule them out" : "");
     } else {
         fprintf(stream, " among those that were seen to pass. Of %s settings %s were tried%s.\n",
-                all.text, text_count((int64_t)tune->tried_count).text,
-                tune->objective ? ", so a better one may exist" : "");
+                all.text, tried.text, tune->objective ? ", so a better one may exist" : "");
     }
 }
 
@@ -130,7 +134,11 @@ static void print_runners_up(Tune *tune, FILE *stream)
     size_t told = 0;
     for (Mix **at = ranking; *at && !(*at)->has_failed && told < MOST_RUNNERS_UP; at++) {
         if (*at != tune->winner && mix_seeds(tune, *at) == tune->seeds) {
-            fputs(told++ ? "" : "\nThe next few, which passed the search's own seeds:\n", stream);
+            fputs(
+                told++
+                    ? ""
+                    : "\nThe next few, which passed the search's own seeds but were not proven:\n",
+                stream);
             put_flags(tune, *at, stream);
             fputc('\n', stream);
         }
@@ -174,7 +182,9 @@ void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_t
     fputc('\n', stream);
     if (tune->winner) {
         print_standing(tune, stream);
+        fprintf(stream, "%s\n", candidate_keeps_up_text(&tune->winner->candidate));
     }
+    terminal_put_lines(stream, "", refusals_text(tune->trials.added_goals));
     if (tune->winner && with_table) {
         fputc('\n', stream);
         json_t *rows = tune_table(tune);
@@ -196,12 +206,7 @@ static void print_run(const Run *run, FILE *stream)
         terminal_put_argument(stream, run->folder);
     }
     fputc('\n', stream);
-    json_t *lines = run_finding_lines(run);
-    for (size_t i = 0; i < json_array_size(lines); i++) {
-        text_put_safely(json_string_value(json_array_get(lines, i)), stream);
-        fputc('\n', stream);
-    }
-    json_decref(lines);
+    terminal_put_lines(stream, "", run_finding_lines(run));
 }
 
 void tune_print_evidence(Tune *tune, FILE *stream)
@@ -217,7 +222,8 @@ void tune_print_evidence(Tune *tune, FILE *stream)
 
 void tune_print_method(const Tune *tune, FILE *stream)
 {
-    fprintf(stream, "\nIt took %s runs.%s\n", text_count((int64_t)tune->trials.run_count).text,
+    fprintf(stream, "\nIt took %s runs, besides the longer ones.%s\n",
+            text_count((int64_t)tune->trials.run_count).text,
             tune->winner ? " Of each band, only the two ends ran on all the seeds." : "");
     if (tune->winner) {
         fprintf(

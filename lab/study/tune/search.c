@@ -2,6 +2,8 @@
 #include "study/tune/tune.h"
 
 #include "evidence/capture.h"
+#include "study/judge/comeback.h"
+#include "study/scenario_file.h"
 #include "support/fatal.h"
 
 #include <math.h>
@@ -166,7 +168,7 @@ static size_t find_edge(Tune *tune, size_t axis, int64_t direction, bool *is_edg
         if (!tune_affords(tune, seeds_lacking(tune, mix, seeds))) {
             break;
         }
-        if (tune_passes(tune, mix, seeds)) {
+        if (is_found ? tune_keeps_up(tune, mix) : tune_passes(tune, mix, seeds)) {
             passing = step;
             proven = is_found ? step : proven;
         } else {
@@ -184,6 +186,17 @@ static void find_bands(Tune *tune)
         Span *band = &tune->bands[axis];
         band->low = find_edge(tune, axis, -1, &band->is_low_edge);
         band->high = find_edge(tune, axis, 1, &band->is_high_edge);
+    }
+}
+
+/* One seed says little of a figure. Where all were tried, all that pass get all their seeds. */
+static void finish_the_grid(Tune *tune)
+{
+    for (size_t i = 0; i < tune->tried_count; i++) {
+        Mix *mix = tune->tried[i];
+        if (tune_affords(tune, seeds_lacking(tune, mix, tune->seeds) + 2 * tune->seeds)) {
+            tune_passes(tune, mix, tune->seeds);
+        }
     }
 }
 
@@ -210,6 +223,10 @@ void tune_search(Tune *tune)
         if (tune->trials.run_count == before) {
             break;
         }
+    }
+    if (tune->objective && !tune->objective_axis && (double)tune->tried_count == tune->grid_size) {
+        finish_the_grid(tune);
+        tune->winner = best_after(tune, proof);
     }
     /* A band may lead to something better. */
     for (Mix *banded = NULL; tune->winner != banded;) {
@@ -239,11 +256,15 @@ static Run *telling_run(const Candidate *candidate, size_t cases, size_t index)
 
 bool tune_verify(Tune *tune)
 {
+    scenario_file_take_folders(tune->options, ".tune");
     Mix **ranking = tune_ranking(tune);
     Mix *mix = tune->winner ? tune->winner : ranking[0];
     free(ranking);
-    Candidate *candidate = !tune->winner && mix->unseen.run_count ? &mix->unseen : &mix->candidate;
-    INVARIANT(candidate_load(&tune->trials, candidate, &(Problem){0}));
+    Candidate *candidate = runs_find_not(mix->unseen.runs, mix->unseen.run_count, run_is_sound)
+                               ? &mix->unseen
+                               : &mix->candidate;
+    bool is_loaded = candidate_load(&tune->trials, candidate, &(Problem){0});
+    INVARIANT(is_loaded);
     size_t cases = trials_case_count(&tune->trials);
     Run **runs = memory_allocate(cases, sizeof(Run *));
     size_t count = 0;
@@ -259,6 +280,8 @@ bool tune_verify(Tune *tune)
     }
     runs_keep_and_verify(runs, count, tune->folder, tune->options->jobs);
     free(runs);
+    comebacks_follow(candidate->runs, candidate->run_count, tune->options->jobs,
+                     run_warns_of_metastable);
     tune->has_seen_a_fault |=
         runs_count(candidate->runs, candidate->run_count, run_shows_fault) > 0;
     if (tune->winner) {

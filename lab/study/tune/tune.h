@@ -79,7 +79,10 @@ void tune_run(Tune *tune, Mix *const *mixes, size_t count, size_t seeds);
 /* Whether it passes so many. It stops at the first few that it fails. */
 bool tune_passes(Tune *tune, Mix *mix, size_t seeds);
 
-/* Whether it passes all its seeds, and as many new ones. */
+/* Whether it passes all its seeds, and keeps up on them. */
+bool tune_keeps_up(Tune *tune, Mix *mix);
+
+/* Whether it passes all its seeds, keeps up, and passes as many new seeds. */
 bool tune_prove(Tune *tune, Mix *mix);
 
 /* Whether the budget has room for so many more seeds of one setting. */

@@ -113,7 +113,9 @@ def _exit_code(result: Result) -> int:
 
 def _check_output(output: str, inputs: list[str]) -> None:
     if is_precious(output, inputs):
-        raise Refusal(f"{output} is evidence, a scenario or some other sort of file; choose another name")
+        raise Refusal(
+            f"{output} is evidence, a scenario or some other sort of file; choose another name"
+        )
 
 
 def _suffix(output: str, *known: str) -> str:

@@ -13,6 +13,7 @@ _SETTINGS = {
     "passes": "●",
     "mixed": "◐",
     "unproven": "○",
+    "unjudged": "·",
     "fails": "✕",
     "undecided": "?",
     "untried": "",
@@ -22,6 +23,7 @@ _SETTINGS_IN_WORDS = {
     "passes": "passes every seed",
     "mixed": "holds settings that pass, and others that fail",
     "unproven": "passed the few seeds that it ran",
+    "unjudged": "ran, with no goal to meet",
     "fails": "fails",
     "undecided": "undecided, which is no pass",
     "untried": "not tried",
@@ -79,6 +81,8 @@ def _state_of(states: set[str]) -> str:
 def of_settings(axes: list[Json], points: list[Json]) -> list[Grid]:
     """One for each two axes. A point has its place `at` and its `state`."""
     pairs = list(combinations(range(len(axes)), 2)) or [(0, 0)] * len(axes)
+    has_goals = not any(point["state"] == "unjudged" for point in points)
+    title = "Which settings pass" if has_goals else "Which settings ran"
     grids = []
     for one, other in pairs[:_MOST_GRIDS]:
         (height, rows), (width, columns) = (_bins(axes[each]["values"]) for each in (one, other))
@@ -94,7 +98,7 @@ def of_settings(axes: list[Json], points: list[Json]) -> list[Grid]:
         )
         grids.append(
             Grid(
-                f"Which settings pass, by {' and '.join(names)}",
+                f"{title}, by {' and '.join(names)}",
                 " ↓ ".join(names) + " →",
                 columns,
                 [

@@ -104,6 +104,7 @@ class Entry:
     run: Run | None = None
     # A study's verdict, in place of the figures of a run.
     word: str = ""
+    tone: str = ""
 
 
 @dataclass

@@ -29,7 +29,11 @@ def _experiment(study: Json, allowance: int) -> Experiment:
     name = study["title"] or "scenario"
     entries = [
         Entry(
-            key := f"{name}/{case['name']}", case["name"], _kept(case, key, allowance), case["word"]
+            key := f"{name}/{case['name']}",
+            case["name"],
+            _kept(case, key, allowance),
+            case["word"],
+            case["tone"],
         )
         for case in study["cases"]
     ]

@@ -1,0 +1,138 @@
+#include "study/judge/keeping_up.h"
+
+#include "study/figure.h"
+#include "study/judge/chance.h"
+#include "study/judge/experiment.h"
+#include "study/runs.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const double ONE_POINT = 0.01;
+static const double BEYOND_CHANCE = 0.01;
+
+#define IF_LONGER "it does not keep up: under a load ten times as long"
+
+static void take_figures(Served *by_kind, Observation seen)
+{
+    const Scenario *scenario = seen.tally->scenario;
+    for (size_t i = 0; i < scenario->kind_count; i++) {
+        json_t *requests = requests_of_kind(seen.summary, scenario->kinds[i]);
+        double counted = figure_at(requests, "offered") - figure_at(requests, "pending");
+        by_kind[i] = (Served){counted, counted - figure_at(requests, "good"),
+                              figure_at(requests, "response_ns.mean")};
+    }
+}
+
+static void falls_behind(Run *run, json_t *reason)
+{
+    run->longer.pace = PACE_FALLS_BEHIND;
+    run->longer.reason = reason;
+}
+
+static void run_longer_twin(Run *run, const Batch *unused)
+{
+    (void)unused;
+    size_t kinds = run->identity.scenario->kind_count;
+    LongerTwin *longer = &run->longer;
+    *longer = (LongerTwin){PACE_KEEPS_UP, memory_allocate(2 * kinds, sizeof(Served))};
+    Experiment twin;
+    experiment_init(&twin, &run->identity, run->load_end_ns);
+    experiment_make_twin(&twin);
+    Observation seen = experiment_run(&twin);
+    take_figures(longer->served, seen);
+    longer->is_longer =
+        figure_at(seen.summary, "backlog_growth") == 0 && experiment_lengthen(&twin, TIMES_AS_LONG);
+    if (longer->is_longer) {
+        observation_finish(seen);
+        seen = experiment_run(&twin);
+    }
+    take_figures(longer->served + kinds, seen);
+    const char *lead = longer->is_longer ? IF_LONGER : "it does not keep up: even with no fault";
+    if (figure_at(seen.summary, "backlog_growth") > 0) {
+        falls_behind(run, json_sprintf("%s its backlog keeps growing", lead));
+    } else if (seen.tally->status == STATUS_STUCK) {
+        falls_behind(run, json_sprintf("%s it gets stuck", lead));
+    } else if (seen.tally->status == STATUS_WATCHDOG) {
+        longer->pace = PACE_UNKNOWN;
+        longer->reason =
+            json_sprintf("limits.%s stopped the longer run that would tell whether it keeps up",
+                         seen.tally->limit);
+    }
+    observation_finish(seen);
+    experiment_finish(&twin);
+}
+
+static bool is_a_rise(Differences rises, double least, bool is_final)
+{
+    return rises.mean > least &&
+           (differences_chance(rises) < BEYOND_CHANCE || (is_final && rises.least > least));
+}
+
+/* Of one kind in one case, over the seeds. */
+static json_t *describe_decline(const Run *first, const Run *end, size_t cases, const Kind *kind,
+                                bool is_final)
+{
+    Served sums[2] = {{0}};
+    Differences bad = {0};
+    Differences slower = {0};
+    for (const Run *run = first; run < end; run += cases) {
+        Served twin = run->longer.served[kind->index];
+        Served longer = run->longer.served[run->identity.scenario->kind_count + kind->index];
+        if (twin.requests > 0 && longer.requests > 0) {
+            differences_add(&bad, longer.bad / longer.requests - twin.bad / twin.requests);
+            differences_add(&slower, log1p(longer.mean_ns) - log1p(twin.mean_ns));
+            sums[0] = (Served){sums[0].requests + twin.requests, sums[0].bad + twin.bad,
+                               sums[0].mean_ns + twin.mean_ns};
+            sums[1] = (Served){sums[1].requests + longer.requests, sums[1].bad + longer.bad,
+                               sums[1].mean_ns + longer.mean_ns};
+        }
+    }
+    double share = sums[1].bad / sums[1].requests;
+    /* A few requests may all be good by luck, in every seed. */
+    if (is_a_rise(bad, ONE_POINT, is_final) &&
+        binomial_tail((size_t)sums[0].bad, (size_t)sums[0].requests, share) < BEYOND_CHANCE) {
+        return json_sprintf(IF_LONGER " %s of \"%s\" are bad, against %s",
+                            figure_text(share, SHOW_SHARE).text, kind->name,
+                            figure_text(sums[0].bad / sums[0].requests, SHOW_SHARE).text);
+    }
+    if (is_a_rise(slower, log(2), is_final)) {
+        return json_sprintf(IF_LONGER " \"%s\" takes %s on average, against %s", kind->name,
+                            figure_text(sums[1].mean_ns / slower.count, SHOW_DURATION).text,
+                            figure_text(sums[0].mean_ns / slower.count, SHOW_DURATION).text);
+    }
+    return NULL;
+}
+
+static bool keeps_up(const Run *run)
+{
+    return run->longer.pace == PACE_KEEPS_UP;
+}
+
+bool runs_keep_up(Run *runs, size_t count, size_t cases, int64_t jobs, bool is_final)
+{
+    Run **due = memory_allocate(count, sizeof(Run *));
+    size_t due_count = 0;
+    for (Run *run = runs; run < runs + count; run++) {
+        if (run->longer.pace == PACE_UNTRIED) {
+            due[due_count++] = run;
+        }
+    }
+    runs_each(due, due_count, (Batch){jobs, .doing = "a longer load: "}, run_longer_twin);
+    free(due);
+    if (runs_find_not(runs, count, keeps_up)) {
+        return false;
+    }
+    for (Run *first = runs; first < runs + cases; first++) {
+        const Scenario *scenario = first->identity.scenario;
+        for (size_t i = 0; i < scenario->kind_count; i++) {
+            json_t *reason =
+                describe_decline(first, runs + count, cases, scenario->kinds[i], is_final);
+            if (reason) {
+                falls_behind(first, reason);
+                return false;
+            }
+        }
+    }
+    return true;
+}
