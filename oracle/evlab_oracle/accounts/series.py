@@ -50,6 +50,11 @@ class Series:
         is_burst = self.times[half[-1]] - self.times[half[0]] < SECOND // 2
         return rise if is_spread and is_clear and not is_burst else 0
 
+    def persists(self, from_ns: int) -> bool:
+        """Whether it is above 0 in the last quarter of the points since then, and not falling."""
+        values = self.values[bisect_left(self.times, from_ns) :]
+        return any(values[3 * len(values) // 4 :]) and not self.is_falling(from_ns)
+
     def is_falling(self, from_ns: int) -> bool:
         """Whether the last quarter of the points since then lies below the second or the third."""
         values = self.values[bisect_left(self.times, from_ns) :]

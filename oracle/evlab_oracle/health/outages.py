@@ -133,7 +133,7 @@ def _is_metastable(accounts: Accounts, run: Served) -> bool:
         ended_at + _SLOTS_AFTER_THE_FAULTS * slots_of(accounts, last.kind).ns <= last.until_ns
         and _kept_up_until(accounts, last, began_at)
         and not any(began_at <= e.start < last.until_ns for e in backlog.staying_injections())
-        and not backlog.series.is_falling(ended_at)
+        and backlog.series.persists(ended_at)
     )
 
 
