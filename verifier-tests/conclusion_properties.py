@@ -3,6 +3,7 @@
 python3 verifier-tests/conclusion_properties.py N [FIRST]    # N seeds, from FIRST or 0
 """
 
+import copy
 import json
 import random
 import sys
@@ -14,8 +15,8 @@ import which_build  # noqa: F401
 # isort: split
 
 from evlab_oracle.verify import verify
-from harness import Lab, scenario
-from typical_services import duration, harmful_injection, typical_service
+from harness import SECOND, Lab
+from typical_services import harmful_injection, typical_service
 
 GOALS = {"requests.get.error_rate": {"max": 0.02}, "requests.get.good_share": {"min": 0.95}}
 
@@ -24,10 +25,6 @@ def result_of(lab, content):
     result = verify(str(lab.capture(content)))
     assert result.verdict == "valid", result.violations
     return result
-
-
-def warnings_of(result):
-    return {each.name for each in result.findings}
 
 
 def a_pass_at_a_horizon_lasts(lab, rng):
@@ -43,73 +40,106 @@ def a_pass_at_a_horizon_lasts(lab, rng):
     return True
 
 
-def a_steady_service_gets_no_new_outage(lab, rng):
-    tail = {"lognormal": {"p50": "10ms", "p99": rng.choice(["200ms", "2s", "10s"])}}
-    steps = rng.choice([[{"sleep": tail}], [{"sleep": duration(rng, 20)}, {"fail": 0.02}]])
-    rate = rng.choice([0.5, 2, 5, 10, 50])
-    seconds = min(rng.choice([20, 300, 4000]), int(20_000 / rate))
-    content = scenario({"a": steps}, [{"task": "a", "rate": rate}], until=f"{seconds}s")
-    content["seed"] = rng.randrange(10**6)
-    summary = lab.summary(content)
-    new = summary["requests"]["a"]
-    assert summary["backlog_growth"] == 0
-    if new["down_ns"] or new["unanswered"]:
-        log = (lab.capture(content) / "events.jsonl").read_text()
-        older = lab.write(log.replace('"format":3', '"format":2', 1), "older.jsonl")
-        old = verify(str(older)).summary["requests"]["a"]
-        assert (new["down_ns"], new["unanswered"]) == (old["down_ns"], old["unanswered"])
+def study(lab, command, content, *options, seeds=2):
+    path = lab.write(content)
+    done = lab.evlab(command, path, "--json", "--no-verify", "--jobs=1", "--seeds", seeds, *options)
+    assert done.returncode in (0, 3, 4), done.stderr
+    return done.returncode, json.loads(done.stdout)
+
+
+def lengthened(content, times):
+    load = [each | {"until": f"{times * int(each['until'][:-1])}s"} for each in content["load"]]
+    return content | {"load": load}
+
+
+def a_harmless_injection_changes_no_answer(lab, rng):
+    content = typical_service(rng, 40) | {"params": {"x": 1}}
+    content["tasks"]["idle"] = [{"sleep": "1ms"}]
+    content["inject"] = [{"load": "$x"}]
+    for start in rng.sample([5, 22], rng.choice([0, 1, 1, 1, 2])):
+        content["inject"].append(harmful_injection(rng, content, start, start + rng.randint(2, 8)))
+    bound = {"max": f"{rng.choice([0, 2, 5, 10, 20])}s"}
+    content["expect"] = {"requests.get.recovery_ns": bound, "backlog_growth": 0}
+    start = rng.randint(0, 35)
+    until = rng.choice([f"{rng.randint(start + 1, 41)}s"] * 4 + ["forever"])
+    harmless = {"task": "idle", "slow": 9, "start": f"{start}s", "until": until}
+    both = content, content | {"inject": [*content["inject"], harmless]}
+    load = f"x={rng.choice([1, 1, 1, 3])}"
+    plain, beside = (study(lab, "check", each, "--set", load) for each in both)
+    assert plain[0] == beside[0], "the verdict"
+    if rng.random() < 0.2:
+        found = [study(lab, "find", each, "--max", "x=1..3")[1]["answer"] for each in both]
+        assert found[0] == found[1], "the recommendation"
+    return plain[1]["requests"]["get"]["down_ns"]["max"] > 0
+
+
+def what_find_recommends_passes_and_keeps_up(lab, rng):
+    content = typical_service(rng, 8) | {"params": {"x": 1}, "inject": [{"load": "$x"}]}
+    timed = {"requests.get.response_ns.p99": {"max": content["objectives"]["get"]["within"]}}
+    content["expect"] = rng.choice([GOALS, timed, {"requests.get.error_rate": {"max": 0.02}}])
+    answer = study(lab, "find", content, "--max", "x=1..6", seeds=3)[1]["answer"]
+    if answer is None:
+        return False
+    content["params"]["x"] = answer
+    code, short = study(lab, "check", content, seeds=3)
+    assert code == 0, "check"
+    longer = lengthened(content, 10) | {"expect": {"backlog_growth": 0}}
+    code, long = study(lab, "check", longer, seeds=3)
+    assert code == 0, "the longer load"
+    before, after = (each["requests"]["get"]["good_share"] for each in (short, long))
+    assert after["max"] >= before["min"] - 0.05, "the good share"
     return True
 
 
-def a_harmless_injection_changes_no_verdict(lab, rng):
-    content = typical_service(rng, 40)
-    content["tasks"]["idle"] = [{"sleep": "1ms"}]
-    content["inject"] = [harmful_injection(rng, content, 10, rng.randint(12, 20))]
-    effect = rng.choice([{"task": "query", "slow": 1}, {"task": "idle", "slow": 9}])
-    harmless = effect | {"until": rng.choice(["5s", "15s", "25s", "35s", "40s", "forever"])}
-    plain = lab.summary(content)["requests"]
-    assert lab.summary(content | {"inject": [*content["inject"], harmless]})["requests"] == plain
-    return plain["get"]["down_ns"] > 0
-
-
-def a_longer_load_keeps_it_metastable(lab, rng):
-    content = typical_service(rng, rng.choice([30, 45, 60]))
+def what_lasts_lasts_and_what_comes_back_does(lab, rng):
+    content = typical_service(rng, rng.choice([20, 30]))
     content["inject"] = [harmful_injection(rng, content, 5, rng.randint(7, 15))]
-    figures = lab.summary(content)["requests"]
-    if all(each["recovery_ns"] is not None for each in figures.values()):
+    followed = study(lab, "check", content, seeds=1)[1]["longer"]
+    said = {each["kind"]: each["course"] for each in followed}
+    if not {"lasts", "comes_back"} & set(said.values()):
         return False
-    findings = [each for each in result_of(lab, content).findings if each.name == "metastable"]
-    longer = content | {"load": [each | {"until": "240s"} for each in content["load"]]}
-    later = lab.summary(longer)["requests"] if findings else {}
-    for finding in findings:
-        assert later[finding.message.split('"')[1]]["recovery_ns"] is None
-    return bool(findings)
+    later = lab.summary(lengthened(content, 30))["requests"]
+    for kind, course in said.items():
+        if course == "lasts":
+            assert later[kind]["recovery_ns"] is None, f"{kind} came back"
+        if course == "comes_back":
+            assert later[kind]["down_ns"] < 300 * SECOND, f"{kind} stayed down"
+    return True
 
 
-def what_find_recommends_passes(lab, rng):
-    content = typical_service(rng, 5) | {"params": {"x": 1}, "inject": [{"load": "$x"}]}
-    content["expect"] = rng.choice([GOALS, {"requests.get.error_rate": {"max": 0.02}}])
+def the_gate_passes_no_worse_and_nothing_else(lab, rng):
+    old = typical_service(rng, 10)
+    old["tasks"]["get"].append({"fail": 0.01})
     if rng.random() < 0.5:
-        content["until"] = "5s"
-    if rng.random() < 0.3:
-        content["resources"]["lock"] = {"type": "semaphore", "permits": 50}
-        leak = [{"weight": 60, "do": [{"release": "lock"}]}, {"do": []}]
-        content["tasks"]["home"] += [{"acquire": "lock"}, {"choose": leak}]
-    path, seeds = lab.write(content), ("--seeds", "2")
-    found = json.loads(lab.evlab("find", path, "--max", "x=1..6", "--json", *seeds).stdout)
-    if found["answer"] is None:
-        return False
-    done = lab.evlab("check", path, "--set", f"x={found['answer']}", "--verify", *seeds)
-    assert (done.returncode, "OVERLOADED" in done.stdout) == (0, False), done.stdout
+        old["inject"] = [harmful_injection(rng, old, 2, 5)]
+    path = lab.write(old, "old.json")
+
+    def verdict(new):
+        return study(lab, "check", new, "--against", path, seeds=5)[0]
+
+    def failing(share):
+        new = copy.deepcopy(old)
+        new["tasks"]["get"][-1]["fail"] = share
+        return new
+
+    doubled = copy.deepcopy(old)
+    for kind in ("query", "render"):
+        doubled["tasks"][kind] *= 2
+    erring = copy.deepcopy(old)
+    erring["tasks"]["home"].append({"fail": 0.04})  # an outage may hide half of these
+    assert verdict(old) == 0, "itself"
+    assert verdict(failing(0)) == 0, "fewer errors"
+    assert verdict(doubled) != 0, "doubled work"
+    assert verdict(erring) != 0, "more errors"
     return True
 
 
 PROPERTIES = (
     a_pass_at_a_horizon_lasts,
-    a_steady_service_gets_no_new_outage,
-    a_harmless_injection_changes_no_verdict,
-    a_longer_load_keeps_it_metastable,
-    what_find_recommends_passes,
+    a_harmless_injection_changes_no_answer,
+    what_find_recommends_passes_and_keeps_up,
+    what_lasts_lasts_and_what_comes_back_does,
+    the_gate_passes_no_worse_and_nothing_else,
 )
 
 

@@ -36,15 +36,15 @@ def down(seconds, share=1):
     [
         (service(0.02), service(0.02), 0, "SAME model as before"),
         (service(0.02, about="reworded"), service(0.02), 0, "no change was judged"),
-        (service(0.01), service(0.02), 0, "bad requests (slow ones aside)"),
+        (service(0.01), service(0.02), 0, "no worse than before"),
         (service(**bound(0.01)), service(0.05, **bound(0.01)), 0, "no worse than before"),
         (service(0.05, **bound(0.01)), service(0.05, **bound(0.01)), 0, "both files MISS 1"),
         (service(0.05, **bound(0.01)), service(0.05), 0, "both files MISS 1"),
-        (service(0.05, **bound(0.01)), service(0.05, **bound(0.1)), 3, "and in 0 before"),
-        (service(0.04), service(0.02), 3, "bad requests rose"),
+        (service(0.05, **bound(0.01)), service(0.05, **bound(0.1)), 0, "both files MISS 1"),
+        (service(0.04), service(0.02), 3, "error rate rose"),
         (service(work="12ms"), service(), 3, "response p99 rose"),
         (service(work="10.5ms"), service(), 0, "+5%"),
-        (service(**down(5)), service(**down(5, 0.5)), 0, "at a COST"),
+        (service(**down(5)), service(**down(5, 0.5)), 3, "error rate rose"),
         (service(work="100ms", **down(5)), service(**down(5)), 3, "response p99 rose"),
         (service() | {"load": []}, service(), 4, "has no requests now"),
         (service(cases={"x": {}}), service(cases={"x": {}, "y": {}}), 0, "y: DROPPED"),
@@ -54,15 +54,33 @@ def down(seconds, share=1):
 )
 def test_only_what_got_worse_fails(lab, new, old, code, words):
     status, text = against(lab, new, old, "--no-verify")
-    assert (status, words in text) == (code, True), text
+    assert status == code, text
+    assert words in text
 
 
 def test_the_tolerance_is_relative(lab):
     assert against(lab, service(work="12ms"), service(), "--tolerance", 0.25)[0] == 0
 
 
-def test_too_few_seeds_acquit_nothing(lab):
-    assert against(lab, service(0.04), service(0.02), "--seeds", 1)[0] == 4
+def test_it_takes_more_seeds_where_few_leave_doubt(lab):
+    files = lab.write(service(0.04), "new.json"), "--against", lab.write(service(0.02))
+    answer = json.loads(lab.evlab("check", *files, "--seeds", 1, "--json").stdout)
+    assert answer["exit_code"] == 3
+    assert answer["against"]["seeds"] == 10
+
+
+def test_a_miss_that_the_old_file_never_has_fails_however_rare(lab):
+    """One request in 2,000 fails, so most seeds have one. Some do not, which is within chance."""
+    assert against(lab, service(0.0005, **bound(0)), service(**bound(0)))[0] == 3
+
+
+def test_an_answer_that_takes_for_ever_mends_no_error(lab):
+    def waiting(timeout):
+        slow = {"choose": [{"weight": 995, "do": []}, {"weight": 5, "do": [{"sleep": "1h"}]}]}
+        tasks = {"a": [{"call": "b", "timeout": timeout}], "b": [{"sleep": "10ms"}, slow]}
+        return scenario(tasks, [{"task": "a", "rate": 200, "until": "20s"}])
+
+    assert against(lab, waiting("forever"), waiting("50ms"), "--no-verify")[0] == 3
 
 
 def nested(threads):

@@ -146,7 +146,7 @@ def test_what_was_not_tried_or_decided_is_no_pass(lab):
     code, faults, text = chaos(lab, queue(limits={"live_tasks": 50}), "--only", "slow")
     assert (code, faults["slow a"]["grade"]) == (4, "undecided")
     assert "live_tasks" in text
-    rare = steady({"a": [{"call": "b"}], "b": []}, rate=0.2)
+    rare = steady({"a": [{"call": "b"}], "b": []}, rate=0.05)
     assert chaos(lab, rare, "--only", "fail")[1]["fail b"]["grade"] == "undecided"
     burst = scenario({"a": [{"call": "b"}], "b": []}, [{"task": "a", "count": 50}])
     assert chaos(lab, burst, "--only", "fail")[1]["fail b"]["grade"] == "undecided"

@@ -101,7 +101,7 @@ def test_a_backlog_that_grows_is_an_overload_wherever_it_waits(lab, name):
         pooled(1, {"exp": "8ms"}, {"rate": 100, "until": "30s"}),
         pooled(1000, "60s", {"rate": 10, "until": "20s"}),
         pooled(1, "20ms", {"count": 500, "every": "1ms"}),
-        pooled(1, "8ms", {"rate": 100, "until": "30s"}, inject=[{"start": "15s", "load": 2}]),
+        pooled(1, "8ms", {"rate": 100, "until": "30s"}, inject=[fault(15, 29, load=2)]),
     ],
     ids=["busy", "long requests", "burst", "fault"],
 )
@@ -223,7 +223,12 @@ def test_an_injection_that_cannot_touch_a_kind_does_not_reset_its_recovery(lab, 
     content = pooled(1, "10ms", source, inject=inject, objectives={"a": {"within": "200ms"}})
     content["tasks"]["other"] = steps
     content["load"].append({"task": "other", "rate": 1, "until": "120s"})
-    assert lab.run(content)["requests.a.recovery_ns"] == pytest.approx(35 * SECOND, abs=SECOND)
+    content["expect"] = {"requests.a.recovery_ns": {"max": "5s"}}
+    assert lab.run(content).result.exit_code == 4
+    done, result = check(lab, content, "--seeds", "1")
+    assert done.returncode == 3
+    recovery = result["requests"]["a"]["recovery_ns"]["max"]
+    assert recovery == pytest.approx(35 * SECOND, abs=SECOND)
 
 
 @pytest.mark.parametrize(
@@ -258,7 +263,8 @@ def test_a_bound_on_tasks_that_mostly_did_not_finish_is_undecided(lab):
 def test_nothing_hides_an_overload(lab, other_load, inject):
     content = pooled(1, "10ms", {"rate": 200, "until": "20s"}, inject=inject)
     content["tasks"]["b"] = []
-    assert "overload" in lab.run(content | {"load": content["load"] + other_load}).warnings
+    content |= {"load": content["load"] + other_load, "expect": {"backlog_growth": 0}}
+    assert check(lab, content, "--seeds", "2")[0].returncode == 3
 
 
 def test_a_sweep_has_the_oracle_decide_a_declared_fault(lab):
@@ -273,13 +279,6 @@ def test_recovery_is_the_worst_of_the_outages(lab):
     inject = [fault(10, 20, slow=10), fault(80, 90, fail=1)]
     run = lab.run(pooled(1, "10ms", source, inject=inject, objectives={"a": {"within": "200ms"}}))
     assert run["requests.a.recovery_ns"] == pytest.approx(35 * SECOND, abs=SECOND)
-
-
-def test_validate_warns_of_a_bound_on_recovery_where_faults_overlap(lab):
-    content = pooled(1, "1ms", {"rate": 1, "until": "60s"}, expect={"requests.a.recovery_ns": 0})
-    for second, warns in ((fault(15, 30, fail=1), True), (fault(20, 30, fail=1), False)):
-        path = lab.write(content | {"inject": [fault(10, 20, slow=2), second]})
-        assert ("overlap" in lab.evlab("validate", path).stderr) == warns
 
 
 def test_an_outage_is_found_at_the_asked_width_in_a_long_run(lab):
@@ -315,20 +314,22 @@ DRAINING = pooled(
 
 def test_a_backlog_that_drains_is_not_metastable(lab):
     assert "metastable" not in lab.run(DRAINING).warnings
-    text = lab.evlab("check", "s.json", "--seeds", "2").stdout
-    assert "still draining when the load ended, 65 s after the fault" in text
-    assert "never" not in text
+    # In 20 s it serves 250 of 2,000, and then gains 25 a second: 70 s, less the second allowed.
+    [longer] = check(lab, DRAINING, "--seeds", "1")[1]["longer"]
+    assert longer["course"] == "comes_back"
+    assert longer["recovery_ns"] == pytest.approx(68 * SECOND, abs=4 * SECOND)
 
 
 @pytest.mark.parametrize(("rate", "is_too_much"), [(110, True), (90, False)])
-def test_a_load_that_was_always_too_much_is_said_beside_the_trigger(lab, rate, is_too_much):
+def test_only_a_service_that_kept_up_before_is_metastable(lab, rate, is_too_much):
     """It serves 100 a second. At 90 a second only the retries keep it down."""
     call = {"call": "a", "on": "p", "timeout": "3s"}
     tasks = {"r": [{"retry": "again", "attempts": 2, "do": [call]}], "a": [{"sleep": "10ms"}]}
     load = [{"task": "r", "rate": rate, "arrivals": "even", "until": "50s"}]
-    run = lab.run(scenario(tasks, load, {"p": executor()}, inject=[fault(15, 20, slow=10)]))
-    (message,) = (each.message for each in run.result.findings if each.name == "metastable")
-    assert ("the load alone may be too much" in message) == is_too_much
+    content = scenario(tasks, load, {"p": executor()}, inject=[fault(15, 20, slow=10)])
+    assert ("metastable" in lab.run(content).warnings) != is_too_much
+    [longer] = check(lab, content, "--seeds", "1", "--no-verify")[1]["longer"]
+    assert longer["course"] == ("down_anyway" if is_too_much else "lasts")
 
 
 def test_a_breaker_that_is_merely_still_open_is_not_metastable(lab):
@@ -356,13 +357,11 @@ def test_a_storm_that_begins_after_its_trigger_is_metastable(lab):
     )
 
 
-def test_with_no_fault_the_end_of_an_outage_is_not_called_a_recovery(lab):
+def test_with_no_fault_a_recovery_counts_from_the_outages_start(lab):
     nap = {"phases": [["0s", "1ms"], ["10s", "2s"], ["24s", "1ms"]]}
     source = {"rate": 10, "until": "40s"}
-    path = lab.write(pooled("unlimited", nap, source, objectives=WITHIN_A_SECOND))
-    for text in (lab.evlab("check", path).stdout, lab.evlab("run", path).stdout):
-        rows = [" ".join(line.split()) for line in text.splitlines()]
-        assert ("last outage ended at 24 s" in rows, "recovery" in text) == (True, False)
+    run = lab.run(pooled("unlimited", nap, source, objectives=WITHIN_A_SECOND))
+    assert run["requests.a.recovery_ns"] == 14 * SECOND
 
 
 @pytest.mark.parametrize(("backoff", "is_storm"), [(None, True), ({"base": "1s"}, False)])

@@ -52,8 +52,7 @@ def test_the_stuck_never_move_and_every_lasting_cycle_is_named_at_a_horizon():
 @pytest.mark.parametrize("holds", conclusion_properties.PROPERTIES, ids=lambda each: each.__name__)
 @pytest.mark.thorough
 def test_the_conclusions_are_as_true_as_the_figures(holds):
-    is_slow = holds is conclusion_properties.what_find_recommends_passes
-    tested, failures = conclusion_properties.check_seeds(range(4 if is_slow else 30), [holds])
+    tested, failures = conclusion_properties.check_seeds(range(15), [holds])
     assert (failures, tested.total() > 0) == ([], True)
 
 

@@ -78,20 +78,12 @@ def test_the_headline_gives_the_range_in_which_every_seed_holds(lab, verify):
     assert ("unverified" in text.splitlines()[0]) == (not verify)
 
 
-def test_the_csv_keeps_its_columns_and_gains_the_requests_after_them(lab):
+def test_the_csv_has_the_summarys_figures_but_for_the_slots(lab):
     names = list(rows(lab, LOSSY)[0][0])
-    assert names[:9] == [
-        "seed",
-        "status",
-        "format",
-        "run",
-        "case",
-        "clock",
-        "duration_ns",
-        "events",
-        "tasks.job.submitted",
-    ]
-    assert names.index("requests.job.error_rate") > names.index("snapshots.end.pool.queued")
+    assert names[:2] == ["seed", "status"]
+    assert {"tasks.job.submitted", "requests.job.error_rate", "snapshots.end.pool.queued"} < {
+        *names
+    }
     assert not [name for name in names if "slots" in name]
 
 

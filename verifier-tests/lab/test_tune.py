@@ -40,8 +40,9 @@ def test_a_large_grid_is_searched_and_not_called_enumerated(lab):
 def test_every_case_must_pass(lab):
     content = batch(cases={"calm": {}, "rush": {"set": {"jobs": 120}}})
     options = ["--vary", "threads=1..20", "--set", "permits=99", "--minimize", "threads"]
-    _, answer, text = tune(lab, content, *options)
-    assert (answer["settings"], "of all 20 settings" in text) == ({"threads": 12}, True)
+    answer = tune(lab, content, *options)[1]
+    assert answer["settings"] == {"threads": 12}
+    assert answer["best_of_all"]
     assert tune(lab, content, *options, "--case", "calm")[1]["settings"] == {"threads": 6}
 
 
