@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from extras import autoscaling, caches, causes
-from release import release
+from release import release, studies
 from timing import HERE, MILLION, PARSE_EACH_LINE, SCENARIOS, Bench, Command, row, table
 from waiting import fleet, imports, large_fleet
 
@@ -94,6 +94,7 @@ def sweep(bench: Bench) -> None:
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "simpy": against_simpy,
     "release": release,
+    "studies": studies,
     "workloads": workloads,
     "fleet": fleet,
     "large-fleet": large_fleet,

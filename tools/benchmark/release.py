@@ -7,7 +7,7 @@ from pathlib import Path
 
 from timing import ROOT, Bench, Command, row, table
 
-LAST_RELEASE = "c5cc23c"
+LAST_RELEASE = "5e45f71"
 # Both get the release's own scenarios.
 _UNLOGGED = {
     "A million M/M/1 requests": ["mm1.json"],
@@ -15,6 +15,21 @@ _UNLOGGED = {
     "One request, which is a run's fixed cost": ["mm1.json", "--set", "count=1"],
 }
 _VERIFIED = {"A retry storm": ("retry-storm", "breaker"), "A fleet": ("templates/fleet", "default")}
+
+
+_STUDIES = {
+    "`check` of the fleet template": ["check", "templates/fleet.json"],
+    "`check` of the retry storm": ["check", "retry-storm.json"],
+    "`check` of the slow dependency": ["check", "slow-dependency.json"],
+    "`find` of the load": ["find", "templates/service.json", "--max", "rate=50..500:10"],
+    "`find` of a bulkhead": [
+        "find",
+        "slow-dependency.json",
+        "--case=bulkhead",
+        "--min",
+        "permits=1..40",
+    ],
+}
 
 
 def _build(source: Path, folder: Path, *options: str) -> Path:
@@ -56,16 +71,36 @@ def _oracles(bench: Bench, builds: list[Path], scenarios: Path) -> None:
         _compare(bench, name, runs, repeats=3)
 
 
-def release(bench: Bench) -> None:
+def _studies(bench: Bench, builds: list[Path], scenarios: Path) -> None:
+    table("With default options", f"{LAST_RELEASE}, seconds", "Plain")
+    for name, (command, file, *options) in _STUDIES.items():
+        runs: list[Command] = [
+            [build / "evlab", command, scenarios / file, *options, "--out", bench.out]
+            for build in builds
+        ]
+        _compare(bench, name, runs, repeats=1)
+
+
+def _released(bench: Bench) -> Path:
+    """Its sources, with their build."""
     source, archive = bench.scratch / "release", bench.scratch / "release.tar"
-    subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, LAST_RELEASE], check=True)
-    shutil.unpack_archive(archive, source)
-    builds = [
-        _build(source, source / "build"),
-        bench.build,
-        _build(ROOT, bench.scratch / "fast", "-Dprofiled=true", "-Dmypyc=true"),
-    ]
+    if not source.exists():
+        subprocess.run(["git", "-C", ROOT, "archive", "-o", archive, LAST_RELEASE], check=True)
+        shutil.unpack_archive(archive, source)
+        _build(source, source / "build")
     for package in (source / "oracle", ROOT / "oracle"):
         compileall.compile_dir(package, quiet=1)
+    return source
+
+
+def studies(bench: Bench) -> None:
+    source = _released(bench)
+    _studies(bench, [source / "build", bench.build], source / "scenarios")
+
+
+def release(bench: Bench) -> None:
+    source = _released(bench)
+    fast = _build(ROOT, bench.scratch / "fast", "-Dprofiled=true", "-Dmypyc=true")
+    builds = [source / "build", bench.build, fast]
     _labs(bench, builds, source / "scenarios")
     _oracles(bench, builds, source / "scenarios")
