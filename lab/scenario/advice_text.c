@@ -82,9 +82,11 @@ static void check_what_is_bounded(Advisor *advisor, const char *name)
 
 static void check_objectives(Advisor *advisor, const char *name)
 {
-    for (size_t i = 0; i < advisor->scenario->kind_count; i++) {
-        const Kind *kind = advisor->scenario->kinds[i];
-        char *figure = memory_format("requests.%s.good_share", kind->name);
+    static const char *const OF_THE_GOOD[] = {"good_share", "down_ns", "recovery_ns"};
+    for (size_t i = 0; i < advisor->scenario->kind_count * COUNT_OF(OF_THE_GOOD); i++) {
+        const Kind *kind = advisor->scenario->kinds[i / COUNT_OF(OF_THE_GOOD)];
+        char *figure =
+            memory_format("requests.%s.%s", kind->name, OF_THE_GOOD[i % COUNT_OF(OF_THE_GOOD)]);
         json_t *wanted = json_object_get(json_object_get(advisor->scenario->json, name), figure);
         if (wanted && kind->objective && kind->objective->within_ns == ENDLESS) {
             advice_warn(advisor,

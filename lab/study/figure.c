@@ -50,7 +50,7 @@ FigurePath figure_path_read(const Scenario *scenario, const char *path)
         for (size_t i = 0; i < scenario->kind_count; i++) {
             const Kind *kind = scenario->kinds[i];
             if (strncmp(kind->name, name, length) == 0 && !kind->name[length]) {
-                return (FigurePath){kind, after_a_dot(name)};
+                return (FigurePath){kind, after_a_dot(name), rest != path};
             }
         }
     }

@@ -28,6 +28,7 @@ extern const RequestFigure REQUEST_FIGURES[];
 typedef struct {
     const Kind *kind;   /* NULL unless it is under `requests` or `tasks` */
     const char *figure; /* with no kind, the whole path */
+    bool is_of_a_window;
 } FigurePath;
 
 FigurePath figure_path_read(const Scenario *scenario, const char *path);

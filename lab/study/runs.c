@@ -71,7 +71,7 @@ static void judge_goals(Run *run, const Tally *tally, json_t *summary)
     json_t *miss = run->claim.miss;
     if (miss && !json_equal(miss, of_the_log)) {
         json_object_set_new(miss, "text",
-                            json_sprintf("%s, as runs without some of its faults show",
+                            json_sprintf("%s, as further runs of this seed show",
                                          json_string_value(json_object_get(miss, "text"))));
     }
     json_decref(of_the_log);

@@ -31,6 +31,47 @@ def test_the_gate(lab, name, code):
     assert answer(lab, "check", f"gate-{name}.new", "--against", old, "--no-verify")[0] == code
 
 
+def against(lab, old, new):
+    paths = lab.write(new, "new.json"), "--against", lab.write(old, "old.json")
+    return lab.evlab("check", *paths, "--no-verify").returncode
+
+
+@pytest.mark.parametrize("rate", [20, 2000], ids=["a loss in all", "a gain in all"])
+def test_a_fix_excuses_no_harm_that_needs_no_fault(lab, rate):
+    def service(mended, broken):
+        return scenario(
+            {"r": [{"fail": mended}], "q": [{"fail": broken}]},
+            [{"task": "r", "rate": rate, "until": "30s"}, {"task": "q", "rate": 20, "until": "30s"}],
+            inject=[{"task": "q", "fail": 1, "start": "5s", "until": "9s"}],
+        )
+
+    assert against(lab, service(0.05, 0), service(0, 1)) == 3
+
+
+@pytest.mark.parametrize(("nap", "code"), [("50ms", 0), ("70ms", 3)])
+def test_fewer_quick_failures_make_nothing_slower(lab, nap, code):
+    load = [{"task": "a", "rate": 20, "until": "60s"}]
+    old = scenario({"a": [{"fail": 0.5}, {"sleep": "50ms"}]}, load)
+    assert against(lab, old, scenario({"a": [{"fail": 0.4}, {"sleep": nap}]}, load)) == code
+
+
+@pytest.mark.parametrize(
+    "goal", [{"windows.w.requests.a.error_rate": {"max": 0.01}}, {"requests.a.good": {"min": 1}}]
+)
+def test_a_loose_goal_lets_no_search_buy_time_with_refusals(lab, goal):
+    """At 3 erlangs, fewer than 4 threads with 2 places refuse over a tenth."""
+    content = scenario(
+        {"a": [{"sleep": {"exp": "50ms"}}]},
+        [{"task": "a", "on": "p", "rate": {"phases": [["0s", 2], ["5s", 60]]}, "until": "20s"}],
+        resources={"p": executor("$t", queue=2)},
+        params={"t": 8},
+        windows={"w": ["0s", "5s"]},
+        expect={"requests.a.response_ns.p99": {"max": "500ms"}, **goal},
+    )
+    done = lab.evlab("find", lab.write(content), "--min", "t=1..10", "--no-verify", "--json")
+    assert json.loads(done.stdout)["answer"] > 4
+
+
 @pytest.mark.parametrize(
     ("name", "code", "figure", "seconds"),
     [("recovery-mild", 3, "recovery_ns", 34), ("check-rare-down", 3, "down_ns", 421)],

@@ -104,11 +104,11 @@ CaseResult check_case_result(const Check *check, size_t index)
 static void add_comebacks(char **text, const Check *check, size_t index, const Kind *kind)
 {
     static const char *const WORDS[][2] = {
-        [COURSE_COMES_BACK] = {"comes back ", " after its fault"},
-        [COURSE_DRAINS] = {"is still draining ", " after its fault"},
+        [COURSE_COMES_BACK] = {"comes back ", " after its last fault"},
+        [COURSE_DRAINS] = {"is still draining ", " after its last fault"},
         [COURSE_DOWN_ANYWAY] = {"stays down, but it is unwell with no fault too"},
         [COURSE_RECURS] = {"goes down again and again"},
-        [COURSE_LASTS] = {"LASTS, and is still down ", " after its fault"},
+        [COURSE_LASTS] = {"LASTS, and is still down ", " after its last fault"},
     };
     const Run *runs = check_case_runs(check, index);
     const char *lead = "; under a longer load it ";

@@ -24,8 +24,27 @@ static void take_figures(Served *by_kind, Observation seen)
     }
 }
 
+/* A user may have meant a fault that ends with the load to be a passing one. */
+static void mention_what_stays(const Run *run, json_t **reason)
+{
+    const Scenario *scenario = run->identity.scenario;
+    for (size_t i = 0; i < scenario->injection_count; i++) {
+        const Injection *injection = &scenario->injections[i];
+        if (injection->until_ns != ENDLESS && injection->until_ns > run->load_end_ns &&
+            injection->start_ns <= run->load_end_ns && !injection_changes_nothing(injection)) {
+            json_t *bare = *reason;
+            *reason =
+                json_sprintf("%s (inject[%zu] lasts to the load's end, so it was taken to stay)",
+                             json_string_value(bare), i);
+            json_decref(bare);
+            return;
+        }
+    }
+}
+
 static void falls_behind(Run *run, json_t *reason)
 {
+    mention_what_stays(run, &reason);
     run->longer.pace = PACE_FALLS_BEHIND;
     run->longer.reason = reason;
 }

@@ -19,20 +19,28 @@ static bool is_its_time(FigurePath path, const Kind *kind)
     return is_a_time && path.kind && (path.kind == kind || !path.kind->objective);
 }
 
-static bool bounds_errors(const char *figure, Sides sides)
+/* Whether a goal bounds the kind's share of errors wherever the time at `timed` is taken. */
+static bool is_guarded(const Scenario *scenario, json_t *goals, const Kind *kind, const char *timed)
 {
-    static const char *const SUCCESSES[] = {"good_share", "ok", "good", "completed"};
-    bool does = sides.from_above && strcmp(figure, "error_rate") == 0;
-    for (size_t i = 0; i < COUNT_OF(SUCCESSES); i++) {
-        does |= sides.from_below && strcmp(figure, SUCCESSES[i]) == 0;
+    const char *text;
+    json_t *wanted;
+    json_object_foreach (goals, text, wanted) {
+        FigurePath path = figure_path_read(scenario, text);
+        Sides sides = claim_sides(text, wanted);
+        bool covers =
+            !path.is_of_a_window || strncmp(text, timed, 8 + strcspn(text + 8, ".") + 1) == 0;
+        if (path.kind == kind && covers &&
+            ((sides.from_above && strcmp(path.figure, "error_rate") == 0) ||
+             (sides.from_below && strcmp(path.figure, "good_share") == 0))) {
+            return true;
+        }
     }
-    return does;
+    return false;
 }
 
 json_t *refusals_unbounded(const Scenario *scenario, const char *minimized)
 {
-    bool *is_timed = memory_allocate(scenario->kind_count, sizeof(bool));
-    bool *is_held = memory_allocate(scenario->kind_count, sizeof(bool));
+    bool *is_flattered = memory_allocate(scenario->kind_count, sizeof(bool));
     json_t *goals = claim_goals(scenario) ? json_copy(claim_goals(scenario)) : json_object();
     if (minimized && !json_object_get(goals, minimized)) {
         json_object_set_new(goals, minimized, json_pack("{s:i}", "max", 0));
@@ -43,20 +51,19 @@ json_t *refusals_unbounded(const Scenario *scenario, const char *minimized)
         FigurePath path = figure_path_read(scenario, text);
         Sides sides = claim_sides(text, wanted);
         for (size_t i = 0; i < scenario->kind_count; i++) {
-            is_timed[i] |= sides.from_above && is_its_time(path, scenario->kinds[i]);
-            is_held[i] |= path.kind == scenario->kinds[i] && bounds_errors(path.figure, sides);
+            is_flattered[i] |= sides.from_above && is_its_time(path, scenario->kinds[i]) &&
+                               !is_guarded(scenario, goals, scenario->kinds[i], text);
         }
     }
     json_object_clear(goals);
     for (size_t i = 0; i < scenario->kind_count; i++) {
-        if (scenario->kinds[i]->objective && is_timed[i] && !is_held[i]) {
+        if (scenario->kinds[i]->objective && is_flattered[i]) {
             char *path = memory_format("requests.%s.error_rate", scenario->kinds[i]->name);
             json_object_set_new(goals, path, json_object());
             free(path);
         }
     }
-    free(is_timed);
-    free(is_held);
+    free(is_flattered);
     return goals;
 }
 
@@ -90,7 +97,7 @@ json_t *refusals_text(json_t *goals_by_case)
                 json_array_append_new(
                     lines,
                     json_sprintf(
-                        "No goal bounds %s%s%s, and quick refusals would flatter its time. So it was held to %s: today's worst, and one point.",
+                        "No goal bounds %s%s%s throughout, and quick refusals would flatter its time. So it was held to %s: today's worst, and one point.",
                         path, has_cases ? " in " : "", has_cases ? name : "",
                         figure_text(figure_at(goal, "max"), SHOW_SHARE).text));
             }

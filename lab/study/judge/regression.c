@@ -29,6 +29,14 @@ static const Measure OF_EACH_KIND[] = {
     {NULL, "response p99", "response_ns.p99", .show = SHOW_DURATION},
     {NULL, "time down", "down_ns", .show = SHOW_DURATION},
 };
+/* Fewer quick failures raise a kind's times, though no answer is slower. Then these stand in. */
+static const Measure OF_SUCCESSES[COUNT_OF(OF_EACH_KIND)] = {
+    [2] = {NULL, "mean of successes", "latency_ns.mean", .show = SHOW_DURATION,
+           .is_of_tasks = true},
+    {NULL, "p50 of successes", "latency_ns.p50", .show = SHOW_DURATION, .is_of_tasks = true},
+    {NULL, "p99 of successes", "latency_ns.p99", .show = SHOW_DURATION, .is_of_tasks = true},
+};
+static const Measure *const ERROR_RATE = &OF_EACH_KIND[0];
 static const Measure *const BAD_SHARE = &OF_EACH_KIND[1];
 static const Measure OF_THE_RUN[] = {
     {NULL, "backlog growth", "backlog_growth", .show = SHOW_AMOUNT},
@@ -63,6 +71,11 @@ static double measure_in(const Measure *measure, const Run *run)
 {
     if (!measure->path) {
         return (double)run->leaked;
+    }
+    if (measure->is_of_tasks) {
+        return figure_at(
+            json_object_get(json_object_get(run->summary, "tasks"), measure->kind->name),
+            measure->path);
     }
     bool is_of_a_kind = measure->kind && !measure->goal;
     double value = figure_at(
@@ -123,7 +136,15 @@ static double tolerated(const Regression *regression, const Measure *measure)
     return fmax(LEAST_SHARE_TOLERATED, fmin(MOST_SHARE_TOLERATED, share * bad));
 }
 
-static void add_measure(Regression *regression, Measure measure)
+static bool has_fewer_errors(const Regression *regression, const Kind *kind)
+{
+    Measure errors = *ERROR_RATE;
+    errors.kind = kind;
+    Differences gains = take_measure(regression, &errors, regression->new, regression->old);
+    return gains.mean > 0 && is_beyond_chance(regression, differences_chance(gains));
+}
+
+static Measure judged(const Regression *regression, Measure measure)
 {
     Differences rises = take_measure(regression, &measure, regression->old, regression->new);
     if (worsening(&measure, measure.before, measure.after) >
@@ -132,7 +153,12 @@ static void add_measure(Regression *regression, Measure measure)
             is_beyond_chance(regression, differences_chance(rises)) ? SHIFT_WORSE : SHIFT_UNCLEAR;
         measure.rose_in_every_seed = rises.least > 0;
     }
-    regression->measures[regression->measure_count++] = measure;
+    return measure;
+}
+
+static void add_measure(Regression *regression, Measure measure)
+{
+    regression->measures[regression->measure_count++] = judged(regression, measure);
 }
 
 static bool is_always_compared(const char *path, FigurePath parts)
@@ -149,9 +175,12 @@ static void compare_figures(Regression *regression)
     const Scenario *scenario = regression->new.runs->identity.scenario;
     regression->measure_count = 0;
     for (size_t i = 0; i < scenario->kind_count; i++) {
+        bool fails_less =
+            scenario->kinds[i]->objective && has_fewer_errors(regression, scenario->kinds[i]);
         for (size_t figure = 0; scenario->kinds[i]->objective && figure < COUNT_OF(OF_EACH_KIND);
              figure++) {
-            Measure measure = OF_EACH_KIND[figure];
+            Measure measure = fails_less && OF_SUCCESSES[figure].path ? OF_SUCCESSES[figure]
+                                                                      : OF_EACH_KIND[figure];
             measure.kind = scenario->kinds[i];
             add_measure(regression, measure);
         }
@@ -266,6 +295,51 @@ static void find_fixed(const Regression *regression, bool *is_fixed)
     json_decref(objectives);
 }
 
+static double bad_requests(const Regression *regression, Sample sample)
+{
+    const Scenario *scenario = sample.runs->identity.scenario;
+    double bad = 0;
+    for (size_t seed = 0; seed < regression->seeds; seed++) {
+        for (size_t i = 0; i < scenario->kind_count; i++) {
+            json_t *of =
+                requests_of_kind(run_at(regression, sample, seed)->summary, scenario->kinds[i]);
+            bad += of ? figure_at(of, "offered") - figure_at(of, "pending") - figure_at(of, "good")
+                      : 0;
+        }
+    }
+    return bad;
+}
+
+static Sample rerun_twins(const Regression *regression, Sample sample)
+{
+    Experiment twin;
+    experiment_init(&twin, &sample.runs->identity, sample.runs->load_end_ns);
+    experiment_make_twin(&twin);
+    Run *runs = run_seeds(regression, sample.runs, &twin.scenario, 0, regression->seeds);
+    experiment_finish(&twin);
+    return (Sample){runs, runs + first_seeds(regression)};
+}
+
+/* Marks the kinds that were down, unless what they now pay outweighs the fix or needs no fault. */
+static void find_already_down(const Regression *regression, bool *is_spared)
+{
+    const Scenario *scenario = regression->new.runs->identity.scenario;
+    Regression twins = *regression;
+    twins.old = rerun_twins(regression, regression->old);
+    twins.new = rerun_twins(regression, regression->new);
+    bool is_a_loss =
+        bad_requests(regression, regression->new) > bad_requests(regression, regression->old);
+    for (size_t i = 0; i < scenario->kind_count && !is_a_loss; i++) {
+        Measure bad = *BAD_SHARE;
+        bad.kind = scenario->kinds[i];
+        is_spared[i] |= old_median(regression, bad.kind, "down_ns") > 0 &&
+                        (old_median(&twins, bad.kind, "down_ns") > 0 ||
+                         judged(&twins, bad).shift != SHIFT_WORSE);
+    }
+    runs_destroy(twins.old.runs, regression->seeds);
+    runs_destroy(twins.new.runs, regression->seeds);
+}
+
 static void spare_costs_of_a_fix(Regression *regression)
 {
     const Scenario *scenario = regression->new.runs->identity.scenario;
@@ -274,22 +348,28 @@ static void spare_costs_of_a_fix(Regression *regression)
     for (const Measure *measure = regression->measures; measure < end; measure++) {
         any_kind_pays |= measure->kind && measure->shift != SHIFT_NONE;
     }
-    bool *is_fixed = memory_allocate(scenario->kind_count, sizeof(bool));
+    bool *is_spared = memory_allocate(scenario->kind_count, sizeof(bool));
     if (any_kind_pays) {
-        find_fixed(regression, is_fixed);
+        find_fixed(regression, is_spared);
     }
     regression->fixed = NULL;
     for (size_t i = 0; i < scenario->kind_count && !regression->fixed; i++) {
-        regression->fixed = is_fixed[i] ? scenario->kinds[i] : NULL;
+        regression->fixed = is_spared[i] ? scenario->kinds[i] : NULL;
     }
-    for (Measure *measure = regression->measures; regression->fixed && measure < end; measure++) {
-        if (measure->kind && measure->shift != SHIFT_NONE &&
-            (is_fixed[measure->kind->index] ||
-             old_median(regression, measure->kind, "down_ns") > 0)) {
+    bool another_pays = false;
+    for (const Measure *measure = regression->measures; measure < end; measure++) {
+        another_pays |=
+            measure->kind && measure->shift != SHIFT_NONE && !is_spared[measure->kind->index];
+    }
+    if (regression->fixed && another_pays) {
+        find_already_down(regression, is_spared);
+    }
+    for (Measure *measure = regression->measures; measure < end; measure++) {
+        if (measure->kind && measure->shift != SHIFT_NONE && is_spared[measure->kind->index]) {
             measure->shift = SHIFT_COST;
         }
     }
-    free(is_fixed);
+    free(is_spared);
 }
 
 #define OVERLOAD "overload"

@@ -20,6 +20,7 @@ typedef struct {
     json_t *goal;      /* that names it, unless it is always compared */
     Show show;
     bool is_the_bad_share; /* 1 less the figure at that path */
+    bool is_of_tasks;      /* the path is under the kind's tasks, not its requests */
     double before, after;
     Shift shift;
     bool rose_in_every_seed;
