@@ -9,11 +9,11 @@ from .result import FAULTS, Expectation, Finding, Json
 from .units import counted, format_duration, parse_duration
 
 _OF_A_KIND = re.compile(r"(windows\.[^.]*\.)?(tasks|requests)\.([^.]*)\.([^.]*)(?:\.[^.]*)?")
+_OF_ALL_KINDS = re.compile(r"(windows\.[^.]*\.)?all_requests\.([^.]*)")
 _RECOVERY = re.compile(r"requests\.([^.]*)\.recovery_ns")
 # The figures that depend on which tasks completed and which failed, besides the shares.
 _COUNTS = ("completed", "failed", "errors", "ok", "good", "causes")
 _TIMES = ("latency_ns", "response_ns", "down_ns", "recovery_ns")
-_SECTIONS = ("requests", "tasks")
 # Those that rise with each request that turns out slow or bad.
 _OF_BAD_REQUESTS = (*_TIMES, "error_rate", "causes", "unanswered", "failed", "errors", "rejected")
 
@@ -80,15 +80,33 @@ def _why_recovery_is_undecided(figures: Json, wanted: Any) -> str | None:
     )
 
 
+def _parts_of(path: str) -> tuple[str, str, str, str] | None:
+    """The window, section, kind and name of a figure of requests or tasks. No kind means all."""
+    if parts := _OF_A_KIND.fullmatch(path):
+        return parts[1] or "", parts[2], parts[3], parts[4]
+    if parts := _OF_ALL_KINDS.fullmatch(path):
+        return parts[1] or "", "requests", "", parts[2]
+    return None
+
+
+def _kinds(summary: Json, kind: str) -> list[str]:
+    return [kind] if kind else list(summary["requests"])
+
+
+def _requests(summary: Json, window: str, kind: str) -> Any:
+    return _look_up(summary, f"{window}requests.{kind}" if kind else f"{window}all_requests")[1]
+
+
 def _why_undecided(summary: Json, path: str, wanted: Any) -> str | None:
     """Whether it rests on requests that were not seen to end, and how to decide it."""
-    if not (parts := _OF_A_KIND.fullmatch(path)) or wanted is None:
+    if not (parts := _parts_of(path)) or wanted is None:
         return None
-    window, section, kind, name = parts.groups("")
+    window, section, kind, name = parts
     side = "min" if name == "good_share" else "max" if name in _OF_BAD_REQUESTS else None
     if not side or (isinstance(wanted, dict) and side not in wanted):
         return None
-    requests, tasks = (_look_up(summary, f"{window}{each}.{kind}")[1] for each in _SECTIONS)
+    requests = _requests(summary, window, kind)
+    tasks = _look_up(summary, f"{window}tasks.{kind}")[1]
     if not requests:
         if summary["status"] != "horizon" or 2 * tasks["unfinished"] <= tasks["submitted"]:
             return None
@@ -97,7 +115,7 @@ def _why_undecided(summary: Json, path: str, wanted: Any) -> str | None:
     offered, pending = requests["offered"], requests["pending"]
     if not offered and not (section == "tasks" and tasks["submitted"]):
         return "no such request was offered; give it some load"
-    grows = summary["requests"][kind]["pending_growth"]
+    grows = any(summary["requests"][each]["pending_growth"] for each in _kinds(summary, kind))
     if (10 if grows else 2) * pending > offered:
         return (
             f"{pending:,} of {counted(offered, 'request')} are pending"
@@ -117,11 +135,12 @@ def _why_undecided(summary: Json, path: str, wanted: Any) -> str | None:
 
 def _is_in_doubt(summary: Json, path: str, wanted: Any) -> bool:
     """Whether the true outcomes of `unseen` tasks could overturn it."""
-    if not (parts := _OF_A_KIND.fullmatch(path)):
+    if not (parts := _parts_of(path)):
         return False
-    window, section, kind, name = parts.groups("")
-    unseen = _look_up(summary, f"{window}tasks.{kind}.unseen")[1]
-    figures = _look_up(summary, f"{window}{section}.{kind}")[1]
+    window, section, kind, name = parts
+    paths = (f"{window}tasks.{each}.unseen" for each in _kinds(summary, kind))
+    unseen = sum(_look_up(summary, each)[1] or 0 for each in paths)
+    figures = _requests(summary, window, kind)
     if unseen and section == "requests":
         unseen = min(unseen, figures["pending"])
     if not unseen:

@@ -191,6 +191,13 @@ class Result:
         return [outage for each in self.requests.values() for outage in each.outages]
 
     @property
+    def caveats(self) -> list[str]:
+        """What the scenario says that its model does not know, a line for each."""
+        written = (self.header or {}).get("scenario", {}).get("caveats")
+        caveats = written.items() if isinstance(written, dict) else ()
+        return [f"caveat ({name}): {text}" for name, text in caveats if isinstance(text, str)]
+
+    @property
     def has_many_pending(self) -> bool:
         return any(each.has_many_pending for each in self.requests.values())
 

@@ -25,7 +25,7 @@ from .model.scenario import Scenario
 from .policies.language import POLICIES
 from .result import Json, LineOf
 from .rules import Rule, claim, closure, form, lifecycle, policy, time
-from .why import profile, replicas, trail
+from .why import hot_keys, profile, replicas, trail
 
 _FAMILIES = ("form", "lifecycle", "capacity", "policy", "time", "closure", "claim")
 
@@ -86,6 +86,7 @@ class Rulebook:
                 backlog.HOOKS,
                 services.HOOKS,
                 replicas.HOOKS,
+                hot_keys.HOOKS,
                 families.ENDINGS,
             ]
         last = [backlog.HOOKS, services.HOOKS, observed.HOOKS, uncovered.HOOKS]

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from .model.effects import EFFECTS
 from .model.injections import Injection
 from .result import Topic
-from .units import BILLION, FOREVER, format_duration
+from .units import FOREVER, format_duration
 
 # Crashes can lead to crashes without end.
 _DEEPEST = 8
@@ -87,38 +88,17 @@ def percent(share: float) -> str:
     return f"{min(100 * share, 99) if share < 0.9995 else 100:.0f}%"
 
 
-def times(factor: float) -> str:
-    return f"{factor:,.0f} times" if factor >= 10 else f"{factor:.2g} times"
-
-
 def injected(injection: Injection, seq: int) -> Stop:
-    amount, start = injection.amount / BILLION, format_duration(injection.start)
-    of_kind = f' of "{injection.kind}"' if injection.kind else ""
-    replicas = "every replica" if injection.replica is None else f"replica {injection.replica}"
-    did = {
-        "slow": f"made that {times(amount)} slower",
-        "fail": f'failed {100 * amount:.3g}% of "{injection.kind}"',
-        "load": f"multiplied the load{of_kind} by {amount:.3g}",
-        "crash": f'crashed {replicas} of "{injection.service}"',
-        "flush": f'flushed "{injection.target}"',
-        "deploy": f'began a deploy of "{injection.target}"',
-    }[injection.effect]
-    if injection.replica is not None and injection.effect != "crash":
-        did += f" on replica {injection.replica}"
+    effect, start = EFFECTS[injection.effect], format_duration(injection.start)
     if injection.until == injection.start:
         when = f"at {start}"
     elif injection.until == FOREVER:
         when = f"from {start} on" if injection.start else "throughout"
     else:
         when = f"from {start} to {format_duration(injection.until)}"
-    topic = {
-        "slow": Topic("work"),
-        "crash": Topic("replicas", injection.service or ""),
-        "flush": Topic("resource", injection.target or ""),
-        "deploy": Topic("replicas", injection.target or ""),
-    }.get(injection.effect)
-    words = f"{injection.place} {did}, {when}"
-    return Stop(injection.place, words, seq, factor=amount, topic=topic)
+    words = f"{injection.place} {effect.told(injection)}, {when}"
+    factor, topic = effect.factor(injection), effect.topic(injection)
+    return Stop(injection.place, words, seq, factor=factor, topic=topic)
 
 
 def roughly(ns: float) -> str:

@@ -99,6 +99,7 @@ def _lines(result: Result, list_skipped: bool) -> Iterator[tuple[str, str]]:
     well = result.exit_code == EXIT_VALID and headline(result) == "valid"
     code = _GREEN if well else _RED if result.violations else _YELLOW
     yield f"{headline(result)}: {result.path}", code
+    yield from ((f"  {caveat}", _YELLOW) for caveat in result.caveats)
     if result.reason and not result.violations:
         yield f"  {result.reason}", ""
     for violation in result.violations:

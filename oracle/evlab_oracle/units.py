@@ -50,3 +50,7 @@ def share(part: int, whole: int) -> float | None:
 def counted(count: int, noun: str) -> str:
     """Such as "1 task" or "1,100 tasks"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def times(factor: float) -> str:
+    return f"{factor:,.0f} times" if factor >= 10 else f"{factor:.2g} times"

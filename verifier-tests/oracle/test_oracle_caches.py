@@ -7,7 +7,7 @@ from forged_caches import LOOKUP, cached, choosing, delivering, ramping
 from forged_flow import hedging
 from oracle_kit import burst, findings, observed, record, rules, run_oracle, sleep
 
-from evlab_oracle.policies.cache_draws import Popularity
+from evlab_oracle.model.popularity import Popularity
 from harness import MS, executor, quietly
 
 

@@ -9,6 +9,7 @@ from ..model.injections import Injection
 from ..result import Json
 from .fold import Accounts
 from .hooks import Hooks
+from .meters import busy_share
 from .processors import Processor, ReplicaProcessor
 from .retries import Retries
 from .series import Series, later_half
@@ -38,6 +39,11 @@ class Backlog:
         self.processors: dict[Replica | None, Processor] = {}
         self.blocked: set[Task] = set()
 
+    def owner_of_cores(self, replica: Replica | None) -> Replica | None:
+        """The key in `processors` for a task on that replica."""
+        services = self._accounts.scenario.services
+        return None if replica is None or services[replica.service].shares_cores else replica
+
     def take_point(self) -> None:
         accounts, parts = self._accounts, Counter[Place]()
         for each in accounts.resources.values():
@@ -54,13 +60,14 @@ class Backlog:
         self.details[accounts.now] = accounts.seq, parts.most_common(1)[0][0]
 
     def passing_faults(self) -> list[Injection]:
-        """The injections that end no later than the load does."""
+        """The injections that end no later than the load does, each with that end as `until`."""
         injections, load_ends_at = self._accounts.scenario.injections, self.series.last_at
-        return [e for e in injections if e.changes_something and e.until <= load_ends_at]
+        passing = (e for e in injections if e.changes_something and e.ends_at <= load_ends_at)
+        return [each._replace(until=each.ends_at) for each in passing]
 
     def staying_injections(self) -> list[Injection]:
         injections, load_ends_at = self._accounts.scenario.injections, self.series.last_at
-        return [e for e in injections if e.changes_something and e.until > load_ends_at]
+        return [e for e in injections if e.changes_something and e.ends_at > load_ends_at]
 
     def rise(self, points: range) -> int:
         return self.series.values[points[-1]] - self.series.values[points[0]] if points else 0
@@ -89,7 +96,8 @@ class Backlog:
 
 @HOOKS.on("compute", observed=False, only_with="cores")
 def compute(accounts: Accounts, task: Task, event: Json) -> None:
-    processors, replica = accounts.part(Backlog).processors, task.replica
+    backlog = accounts.part(Backlog)
+    processors, replica = backlog.processors, backlog.owner_of_cores(task.replica)
     if (processor := processors.get(replica)) is None:
         processor = processors[replica] = _processor_of(accounts, replica)
     if processor.counts:
@@ -99,8 +107,10 @@ def compute(accounts: Accounts, task: Task, event: Json) -> None:
 
 def _processor_of(accounts: Accounts, replica: Replica | None) -> Processor:
     if replica is None:
-        return Processor(accounts.scenario.cores)
-    return ReplicaProcessor(accounts.scenario.services[replica.service], replica)
+        return Processor(accounts.scenario.cores, accounts.load_span)
+    return ReplicaProcessor(
+        accounts.scenario.services[replica.service], replica, accounts.load_span
+    )
 
 
 @HOOKS.on("overflow", observed=False, only_with="block")
@@ -118,3 +128,12 @@ def unblock(accounts: Accounts, task: Task, event: Json) -> None:
 def backlog_growth(accounts: Accounts, periods: range) -> int:
     backlog = accounts.part(Backlog)
     return backlog.rise(backlog.overload())
+
+
+@HOOKS.section("cores")
+def cores(accounts: Accounts, periods: range) -> Json:
+    processor, supply = accounts.part(Backlog).processors.get(None), accounts.scenario.cores
+    if not supply.limited:
+        return {"busy_share": None}
+    used = processor.under_load(accounts.now) if processor else 0
+    return {"busy_share": busy_share(used, supply.size * accounts.load_span.ns)}

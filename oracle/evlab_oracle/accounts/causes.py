@@ -80,7 +80,8 @@ def time_out(accounts: Accounts, task: Task, event: Json) -> None:
 
 @HOOKS.on("interrupt_observed", observed=False)
 def interrupt(accounts: Accounts, task: Task, event: Json) -> None:
-    if (step := accounts.step(event)) and step.get("on_interrupt") != "ignore":
+    step, is_a_delay = accounts.step(event), accounts.is_injected(event)
+    if is_a_delay or (step and step.get("on_interrupt") != "ignore"):
         throw(accounts, task, event["step"], event.get("cause", "interrupted"))
 
 

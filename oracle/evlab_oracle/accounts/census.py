@@ -2,15 +2,17 @@
 
 from ..result import Json
 from ..units import LARGEST_INTEGER
+from .meters import LoadSpan, Meter
 from .roster import Roster
 
 _MOST_ENTRIES = 2000
 
 
 class Census:
-    def __init__(self, roster: Roster) -> None:
+    def __init__(self, roster: Roster, load: LoadSpan) -> None:
         self._roster = roster
-        self._counted_until = self._replica_ns = self.ready_ns = 0
+        self._counted_until = self._replica_ns = 0
+        self._ready = Meter(load)
         self._peak = self._least_serving = roster.wanted
         self._history = [[0, 0, roster.wanted, 0]]
 
@@ -20,8 +22,17 @@ class Census:
             self._count_instant()
             roster, span = self._roster, now - self._counted_until
             self._replica_ns += span * roster.existing.bit_count()
-            self.ready_ns += span * roster.in_state["ready"].bit_count()
+            self._ready.level = roster.in_state["ready"].bit_count()
+            self._ready.advance(now)
             self._counted_until = now
+
+    def ready_ns_under_load(self, end: int) -> int:
+        self.advance(end)
+        return self._ready.under_load(end)
+
+    def replica_ns(self, end: int) -> int:
+        self.advance(end)
+        return min(self._replica_ns, LARGEST_INTEGER)
 
     def _count_instant(self) -> None:
         roster, history = self._roster, self._history
@@ -38,7 +49,7 @@ class Census:
         self.advance(end)
         self._count_instant()
         return {
-            "replica_ns": min(self._replica_ns, LARGEST_INTEGER),
+            "replica_ns": self.replica_ns(end),
             "peak_replicas": self._peak,
             "least_ready": self._least_serving,
             "history": self._history,

@@ -22,6 +22,7 @@ from .hooks import (
     Hooks,
     Objection,
 )
+from .meters import LoadSpan, Meter
 from .state import Both, Cases, Replica, Resource, Source, Tally, Task, WaitCounter
 
 Kind = TypeVar("Kind", bound=Resource)
@@ -35,6 +36,7 @@ OF_A_POOL = ("queued", "dequeued", "overflow", "stolen", "started", "suspended",
 _NOT_WORK = ("submitted", "compared", "work_exited", *ANY_OUTCOME, *OF_A_POOL)
 _COMMON_FIGURES = ("peak_active", "peak_queued", "oldest_queued_ns", "rejected", "wait_ns")
 _COPY = re.compile(r"([^@]+)@(0|[1-9][0-9]{0,4})")
+_KEY = re.compile(r"0|[1-9][0-9]{0,9}")
 _HAS_ENDED = Tally("", 0)
 _NO_STEP: Json = {}
 
@@ -72,9 +74,15 @@ class Accounts:
         self.resources: dict[str, Resource] = {}
         # A service's resources under their plain names, which absorb the copies.
         self.totals: dict[str, Resource] = {}
+        # The copies for each key, once they are used. Their whole stands in `resources`.
+        self.key_copies: dict[str, Resource] = {}
+        self.per_key = {name for name, each in scenario.resources.items() if each.is_per_key}
+        self.load_span = LoadSpan()
         for name, each in scenario.resources.items():
             kept_in = self.totals if each.service else self.resources
-            kept_in[name] = types[each.type](name, each.settings)
+            resource = kept_in[name] = types[each.type](name, each.settings)
+            if resource.busy_size():
+                resource.meter = Meter(self.load_span)
         self.replicas: dict[tuple[str, int], Replica] = {}
         # The type of resource in whose line a task stands, by what it waits on.
         self.lines = {each.waited_on: each for each in types.values() if each.waited_on}
@@ -104,6 +112,8 @@ class Accounts:
         used.update(*(each.features() for each in (self.resources | self.totals).values()))
         used.update(each.effect for each in scenario.injections)
         used.update(*scenario.steps.values(), ["services"] if scenario.services else [])
+        used.update(["keys", "per_key"] if self.per_key else [])
+        used.update("keys" for each in scenario.request_keys if each.drawn_from)
         used.update(["races"] if self.racing_places else [])
         used.update(*map(scenario.features_of, scenario.services.values()))
         metered = (
@@ -209,6 +219,8 @@ class Accounts:
 
     def find(self, name: str) -> Resource | None:
         """By the name that events give it."""
+        if self.per_key and "#" in name:
+            return self.key_copies.get(name) or self._add_key_copy(name)
         if name in self.resources or not self.totals:
             return self.resources.get(name)
         copy = _COPY.fullmatch(name)
@@ -218,19 +230,30 @@ class Accounts:
         replica = self.replica({"service": declared.service, "replica": int(copy[2])})
         total = self.totals[copy[1]]
         resource = type(total)(name, total.settings)
-        resource.replica = replica
+        resource.replica, resource.meter = replica, total.meter
         resource.begin(replica.since)
         resource.count_with(total)
         self.resources[name] = replica.resources[copy[1]] = resource
         return resource
 
+    def _add_key_copy(self, name: str) -> Resource | None:
+        whole_name, _, key = name.partition("#")
+        whole = self.find(whole_name)
+        if whole is None or whole.plain_name not in self.per_key or not _KEY.fullmatch(key):
+            return None
+        copy = self.key_copies[name] = type(whole)(name, whole.settings)
+        copy.replica, copy.whole = whole.replica, whole
+        copy.begin(whole.replica.since if whole.replica else 0)
+        copy.count_with(whole)
+        whole.key_copies.append(copy)
+        return copy
+
     def name_for(self, task: Task, written: str) -> str:
         """What a step of this task means by a resource's name."""
-        return (
-            f"{written}@{task.replica.index}"
-            if task.replica and written in self.totals
-            else written
-        )
+        name = written
+        if task.replica and written in self.totals:
+            name = f"{written}@{task.replica.index}"
+        return f"{name}#{task.key}" if written in self.per_key else name
 
     def is_on(self, name: str, replica: Replica | None) -> bool:
         """Whether a resource is this replica's, or with None a shared one."""
@@ -254,7 +277,10 @@ class Accounts:
 
     def drop_resources(self, replica: Replica) -> None:
         while replica.resources:
-            del self.resources[replica.resources.popitem()[1].name]
+            resource = replica.resources.popitem()[1]
+            del self.resources[resource.name]
+            for copy in resource.key_copies:
+                del self.key_copies[copy.name]
 
     def copies(self, name: str) -> list[Resource]:
         """Those in use under a resource's plain name, which for a shared one is itself."""
@@ -272,6 +298,10 @@ class Accounts:
     def step(self, event: Json) -> Json:
         """The settings of an event's step, as written. An observed log's steps are only labels."""
         return self._steps.get(event.get("step", ""), _NO_STEP)
+
+    def is_injected(self, event: Json) -> bool:
+        """Whether an injection stands in the place of the event's step."""
+        return self.exact and str(event.get("step")).startswith("inject[")
 
     def note(self, finding: str, task: Task, doing: str, *seqs: int, count: int = 1) -> None:
         self.cases[finding][task.tally.kind, doing].add(*seqs, count=count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ..model.request_keys import without_key
 from ..result import Json
 from ..units import SECOND
 from .fold import Accounts
@@ -20,11 +21,12 @@ def grant(accounts: Accounts, task: Task, event: Json) -> None:
     count = event.get("count", 1)
     semaphore.free -= count
     semaphore.acquired += 1
-    semaphore.activate(count if semaphore.owned else _unowned_active(semaphore) - semaphore.active)
+    semaphore.activate(count if semaphore.owned else _unowned_change(semaphore), accounts.now)
     semaphore.wait_ns.append(accounts.now - wait[2] if wait and wait[1] is semaphore else 0)
     if semaphore.active > semaphore.capacity:
         semaphore.over_capacity += 1
-        accounts.note("over_capacity", task, f'entered "{semaphore.name}" beyond its capacity', seq)
+        doing = f'entered "{without_key(semaphore.name)}" beyond its capacity'
+        accounts.note("over_capacity", task, doing, seq)
     if "hold" in accounts.step(event):
         task.holds += ((event["step"], (seq, count)),)
     elif task.request and semaphore.owned:
@@ -33,8 +35,8 @@ def grant(accounts: Accounts, task: Task, event: Json) -> None:
         task.request.permits += count
 
 
-def _unowned_active(semaphore: Semaphore) -> int:
-    return max(0, semaphore.limit - semaphore.free)
+def _unowned_change(semaphore: Semaphore) -> int:
+    return max(0, semaphore.limit - semaphore.free) - semaphore.active
 
 
 @HOOKS.on("released")
@@ -48,9 +50,10 @@ def release(accounts: Accounts, task: Task, event: Json) -> None:
         held = count
     else:
         held = _give_back(semaphore, task, count)
-    semaphore.active = semaphore.active - held if semaphore.owned else _unowned_active(semaphore)
+    semaphore.activate(-held if semaphore.owned else _unowned_change(semaphore), accounts.now)
     if held < count and semaphore.owned:
-        doing = f'released a permit of "{semaphore.name}" that its request did not hold'
+        name = without_key(semaphore.name)
+        doing = f'released a permit of "{name}" that its request did not hold'
         accounts.note("over_release", task, doing, accounts.seq)
 
 
@@ -116,8 +119,9 @@ def note_leaks(accounts: Accounts, nobody: Task, end: Json) -> None:
 
 def note_leaks_of(accounts: Accounts, resources: Iterable[Resource], certain: bool) -> None:
     leaks = [
-        (request.ended_seq, grant, semaphore.name, task)
-        for semaphore in resources
+        (request.ended_seq, grant, without_key(semaphore.name), task)
+        for resource in resources
+        for semaphore in resource.key_copies or [resource]
         if isinstance(semaphore, Semaphore)
         for request, takers in semaphore.holders.items()
         if request and not request.live

@@ -56,6 +56,7 @@ def overflow(accounts: Accounts, task: Task, event: Json) -> None:
     if task.pool:
         task.overflow = "shutdown" if task.pool.shut else task.pool.on_full
         task.pool.overflow += 1
+        task.pool.last_overflow_seq = accounts.seq
 
 
 @HOOKS.on("rejected")
@@ -78,7 +79,7 @@ def occupy(accounts: Accounts, task: Task, event: Json) -> None:
         return
     if slot not in pool.busy:
         pool.busy[slot] = {task: None}
-        pool.activate()
+        pool.activate(1, accounts.now)
     else:
         pool.busy[slot][task] = None
     if task.started_at == FOREVER:
@@ -92,7 +93,7 @@ def vacate(accounts: Accounts, task: Task, event: Json) -> None:
         del tasks[task]
         if not tasks:
             del task.pool.busy[task.slot]
-            task.pool.active -= 1
+            task.pool.activate(-1, accounts.now)
         task.slot = None
 
 

@@ -1,31 +1,57 @@
 """The tasks that compute on some cores, and how much of them they use."""
 
-from ..model.cores import CoreSupply
+from ..model.cores import CoreSupply, Quota
 from ..model.services import ServiceSettings
-from ..units import BILLION
+from ..units import BILLION, format_duration
+from .meters import LoadSpan, Meter
 from .state import Replica
 
 
-class Processor:
-    """The cores of the top level."""
+class Processor(Meter):
+    """The cores of the top level. It integrates the cores in use, in billionths."""
 
-    def __init__(self, supply: CoreSupply) -> None:
+    def __init__(self, supply: CoreSupply, load: LoadSpan) -> None:
+        super().__init__(load)
         self.cores = supply.whole_cores
         # Unlimited ones matter only to an autoscaler.
         self.counts = supply.limited
         self.computing = 0
+        self.quota = Quota(supply) if supply.period_ns else None
         self._supply = supply
 
     def supply(self, tasks: int) -> str:
         """The cores that so many tasks get, in words."""
         cores, best = self._supply.in_use(tasks) / BILLION, self._supply.size / BILLION
         words = f"{cores:.3g} core{'' if cores == 1 else 's'}"
+        if self.quota is not None:
+            return f"a quota of {words} in each {format_duration(self._supply.period_ns)}"
         return words if cores > 0.9 * best else f"what had shrunk to {words}, from {best:.3g}"
 
+    def is_metered(self) -> bool:
+        return True
+
+    def count_until(self, time: int) -> None:
+        since, tasks, used = self.counted_until, self.computing, 0
+        if self.quota is not None:
+            used = self.quota.run(tasks, since, time) * tasks * BILLION
+        elif tasks:
+            used = self._supply.in_use(tasks) * (time - since)
+        if used and self.is_metered():
+            self.total += used
+        self.counted_until = time
+
+    def used_until(self, now: int) -> int:
+        """It must also be asked before a replica's state changes."""
+        if now != self.counted_until:
+            self.advance(now)
+        return self.total
+
     def enter(self, now: int) -> None:
+        self.used_until(now)
         self.computing += 1
 
     def leave(self, since: int, seq: int, now: int) -> None:
+        self.used_until(now)
         self.computing -= 1
 
     def stay(self, since: int, seq: int, now: int) -> None:
@@ -33,24 +59,10 @@ class Processor:
 
 
 class ReplicaProcessor(Processor):
-    def __init__(self, service: ServiceSettings, replica: Replica) -> None:
-        super().__init__(service.cores)
+    def __init__(self, service: ServiceSettings, replica: Replica, load: LoadSpan) -> None:
+        super().__init__(service.cores, load)
         self.counts = self.counts or service.scales_by_cores
-        self._in_use, self._replica = service.cores.in_use, replica
-        # The integral of the cores in use while the replica was ready, in billionths.
-        self._used = self._counted_until = 0
+        self._replica = replica
 
-    def used_until(self, now: int) -> int:
-        """It must also be asked before the replica's state changes."""
-        if self.computing and self._replica.state == "ready":
-            self._used += self._in_use(self.computing) * (now - self._counted_until)
-        self._counted_until = now
-        return self._used
-
-    def enter(self, now: int) -> None:
-        self.used_until(now)
-        self.computing += 1
-
-    def leave(self, since: int, seq: int, now: int) -> None:
-        self.used_until(now)
-        self.computing -= 1
+    def is_metered(self) -> bool:
+        return self._replica.state == "ready"

@@ -141,7 +141,9 @@ class Ledger:
 class Requests:
     def __init__(self, accounts: Accounts) -> None:
         self._objectives, self._tasks = accounts.scenario.objectives, accounts.tasks
-        load = [each if isinstance(each, dict) else {} for each in accounts.scenario.load]
+        load = [
+            each if isinstance(each, dict) else {} for each in accounts.scenario.sources.values()
+        ]
         # A hang silences these sources.
         self.pausing = {i for i, each in enumerate(load) if each and each.get("rate") is None}
         self.ledgers: dict[str, Ledger] = {}
@@ -174,8 +176,13 @@ def open_request(accounts: Accounts, task: Task, event: Json) -> None:
         if now > ledger.open_over_time.last_at and ledger.open_over_time.is_due(now):
             ledger.open_over_time.add(ledger.open)
         ledger.open += 1
-        if now > requests.backlog.series.last_at and requests.backlog.series.is_due(now):
-            requests.backlog.take_point()
+        load = accounts.load_span
+        if now > load.last_at:
+            if load.last_at < 0:
+                load.first_at = now
+            load.last_at = now
+            if requests.backlog.series.is_due(now):
+                requests.backlog.take_point()
 
 
 @HOOKS.on(*ANY_OUTCOME)
@@ -291,4 +298,24 @@ def of_a_window(accounts: Accounts, periods: range) -> Json:
     return {
         kind: _add_up([each for index, each in ledger.periods.items() if index in periods])
         for kind, ledger in sorted(accounts.part(Requests).ledgers.items())
+    }
+
+
+@HOOKS.section("all_requests")
+def of_all_kinds(accounts: Accounts, periods: range) -> Json:
+    good = too_slow = judged = pending = 0
+    for ledger in accounts.part(Requests).ledgers.values():
+        for period in [each for index, each in ledger.periods.items() if index in periods]:
+            reasons = period.column("reason")
+            good += len(period.good_ns)
+            too_slow += reasons.count(_REASONS.index(TOO_SLOW))
+            judged += len(period.good_ns) + len(reasons)
+            pending += period.pending + period.unseen
+    return {
+        "offered": judged + pending,
+        "ok": good + too_slow,
+        "good": good,
+        "pending": pending,
+        "error_rate": share(judged - good - too_slow, judged),
+        "good_share": share(good, judged),
     }

@@ -90,6 +90,7 @@ class Roster:
         self.start(replica, now)
 
     def start(self, replica: Enrolled, now: int) -> None:
+        self.balancer.note_start(replica.index, is_added=replica.state == "gone")
         if self._settings.startup is None:
             self.turn_ready(replica, now)
         else:
@@ -99,10 +100,11 @@ class Roster:
     def turn_ready(self, replica: Enrolled, now: int) -> None:
         self._move(replica, "ready")
         replica.ready_at = now
-        self.balancer.admit(replica.index)
+        self.balancer.admit(replica.index, now)
 
-    def crash(self, replica: Enrolled) -> None:
+    def crash(self, replica: Enrolled, now: int) -> None:
         self._move(replica, "down")
+        self.balancer.note_crash(replica.index, now)
 
     def remove(self, replica: Enrolled) -> None:
         self._move(replica, "draining")

@@ -10,6 +10,7 @@ from ..units import FOREVER
 from .fold import Accounts
 from .hooks import ANY_OF_A_TASK, CLOSE, WITH_A_RESOURCE, Hooks, Objection
 from .invariants import conservation
+from .keys import key_of
 from .permits import taken_on
 from .services import fleet_of, fleets, is_balanced
 from .state import Replica, Semaphore, Task
@@ -52,9 +53,9 @@ def fair_choice(accounts: Accounts, task: Task, event: Json) -> None:
     fleet = accounts.part(fleets)[accounts.service(event).name]
     balancer, balance = fleet.balancer, fleet.settings.balance
     allowed = balancer.inside(accounts.now)
-    if allowed and balance in ("round_robin", "least_requests"):
-        among = allowed if balance == "round_robin" else balancer.least_loaded(allowed)
-        if event.get("replica") != (due := balancer.next_in_rotation(among)):
+    key = key_of(accounts, event) if balance == "by_key" else 0
+    if allowed and (due := balancer.choice(allowed, key, accounts.now)) is not None:
+        if event.get("replica") != due:
             raise Objection(f"{describe(event)}, but `{balance}` picks replica {due}")
     elif "replica" in event and not allowed >> accounts.replica(event).index & 1:
         raise Objection(f"{describe(event)}, but that replica is out of the balancer")
@@ -77,8 +78,8 @@ def the_lesser_of_two(accounts: Accounts, task: Task, event: Json) -> None:
 
 @invariant("policy.ejection", "ejected")
 def earned_ejection(accounts: Accounts, nobody: Task, event: Json) -> None:
-    """A replica is ejected exactly after `failures` bad tasks in a row, for `for`, and never as
-    the last one in or beyond `max_share`."""
+    """A replica is ejected exactly after `failures` bad tasks in a row, for `for`, and never
+    beyond `max_share`, or with `keep_one` as the last one in."""
     # That they came in a row is for conformance to check.
     replica = accounts.replica(event)
     fleet, index = fleet_of(accounts, replica), replica.index
@@ -184,6 +185,8 @@ def crash_gives_back(accounts: Accounts, task: Task, event: Json) -> None:
     if task in accounts.part(Guards):
         raise Objection(f"{describe(event)}, but a shared breaker still counts its call", task.seq)
     for name in accounts.scenario.acquired if task.request and task.request.permits else ():
-        semaphore = accounts.resources.get(name)
+        semaphore = (
+            None if name in accounts.totals else accounts.find(accounts.name_for(task, name))
+        )
         if isinstance(semaphore, Semaphore) and taken_on(semaphore, task):
             raise Objection(f'{describe(event)}, but its replica keeps permits of "{name}"')

@@ -9,12 +9,13 @@ from ..model.injections import Injection
 from ..model.services import Probing, ServiceSettings
 from ..result import Json
 from ..rules import describe, form
-from ..units import FOREVER, share
+from ..units import BILLION, FOREVER, LARGEST_INTEGER
 from .backlog import Backlog
 from .census import Census
 from .families import leave_children
 from .fold import Accounts
 from .hooks import CLOSE, Hooks, Objection
+from .meters import LoadSpan, busy_share
 from .permits import note_leaks_of
 from .pools import dequeue
 from .processors import ReplicaProcessor
@@ -28,11 +29,11 @@ on = partial(HOOKS.on, observed=False, only_with="services")
 class Fleet:
     """The account of one service."""
 
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: ServiceSettings, load: LoadSpan) -> None:
         self.settings = settings
         self.roster = Roster(settings)
         self.balancer = self.roster.balancer
-        self.census = Census(self.roster)
+        self.census = Census(self.roster, load)
         self.crashes = 0
         # The replica that the event before has doomed, and the `seq` at which it may crash.
         self.doomed = (-1, -1)
@@ -56,7 +57,8 @@ class Fleet:
 
 
 def fleets(accounts: Accounts) -> dict[str, Fleet]:
-    return {name: Fleet(settings) for name, settings in accounts.scenario.services.items()}
+    services = accounts.scenario.services.items()
+    return {name: Fleet(settings, accounts.load_span) for name, settings in services}
 
 
 def fleet_of(accounts: Accounts, replica: Replica) -> Fleet:
@@ -97,6 +99,7 @@ def place(accounts: Accounts, task: Task, event: Json) -> None:
         replica.tasks[task] = None
         if is_balanced(accounts, event):
             fleet = fleet_of(accounts, replica)
+            fleet.balancer.count_credits(replica.index, accounts.now)
             fleet.balancer.send(replica.index)
             fleet.offered[replica.index] += 1
             fleet.sent.add(task)
@@ -161,6 +164,9 @@ def start(accounts: Accounts, nobody: Task, event: Json) -> None:
     replica.since, replica.seq, replica.serving_since = accounts.now, accounts.seq, accounts.now
     replica.startup = None
     accounts.drop_resources(replica)
+    processor = accounts.part(Backlog).processors.get(replica)
+    if event["ev"] == "added" and processor and processor.quota:
+        processor.quota.refill()
 
 
 @HOOKS.on("started_up")
@@ -216,7 +222,7 @@ def end(accounts: Accounts, nobody: Task, event: Json) -> None:
 @HOOKS.on("crashed")
 def crash(accounts: Accounts, nobody: Task, event: Json) -> None:
     fleet, replica = _before_a_change(accounts, event)
-    fleet.roster.crash(replica)
+    fleet.roster.crash(replica, accounts.now)
     replica.since, replica.seq = accounts.now, accounts.seq
     fleet.crashes += 1
     fleet.end_streaks(replica)
@@ -227,6 +233,11 @@ def _clear(accounts: Accounts, replica: Replica) -> None:
     for task in list(replica.tasks):
         _stop(accounts, replica, task)
     note_leaks_of(accounts, replica.resources.values(), certain=True)
+    for name, resource in replica.resources.items():
+        resource.absorb_keys(accounts.figures_of(name))
+        # A pool's tasks have yet to log their exits, but these permits go with no event.
+        if isinstance(resource, Semaphore):
+            resource.activate(-resource.active, accounts.now)
     _add_to_totals(accounts, replica)
     accounts.drop_resources(replica)
 
@@ -281,6 +292,22 @@ def _figures_of(accounts: Accounts, fleet: Fleet) -> Json:
 def _busy_share(accounts: Accounts, fleet: Fleet) -> float | None:
     if accounts.header["clock"] != "virtual":
         return None
-    own = (each for each in accounts.replicas.values() if each.service == fleet.settings.name)
-    used = sum(cores_used(accounts, each) for each in own)
-    return share(used, fleet.settings.cores.size * fleet.census.ready_ns)
+    used = sum(
+        processor.under_load(accounts.now)
+        for replica, processor in accounts.part(Backlog).processors.items()
+        if replica and replica.service == fleet.settings.name
+    )
+    ready_ns = fleet.census.ready_ns_under_load(accounts.now)
+    return busy_share(used, fleet.settings.cores.size * ready_ns)
+
+
+@HOOKS.section("core_ns")
+def core_ns(accounts: Accounts, periods: range) -> int | None:
+    """An observed log does not show its replicas."""
+    if not accounts.exact:
+        return None
+    billed = (
+        fleet.census.replica_ns(accounts.now) * fleet.settings.billed_cores // BILLION
+        for fleet in accounts.part(fleets).values()
+    )
+    return min(sum(billed), LARGEST_INTEGER)

@@ -6,12 +6,14 @@ from array import array
 from collections import Counter, OrderedDict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, cast
 
 from ..log.formats import ANY_OUTCOME
+from ..model.request_keys import plain_name
 from ..result import Json, Topic
 from ..stops import Stop
-from ..units import FOREVER, LARGEST_INTEGER, SECOND, counted
+from ..units import BILLION, FOREVER, LARGEST_INTEGER, SECOND, counted
+from .meters import Meter
 from .roster import State
 
 OLD_QUEUE_NS = 5 * SECOND
@@ -85,6 +87,7 @@ class Task:
         "holds",
         "id",
         "joined_seq",
+        "key",
         "left_at",
         "newest",
         "outcome",
@@ -110,6 +113,8 @@ class Task:
         # None once the task has ended, or a chain of forks would keep every ancestor.
         self.parent: Task | None = None
         self.request: Request | None = None
+        # It is kept only where the scenario has a use for it.
+        self.key = 0
         # For a request with no outcome yet, whether it can hang; None for any other task.
         self.hangs: bool | None = None
         self.outcome: str | None = None
@@ -264,6 +269,7 @@ class Resource:
     # Whether it may answer a step with `refused`.
     refuses: ClassVar[bool] = False
     refusal_cause: ClassVar[str] = "rejected"
+    has_busy_share: ClassVar[bool] = False
 
     def __init__(self, name: str, settings: Any) -> None:
         self.name, self.settings = name, settings
@@ -276,6 +282,17 @@ class Resource:
         self.first_old = self.first_left = (FOREVER, 0)
         # For the total of a service's resource: the names of the copies in which one grew too old.
         self.old_in: dict[str, tuple[int, int]] = {}
+        # Of the active of all its replicas, if its `busy_share` is not null.
+        self.meter: Meter | None = None
+        # With `per` key, events name the copies. Their whole has the sum of their active and
+        # queued, and knows which of them have a line.
+        self.whole: Resource | None = None
+        self.key_copies: list[Resource] = []
+        self.keys_with_a_line: dict[Resource, None] = {}
+
+    def busy_size(self) -> int:
+        """What its active is a share of, or 0 if it has no such size."""
+        return 0
 
     def features(self) -> list[str]:
         """What it counts as for `only_with`, besides its type."""
@@ -293,7 +310,7 @@ class Resource:
 
     @property
     def plain_name(self) -> str:
-        return self.name.partition("@")[0]
+        return plain_name(self.name)
 
     @property
     def topic(self) -> Topic:
@@ -344,19 +361,40 @@ class Resource:
                 setattr(self, key, min(own + other, LARGEST_INTEGER))
         if copy.first_old[0] < FOREVER:
             self.old_in.setdefault(copy.name, copy.first_old)
+        for name, first_old in copy.old_in.items():
+            self.old_in.setdefault(name, first_old)
 
-    def activate(self, count: int = 1) -> None:
-        self.active += count
+    def absorb_keys(self, figures: Sequence[str]) -> None:
+        for copy in self.key_copies:
+            self.absorb(cast(Self, copy), figures)
+
+    def activate(self, change: int, now: int) -> None:
+        self.active += change
         if self.active > self.peak_active:
             self.peak_active = self.active
+        if self.meter is not None:
+            self.meter.add(change, now)
+        elif self.whole is not None:
+            self.whole.active += change
+
+    def _tell_the_whole(self, whole: Resource, change: int) -> None:
+        whole.queued += change
+        if self.queued:
+            whole.keys_with_a_line[self] = None
+        else:
+            del whole.keys_with_a_line[self]
 
     def enter(self) -> None:
         self.queued += 1
         if self.queued > self.peak_queued:
             self.peak_queued = self.queued
+        if self.whole is not None:
+            self._tell_the_whole(self.whole, 1)
 
     def leave(self, since: int, seq: int, now: int) -> None:
         self.queued -= 1
+        if self.whole is not None:
+            self._tell_the_whole(self.whole, -1)
         if now - since > self.oldest_queued_ns:
             self.oldest_queued_ns = now - since
         if now - since > OLD_QUEUE_NS:
@@ -365,11 +403,14 @@ class Resource:
     def stay(self, since: int, seq: int, now: int) -> None:
         self.leave(since, seq, now)
         self.queued += 1
+        if self.whole is not None:
+            self._tell_the_whole(self.whole, 1)
         self.first_left = min(self.first_left, (seq, since))
 
 
 class Pool(Resource):
     noun = "pool"
+    has_busy_share = True
 
     def __init__(self, name: str, settings: Any) -> None:
         super().__init__(name, settings)
@@ -381,6 +422,13 @@ class Pool(Resource):
         # The tasks at work, outermost first, by the thread that they take up.
         self.busy: dict[object, dict[Task, None]] = {}
         self.shut: str | None = None
+        # A victim leaves the queue right after it.
+        self.last_overflow_seq = -1
+
+    def busy_size(self) -> int:
+        """That of a pool which an observed program has resized is not known."""
+        size: int = self.settings.busy_size
+        return size if size <= BILLION and self.max_threads == self.settings.max_threads else 0
 
     def slot_for(self, task: Task, thread: int | None, on_top: bool, exact: bool) -> object:
         """The key in `busy` of a task that comes onto a thread, or None if its caller runs it."""
@@ -414,6 +462,7 @@ Grant = tuple[int, int]
 class Semaphore(Resource):
     noun = "semaphore"
     waited_on = "permit"
+    has_busy_share = True
     refuses = True
 
     def __init__(self, name: str, settings: Any) -> None:
@@ -432,6 +481,11 @@ class Semaphore(Resource):
         self.holders: dict[Request | None, dict[Task, list[Grant]]] = {}
         # The taker and `seq` of each grant that the last release gave the rest of back.
         self.returned: list[tuple[Task, int]] = []
+
+    def busy_size(self) -> int:
+        settings = self.settings
+        is_fixed = settings.owned and not settings.adapt and not settings.per_key
+        return int(settings.permits) if is_fixed and settings.permits <= BILLION else 0
 
     def can_be_observed(self) -> bool:
         return not self.settings.adapt

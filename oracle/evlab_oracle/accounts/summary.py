@@ -12,17 +12,19 @@ from ..result import Json
 from ..units import LARGEST_INTEGER
 from .fold import Accounts
 from .hooks import Hooks
+from .meters import busy_share
 from .retries import Retries
-from .state import Source, Tally, Task
+from .services import fleets
+from .state import Resource, Source, Tally, Task
 
 HOOKS = Hooks()
 
 _SECTIONS = {
     "summary": (
         *("tasks", "resources", "retries", "sources", "windows", "snapshots"),
-        *("requests", "services", "backlog_growth"),
+        *("requests", "all_requests", "services", "core_ns", "cores", "backlog_growth"),
     ),
-    "window": ("tasks", "requests"),
+    "window": ("tasks", "requests", "all_requests"),
 }
 
 
@@ -46,6 +48,7 @@ def _sections(accounts: Accounts, whole: str, periods: range) -> Json:
     return {
         key: (sections.get(f"{whole}.{key}") or sections[key])(accounts, periods)
         for key in _SECTIONS[whole]
+        if key != "cores" or accounts.scenario.cores_as_written.limited
     }
 
 
@@ -89,9 +92,19 @@ def resources(accounts: Accounts, periods: range) -> Json:
     return {
         name: {key: _figure(getattr(each, key)) for key in accounts.figures_of(name)}
         | each.further_figures()
+        | ({"busy_share": _busy_share(accounts, each)} if each.has_busy_share else {})
         for name, each in every
         if name in accounts.scenario.resources
     }
+
+
+def _busy_share(accounts: Accounts, resource: Resource) -> float | None:
+    if resource.meter is None:
+        return None
+    span_ns = accounts.load_span.ns
+    if service := accounts.scenario.resources[resource.name].service:
+        span_ns = accounts.part(fleets)[service].census.ready_ns_under_load(accounts.now)
+    return busy_share(resource.meter.under_load(accounts.now), resource.busy_size() * span_ns)
 
 
 def _figure(value: Any) -> Any:
@@ -108,7 +121,7 @@ def retries(accounts: Accounts, periods: range) -> Json:
 
 @HOOKS.section("sources")
 def sources(accounts: Accounts, periods: range) -> list[Json]:
-    size = max(len(accounts.scenario.load), max(accounts.sources, default=-1) + 1)
+    size = max(len(accounts.scenario.sources), max(accounts.sources, default=-1) + 1)
     every = (accounts.sources.get(index, Source()) for index in range(size))
     return [{"offered": each.offered, "span_ns": each.last_at - each.first_at} for each in every]
 

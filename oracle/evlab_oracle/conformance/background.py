@@ -23,40 +23,42 @@ def start_background(run: LoadedRun) -> None:
             Autoscaler(service, service.settings.autoscale)
     for entry in run.scenario.injections:
         if entry.service is not None:
-            InjectedCrash(services[entry.service], entry)
+            InjectedCrash(run, [services[name] for name in services if entry.crashes(name)], entry)
         elif entry.effect == "deploy":
             Deploy(services[entry.target or ""], entry)
 
 
 class InjectedCrash:
-    def __init__(self, service: ManagedService, entry: Injection) -> None:
-        self._service, self._entry = service, entry
-        self._taken = 0
+    def __init__(self, run: LoadedRun, services: list[ManagedService], entry: Injection) -> None:
+        self._run, self._services, self._entry = run, services, entry
+        # Once it has begun: the replicas that it took of each service.
+        self._taken: dict[ManagedService, list[int]] = {}
         opening = {"ev": "timer", "step": entry.place}
-        self._timer = Timer(service.run.timers, crash_ends_all, opening, self._fire)
+        self._timer = Timer(run.timers, crash_ends_all, opening, self._fire)
         self._timer.set_in_background(entry.start)
 
     def _fire(self) -> None:
-        (self._begin if self._entry in self._service.crashes_ahead else self._end)()
+        (self._end if self._taken else self._begin)()
 
     def _begin(self) -> None:
-        service, entry = self._service, self._entry
-        self._taken = service.roster.existing
-        if entry.replica is not None:
-            self._taken &= 1 << entry.replica
-        for index in members(self._taken):
-            service.hold_down(service.replica(index), self)
-        service.crashes_ahead.remove(entry)
+        entry = self._entry
+        for service in self._services:
+            taken = [index for index in members(service.roster.existing) if entry.covers(index)]
+            self._taken[service] = taken
+            for index in taken:
+                service.hold_down(service.replica(index), self)
+            service.crashes_ahead.remove(entry)
         if entry.until < FOREVER:
             self._timer.set_in_background(entry.until)
 
     def _end(self) -> None:
-        service, load = self._service, LoadInTurn(self._service.run)
-        restarted = False
-        for index in members(self._taken):
-            restarted = service.let_up(service.replica(index), self, load) or restarted
-        if restarted:
-            service.reconcile(load)
+        load = LoadInTurn(self._run)
+        for service, taken in self._taken.items():
+            restarted = False
+            for index in taken:
+                restarted = service.let_up(service.replica(index), self, load) or restarted
+            if restarted:
+                service.reconcile(load)
 
 
 class Deploy:

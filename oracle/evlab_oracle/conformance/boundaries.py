@@ -25,7 +25,7 @@ def check_boundaries(run: LoadedRun) -> None:
 def _first_stays(run: LoadedRun) -> Iterator[Stay]:
     for source in run.sources:
         if source.service is not None:
-            _check_own_thread(run, f"load[{source.index}]", source.pool)
+            _check_own_thread(run, source.place, source.pool)
         yield source.kind, source.service
     for service in run.services.values():
         for place, (kind, pool) in service.own_tasks.items():

@@ -1,6 +1,7 @@
 """Makes the resources, steps and sources of a run from its scenario."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from ..model.keys import Keys
@@ -9,12 +10,13 @@ from ..model.values import BadScenario
 from ..result import Json
 from . import forks, shutdown, steps
 from .boundaries import check_boundaries
+from .injected import injected_steps
 from .pool import Pool
 from .ramps import ramp_source
 from .replicas import ManagedService
 from .run import Run
 from .sources import LoadedRun, RateSource, Source
-from .state import AnyService, AnyStep, Resource
+from .state import AnyService, AnyStep, KeyCopies, Resource
 
 # Gets the run, and the resource's name and settings.
 Follower = Callable[[Run, str, Any], Resource]
@@ -66,10 +68,10 @@ def build_run(
         ]
 
     for name, kind in run.kinds.items():
-        kind.steps = read_steps(scenario.tasks[name], f"tasks.{name}")
+        kind.steps = injected_steps(run, name) + read_steps(scenario.tasks[name], f"tasks.{name}")
     run.sources = []
-    for index, written in enumerate(scenario.load):
-        keys = scenario.keys.other(written, f"load[{index}]")
+    for index, (place, written) in enumerate(scenario.sources.items()):
+        keys = scenario.keys.other(written, place)
         source_type = Source if keys.get("rate") is None else ramp_source(keys) or RateSource
         run.sources.append(source_type(run, index, keys))
     _check_loads(run)
@@ -81,8 +83,14 @@ def build_run(
 def _make_resources(run: LoadedRun, followers: Mapping[str, Follower]) -> None:
     declared = run.scenario.resources
 
-    def make(plain_name: str, name: str) -> Resource:
+    def make_one(plain_name: str, name: str) -> Resource:
         return followers[declared[plain_name].type](run, name, declared[plain_name].settings)
+
+    def make(plain_name: str, name: str) -> Resource:
+        resource = make_one(plain_name, name)
+        if declared[plain_name].is_per_key:
+            resource.key_copies = KeyCopies(partial(make_one, plain_name))
+        return resource
 
     services = run.scenario.services.items()
     run.services = {name: ManagedService(run, each, make) for name, each in services}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from heapq import heapify, heappop, heappush
 
-from ..model.cores import CoreSupply
+from ..model.cores import CoreSupply, Quota
 from ..rules import lifecycle, policy, time
 from ..units import BILLION, FOREVER, LARGEST_VALUE
 from .agenda import READY, RealAgenda
@@ -50,6 +50,9 @@ class Cores:
         # Of the stretches that ran to their end.
         self.computed_ns = 0
         self.shared = supply.limited
+        # Under a quota all is in whole nanoseconds, and nothing is rounded.
+        self._quota = Quota(supply) if supply.period_ns else None
+        self._tolerance = _TOLERANCE if self._quota is None else 0
         self.stretches: dict[Task, Stretch] = {}
         # What a task that had computed since time 0 would have got by `_served_at`.
         self._service = 0
@@ -109,7 +112,7 @@ class Cores:
         if len(self._limits) > 2 * len(self.stretches) + 1000:
             self._limits = [limit for limit in self._limits if self._in_force(limit)]
             heapify(self._limits)
-        limit = stretch.service_before + stretch.last_stop * _NANOSECOND + _TOLERANCE
+        limit = stretch.service_before + stretch.last_stop * _NANOSECOND + self._tolerance
         heappush(self._limits, (limit, stretch.seq, task))
 
     def interrupt(self, task: Task) -> None:
@@ -118,7 +121,9 @@ class Cores:
         if stretch.interrupted:
             return
         stretch.interrupted = True
-        if self.shared:
+        if self._quota is not None:
+            least = most = (self._serve(self.log.now) - stretch.service_before) // _NANOSECOND
+        elif self.shared:
             progress = self._serve(self.log.now) - stretch.service_before
             least = (progress - _TOLERANCE) // _NANOSECOND
             most = (progress + _TOLERANCE) // _NANOSECOND + 1
@@ -143,9 +148,10 @@ class Cores:
                 first = last
         if self.shared:
             progress = self._serve(log.now) - stretch.service_before
-            most = (progress + _TOLERANCE) // _NANOSECOND
+            most = (progress + self._tolerance) // _NANOSECOND
             if first < stretch.length:
-                first = max(first, stretch.stop_from(-((_TOLERANCE - progress) // _NANOSECOND)))
+                least = -((self._tolerance - progress) // _NANOSECOND)
+                first = max(first, stretch.stop_from(least))
         else:
             most = log.now - task.since
         if most < first:
@@ -173,15 +179,33 @@ class Cores:
         return task.since + self.stretches[task].last_stop * self._most_at_once
 
     def _serve(self, now: int) -> int:
-        if self.shared and now != self._served_at:
+        if not self.shared or now == self._served_at:
+            return self._service
+        if self._quota is not None:
+            self._serve_within(self._quota, now)
+        else:
             service, sharers = (now - self._served_at) * _NANOSECOND, len(self.stretches)
             if sharers > self._enough_for:
                 service = service * self._in_use(sharers) // (sharers * BILLION)
             self._service += service
             self._served_at = now
             if self._limits and self._limits[0][0] < self._service:
-                self._check_limits()
+                self._check_limits(self._service)
         return self._service
+
+    def _serve_within(self, quota: Quota, now: int) -> None:
+        """Work that was done a nanosecond ago is late, although a throttled task gets no more."""
+        tasks = len(self.stretches)
+        self._service += quota.run(tasks, self._served_at, now - 1) * _NANOSECOND
+        self._check_limits(self._service + 1)
+        self._service += quota.run(tasks, now - 1, now) * _NANOSECOND
+        self._served_at = now
+
+    def refill_quota(self) -> None:
+        """Its replica is a new one."""
+        if self._quota is not None:
+            self._serve(self.log.now)
+            self._quota.refill()
 
     def _in_force(self, limit: tuple[int, int, Task]) -> bool:
         stretch = self.stretches.get(limit[2])
@@ -190,8 +214,8 @@ class Cores:
     def check_none_overdue(self, now: int) -> None:
         self._serve(now)
 
-    def _check_limits(self) -> None:
-        while self._limits and self._limits[0][0] < self._service:
+    def _check_limits(self, service: int) -> None:
+        while self._limits and self._limits[0][0] < service:
             limit = heappop(self._limits)
             if self._in_force(limit):
                 cause = f"task {limit[2].id} has had its share of the cores, and still computes"

@@ -7,7 +7,8 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
-from ..model.laws import Law
+from ..model.laws import UNIT_UNIFORM, Law
+from ..model.popularity import Popularity
 
 # The chance that any place of a true log is accused.
 RISK = 1e-9
@@ -163,6 +164,12 @@ class Draws:
         for index, weight in enumerate(weights):
             if 0 < weight < total:
                 self.coin(places[index], seq).observe(index == chosen, weight / total)
+
+    def key(self, place: str, popularity: Popularity, rank: int, seq: int) -> None:
+        """A key stands for the uniform draws that lead to it. The likeliest has rank 1."""
+        least, most = popularity.uniform_draws(rank)
+        self.spread(f"the key of {place}", UNIT_UNIFORM, seq).observe(least, most)
+        self.coin(f"the first key of {place}", seq).observe(rank == 1, popularity.chance(1))
 
     def objections(self) -> Iterator[tuple[str, int]]:
         """A message and a `seq` for each place whose draws do not fit."""

@@ -88,8 +88,8 @@ def _check_watchdog(run: LoadedRun, events_this_instant: int) -> None:
     if not reached.get(log.event.get("limit", "")):
         raise Departure(LIMITS, cause="the run had not reached that limit")
     step = log.event.get("step")
-    sources = (f"load[{source.index}]" for source in run.sources)
-    if step is not None and step not in run.steps and step not in sources:
+    places = [*run.scenario.sources, *(each.place for each in run.scenario.injections)]
+    if step is not None and step not in run.steps and step not in places:
         raise Departure(LIMITS, cause="the scenario has no such step")
     if run.virtual and log.time != log.now and (run.actor or (first and first[0] < log.time)):
         raise Departure(END, cause=f"t {log.time} is not the time of the turn that it stopped")

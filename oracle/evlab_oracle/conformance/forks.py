@@ -120,6 +120,7 @@ class ParentStep(Step):
         family.forks += 1
         child.parent = task
         child.attempt = task.attempt
+        child.key, child.priority = task.key, task.priority
         if self.run.has_subjects:
             child.subject = task.subject_now()
         if task.scope is not None:
@@ -298,6 +299,10 @@ class Split(ParentStep):
             threshold = max(run.take(self.threshold, task), 1)
         return self._divide(task, items, threshold)
 
+    def _compute(self, task: Task, length: int) -> Flow:
+        run = self.run
+        return run.cores_of(task).compute(task, self, run.at_cost(task, run.slowed(task, length)))
+
     def _divide(self, task: Task, items: int, threshold: int) -> Flow:
         run = self.run
         parts: list[Task] = []
@@ -308,10 +313,10 @@ class Split(ParentStep):
             items -= forked
         if items:
             leaf = items * run.take(self.item, task)
-            yield from run.cores_of(task).compute(task, self, run.slowed(task, leaf))
+            yield from self._compute(task, leaf)
         while parts:
             if error := (yield from Join(task, self, [parts.pop()], _PLAIN_JOIN).follow(FOREVER)):
                 return error
             if merge := run.take(self.merge, task):
-                yield from run.cores_of(task).compute(task, self, run.slowed(task, merge))
+                yield from self._compute(task, merge)
         return None

@@ -18,7 +18,7 @@ class Prober:
     def __init__(self, service: ManagedService, settings: Probing) -> None:
         self.service, self.settings = service, settings
         self.run, self.log = service.run, service.log
-        self._tests_liveness = settings.restart_ns is not None
+        self._tests_liveness = settings.restart is not None
         self._kind, self._pool = service.own_tasks[settings.place]
         self._sent = 0
         # As a mask: the replicas with one of its probes outstanding.
@@ -105,8 +105,8 @@ class Prober:
             replica.readiness_passes = 0
         if failures < settings.failures:
             return
-        if settings.restart_ns is not None:
-            self.service.restart(replica, f"{settings.place}.restart", settings.restart_ns)
+        if settings.restart is not None:
+            self.service.restart(replica, f"{settings.place}.restart", settings.restart)
         elif not balancer.unready & bit:
             self.log.expect(earned_readiness, {"ev": "unready", **replica.fields})
             balancer.unready |= bit

@@ -8,10 +8,10 @@ from functools import partial
 from ..accounts.replica_invariants import drains_first, out_of_memory, true_startup
 from ..accounts.scaling_invariants import reconciles_in_order
 from ..accounts.service_invariants import crash_ends_all
-from ..model.services import Startup
+from ..model.services import Pause, Startup
 from ..result import Json
 from ..rules import Rule
-from ..units import FOREVER
+from ..units import FOREVER, SECOND
 from .agenda import DEADLINE, READY
 from .crashes import drop_resources, end_all_on
 from .pool import dispatch
@@ -22,6 +22,8 @@ from .timers import Timer
 
 # What holds a replica down until its own timer fires.
 _A_RESTART = "restart"
+# After so long a replica's pauses begin to double afresh.
+_STABLE_AFTER_NS = 600 * SECOND
 
 
 class ManagedService(Service):
@@ -32,10 +34,16 @@ class ManagedService(Service):
             name, replica = change[0], self.replica(change[1])
             self.log.expect(reconciles_in_order, {"ev": name, **replica.fields})
             if name == "added":
-                self.roster.add(replica, self.log.now)
+                self._add(replica)
                 self._start(replica, load)
             else:
                 self._remove(replica)
+
+    def _add(self, replica: Replica) -> None:
+        self.roster.add(replica, self.log.now)
+        replica.restarts = 0
+        if cores := self.run.cores_of_replicas.get(replica):
+            cores.refill_quota()
 
     def _start(self, replica: Replica, load: LoadInTurn) -> None:
         replica.up_since = self.log.now
@@ -60,14 +68,14 @@ class ManagedService(Service):
             self.roster.turn_ready(replica, self.log.now)
             self.reconcile()
         else:
-            self.restart(replica, f"{startup.place}.again_after", startup.again_after_ns)
+            self.restart(replica, f"{startup.place}.again_after", startup.again_after)
 
     def hold_down(self, replica: Replica, holder: Hashable) -> None:
         replica.held_by.add(holder)
         if replica.state == "down":
             return
         self.log.expect(crash_ends_all, {"ev": "crashed", **replica.fields})
-        self.roster.crash(replica)
+        self.roster.crash(replica, self.log.now)
         replica.cancel_pending()
         replica.end_probe_streaks()
         end_all_on(self, replica)
@@ -86,10 +94,17 @@ class ManagedService(Service):
         self._start(replica, load)
         return True
 
-    def restart(self, replica: Replica, step: str, after_ns: int) -> None:
+    def restart(self, replica: Replica, step: str, pause: Pause) -> None:
         """It crashes, and a timer of that step lets it up."""
         self.hold_down(replica, _A_RESTART)
-        if replica.state == "down" and after_ns < FOREVER:
+        if replica.state != "down":
+            return
+        if self.log.now - replica.up_since >= _STABLE_AFTER_NS:
+            replica.restarts = 0
+        after_ns = pause.after(replica.restarts)
+        if pause.cap_ns is not None:
+            replica.restarts += 1
+        if after_ns < FOREVER:
             come_back = partial(self._come_back, replica)
             timer = self.timer_of(replica, step, crash_ends_all, come_back)
             timer.set_in_background(self.log.now + after_ns)
@@ -102,7 +117,7 @@ class ManagedService(Service):
     def overfilled(self, replica: Replica) -> None:
         memory = self.settings.memory
         if memory and replica.state != "down" and memory.place not in replica.pending:
-            crash = partial(self.restart, replica, f"{memory.place}.restart", memory.restart_ns)
+            crash = partial(self.restart, replica, f"{memory.place}.restart", memory.restart)
             self.timer_of(replica, memory.place, out_of_memory, crash).set(self.log.now, READY)
 
     def _remove(self, replica: Replica) -> None:

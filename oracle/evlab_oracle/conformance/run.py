@@ -15,7 +15,6 @@ from .compute import Cores
 from .draws import Draws
 from .log import Departure
 from .state import (
-    FAULT,
     INTERRUPTED,
     THREAD_GOES_ON,
     TURN_ENDS,
@@ -73,7 +72,7 @@ class Run(Turns):
 
     def cores_of(self, task: Task) -> Cores:
         replica = task.replica
-        if replica is None or not self.virtual:
+        if replica is None or not self.virtual or replica.service.settings.shares_cores:
             return self.cores
         if replica not in self.cores_of_replicas:
             self.cores_of_replicas[replica] = Cores(self, replica.service.settings.cores)
@@ -113,6 +112,11 @@ class Run(Turns):
     def slowed(self, task: Task, length: int) -> int:
         """How long work takes that the task begins now."""
         return multiplied(length, self.slowdowns(task)) if task.kind.slowed_by else length
+
+    def at_cost(self, task: Task, length: int) -> int:
+        """How long a slowed piece of computing takes on the task's replica."""
+        cost = task.replica.service.settings.cost if task.replica else BILLION
+        return length if cost == BILLION else multiplied(length, [cost])
 
     def slowdowns(self, task: Task) -> list[int]:
         for entry in task.kind.slowed_by:
@@ -210,8 +214,6 @@ class Run(Turns):
                 except StopIteration as stop:
                     flow, error = None, stop.value
             at = task.steps_begun
-            if not at and task.kind.failed_by:
-                error = self._inject_fault(task)
             if error is not None or at == len(steps):
                 self._finish(task, error)
                 return THREAD_GOES_ON
@@ -246,13 +248,6 @@ class Run(Turns):
         self._end(task)
         # The generator refers to its task, and the garbage collector is off.
         task.flow = None
-
-    def _inject_fault(self, task: Task) -> Error | None:
-        for entry in _covering(task, task.kind.failed_by) if task.part is None else ():
-            in_force = entry.start <= self.log.now < entry.until
-            if in_force and self.toss(task, entry.place, entry.amount, entry.place):
-                return FAULT
-        return None
 
     def _fail(self, task: Task, error: Error) -> None:
         if error is INTERRUPTED:

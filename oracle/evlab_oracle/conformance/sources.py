@@ -7,6 +7,8 @@ from itertools import pairwise
 
 from ..model.injections import factors_at, multiplied
 from ..model.keys import Keys
+from ..model.popularity import popularity_of
+from ..model.request_keys import read_request_keys
 from ..model.values import Phases, Value, count, duration, number
 from ..rules import closure
 from ..units import BILLION, FOREVER, SECOND
@@ -61,6 +63,9 @@ class Source:
         self.run = run
         self.log = run.log
         self.index = index
+        self.place = keys.place
+        self._keys = read_request_keys(keys, index)
+        self._popularity = popularity_of(max(1, self._keys.drawn_from), self._keys.skew)
         self.offered = 0
         self.kind = keys.lookup("task", run.kinds)
         self.pool, self.service = read_on(run, keys)
@@ -119,10 +124,16 @@ class Source:
         due = {"ev": "submitted", "kind": self.kind.name, "source": self.index}
         if submitter.client is not None:
             due["client"] = submitter.client
+        key, drawn_from, seq = self._keys.key, self._keys.drawn_from, self.log.seq
+        if drawn_from:
+            key = due["key"] = self.log.within("key", 0, drawn_from - 1)
         if self.service is None:
             task = run.submit(due, self.kind, self.pool, self.offered)
         else:
             task = self.service.send(due, self.kind, self.pool, self.offered)
+        task.key, task.priority = key, self._keys.priority
+        if drawn_from > 1:
+            run.draws.key(self.place, self._popularity, key + 1, seq)
         self.offered += 1
         if run.has_raw_permits:
             task.request = Request(task)

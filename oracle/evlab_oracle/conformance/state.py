@@ -59,10 +59,13 @@ class Resource:
         # With a service it only stands for the copies, each of which has a replica.
         self.service: AnyService | None = None
         self.replica: Replica | None = None
+        # Likewise, with `per` key.
+        self.key_copies: KeyCopies | None = None
 
     def at(self, task: Task) -> Self:
         """The one that a step of this task means."""
-        return self if self.service is None or task.replica is None else task.replica.own(self)
+        own = self if self.service is None or task.replica is None else task.replica.own(self)
+        return own if own.key_copies is None else cast(Self, own.key_copies.of(own, task.key))
 
     def begin(self, now: int) -> None:
         """It is a copy, made at its first use, and has been there since that time."""
@@ -75,6 +78,22 @@ class Resource:
 
     def request_ended(self, request: Request) -> None:
         """The request still holds some of it."""
+
+
+class KeyCopies:
+    """Those of one resource, each made at its first use. `make` gets the name."""
+
+    def __init__(self, make: Callable[[str], Resource]) -> None:
+        self._make = make
+        self._by_key: dict[int, Resource] = {}
+
+    def of(self, whole: Resource, key: int) -> Resource:
+        copy = self._by_key.get(key)
+        if copy is None:
+            copy = self._by_key[key] = self._make(f"{whole.name}#{key}")
+            copy.replica = whole.replica
+            copy.begin(whole.replica.up_since if whole.replica else 0)
+        return copy
 
 
 Copied = TypeVar("Copied", bound=Resource)
@@ -164,7 +183,6 @@ class Kind:
         self.name = name
         self.steps: list[AnyStep] = []
         self.slowed_by = scenario.injected("slow", name)
-        self.failed_by = scenario.injected("fail", name)
 
 
 class Pending(Protocol):
@@ -184,6 +202,7 @@ class Replica:
         "readiness_passes",
         "ready_at",
         "requests",
+        "restarts",
         "service",
         "state",
         "up_since",
@@ -199,7 +218,10 @@ class Replica:
         self.copies: dict[Resource, Any] = {}
         # Its live tasks, and how many of them belong to a request.
         self.live: dict[Task, None] = {}
-        self.requests = self.up_since = 0
+        self.requests = 0
+        self.up_since: int = 0
+        # Those that count towards a pause that doubles.
+        self.restarts = 0
         # The injections and the restart that hold it down.
         self.held_by: set[Hashable] = set()
         # Its streaks; those of failed probes by the probe's place.
@@ -376,6 +398,7 @@ class Task:
         "flow",
         "id",
         "interruption",
+        "key",
         "kind",
         "listener",
         "managed",
@@ -386,6 +409,7 @@ class Task:
         "parent",
         "part",
         "pool",
+        "priority",
         "queue",
         "replica",
         "request",
@@ -419,6 +443,7 @@ class Task:
         self.kind = kind
         self.pool = pool
         self.ordinal = ordinal
+        self.key = self.priority = 0
         self.seq = seq
         self.parent: Task | None = None
         self.beneath: Task | None = None

@@ -107,7 +107,7 @@ class Compute(Step):
         replica = task.replica
         if replica and replica.ready_at is not None and (warmup := replica.service.settings.warmup):
             length = multiplied(length, [warmup.factor(self.log.now - replica.ready_at)])
-        return self.run.cores_of(task).compute(task, self, length, check)
+        return self.run.cores_of(task).compute(task, self, self.run.at_cost(task, length), check)
 
 
 class Fail(Step):

@@ -52,6 +52,10 @@ class AwaitedPool(Pool, Awaited):
         """Who, besides its parent, could end a queued task before it starts."""
         return [AnyoneWho("shutdown_now", self.name)]
 
+    def rejecters(self) -> list[Node]:
+        """What could reject a queued task while no worker moves."""
+        return []
+
     def stalls_at_ceiling(self) -> bool:
         return False
 

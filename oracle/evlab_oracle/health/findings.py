@@ -112,10 +112,14 @@ def _queue_age(accounts: Accounts) -> list[Finding]:
     return findings
 
 
+def _more_copies(first: str, count: int) -> str:
+    return counted(count, "more line") if "#" in first else counted(count, "more replica")
+
+
 def _grew_old(accounts: Accounts, old_in: dict[str, tuple[int, int]], longest_ns: int) -> Finding:
     name, (seq, since) = min(old_in.items(), key=lambda item: item[1])
     crossed = since + OLD_QUEUE_NS
-    others = f", as later in {counted(len(old_in) - 1, 'more replica')}" if len(old_in) > 1 else ""
+    others = f", as later in {_more_copies(name, len(old_in) - 1)}" if len(old_in) > 1 else ""
     message = (
         f'at {format_duration(crossed)} a task had been queued on "{name}" for '
         f"{format_duration(OLD_QUEUE_NS)}{others}; the longest wait was "
@@ -125,10 +129,9 @@ def _grew_old(accounts: Accounts, old_in: dict[str, tuple[int, int]], longest_ns
 
 
 def _stay_queued(accounts: Accounts, name: str) -> Finding:
-    first, *others = sorted(
-        (c for c in accounts.copies(name) if c.queued), key=lambda c: c.first_left
-    )
+    copies = (copy for each in accounts.copies(name) for copy in each.key_copies or [each])
+    first, *others = sorted((c for c in copies if c.queued), key=lambda c: c.first_left)
     message = f'{counted(first.queued, "task")} will stay queued on "{first.name}" for ever'
     if others:
-        message += f", as will others in {counted(len(others), 'more replica')}"
+        message += f", as will others in {_more_copies(first.name, len(others))}"
     return Finding("queue_age", message, [accounts.line(first.first_left[0])], topics=[first.topic])

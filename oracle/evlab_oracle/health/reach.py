@@ -6,6 +6,7 @@ from ..conformance.forks import Call, ParentStep, Split
 from ..conformance.sources import LoadedRun, Source
 from ..conformance.state import AnyPool, AnyService, AnyStep, Effect, Kind, Replica, Task
 from ..conformance.steps import Choose
+from ..model.request_keys import plain_name
 from .offers import offers_by_kind
 
 
@@ -31,8 +32,8 @@ Action = Effect | TaskToCome
 
 
 def plain(effect: Effect) -> Effect:
-    """As a step has it, which knows of no replica."""
-    return effect[0], effect[1].partition("@")[0]
+    """As a step has it, which knows of no replica or key."""
+    return effect[0], plain_name(effect[1])
 
 
 class Reach:

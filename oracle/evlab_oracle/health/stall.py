@@ -5,6 +5,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from ..accounts.state import Cases
+from ..model.request_keys import plain_name
 from ..result import CycleNode, Finding, LineOf, Topic
 from ..units import counted, format_duration
 from .findings import groups_of, make_finding
@@ -71,7 +72,7 @@ class Cycle:
 
     def topics(self) -> list[Topic]:
         resources = (each for each in self._stops.values() if isinstance(each, Bottleneck))
-        return [Topic("resource", each.name.partition("@")[0]) for each in resources]
+        return [Topic("resource", plain_name(each.name)) for each in resources]
 
     def tell(self) -> str:
         """A clause for each resource: what those who could free it are waiting for."""

@@ -12,6 +12,7 @@ from ..conformance.probes import Probe
 from ..conformance.sources import LoadedRun, Source, Submitter
 from ..conformance.state import AnyPool, AnyService, Effect, Replica, Scope, Task, Thread
 from ..conformance.timers import Timer
+from ..model.request_keys import without_key
 from .awaited import AnyoneWho, Awaited, AwaitedPool
 from .graph import Node, Waits, WaitsOf
 from .reach import Action, Reach, TaskToCome, plain
@@ -233,28 +234,39 @@ class WaitGraph:
         if anyone.verb == "offer":
             yield from (s for s in self.run.sources if s.pool and s.pool.name == action[1])
             yield from self._away_from_pool.get(anyone.resource, ())
-        yield from self._able_to(action, replica)
+        key = anyone.resource.partition("#")[2]
+        yield from self._able_to(action, replica, int(key) if key else None)
         if anyone.verb == "offer" and replica is not None:
             yield Outsiders(action, replica.service)
             pools = (pool for _, pool in replica.service.own_tasks.values())
             yield from (_PROBING for pool in pools if pool and pool.name == action[1])
 
     def _replica_with(self, resource: str) -> Replica | None:
-        name, _, index = resource.partition("@")
+        name, _, index = without_key(resource).partition("@")
         service = self.run.resources[name].service
         return service.replica(int(index)) if service and index else None
 
-    def _able_to(self, action: Action, replica: Replica | None) -> Iterator[Node]:
-        """Anywhere, or only on that replica."""
+    def _able_to(
+        self, action: Action, replica: Replica | None, key: int | None = None
+    ) -> Iterator[Node]:
+        """Anywhere, or only on that replica. A task that is yet to come may have any key."""
         bit = self.reach.bit(action)
         if not self.reach.anywhere & bit:
             return
-        if replica is None:
+        if key is not None:
+            tasks = self._by_key.get(key, [])
+            self.scanned += len(tasks)
+            for task in tasks:
+                if replica in (None, task.replica) and self.reach.of_task(task) & bit:
+                    yield task
+        elif replica is None:
             yield from self._tasks_with(bit)
-            yield from self.reach.tasks_to_come_that(action)
         else:
             self.scanned += len(replica.live)
             yield from (task for task in replica.live if self.reach.of_task(task) & bit)
+        if replica is None:
+            yield from self.reach.tasks_to_come_that(action)
+        else:
             yield from (
                 n.on(replica)
                 for n in self.reach.tasks_to_come_that(action)
@@ -283,6 +295,13 @@ class WaitGraph:
         index: dict[int, list[Task]] = {}
         for task in self.scan():
             index.setdefault(self.reach.of_task(task), []).append(task)
+        return index
+
+    @cached_property
+    def _by_key(self) -> dict[int, list[Task]]:
+        index: dict[int, list[Task]] = {}
+        for task in self.scan():
+            index.setdefault(task.key, []).append(task)
         return index
 
     @cached_property
@@ -328,6 +347,8 @@ def _doomers(task: Task) -> list[Node]:
 def _queue_cancellers(task: Task) -> Iterator[Node]:
     if task.pool is not None and task.queue is not None and not task.at_work:
         yield AnyoneWho("cancel_queued", task.pool.name)
+        if isinstance(task.pool, AwaitedPool):
+            yield from task.pool.rejecters()
 
 
 def _droppers(task: Task) -> list[Node]:

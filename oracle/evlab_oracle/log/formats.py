@@ -115,9 +115,14 @@ LATER_FIGURES = {
     "services.*.peak_replicas": (3, 3),
     "services.*.least_ready": (3, 3),
     "services.*.history": (3, 3),
-    "services.*.busy_share": (3, 3),
+    "services.*.busy_share": (3, 4),
     "requests.*.recovery_at_least_ns": (4, 4),
     "requests.*.recovery_at_most_ns": (4, 4),
+    "all_requests": (4, 4),
+    "windows.*.all_requests": (4, 4),
+    "core_ns": (4, 4),
+    "cores": (4, 4),
+    "resources.*.busy_share": (4, 4),
 }
 # Before this format no request was given up on. Where one is today, these figures of its kind
 # differ.

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..units import BILLION, LARGEST_VALUE
+from ..units import BILLION, FOREVER, LARGEST_VALUE
 
-_NEUTRAL_AMOUNTS = {"slow": BILLION, "load": BILLION, "fail": 0, "flush": 0}
+EVERY_SERVICE = "*"
 
 
 class Injection(NamedTuple):
@@ -13,23 +13,45 @@ class Injection(NamedTuple):
     start: int
     until: int
     effect: str
-    # A factor or a probability, in billionths.
+    # A factor, a probability or a share, in billionths.
     amount: int
     kind: str | None
     replica: int | None = None
-    # The one that it crashes.
+    # The one that it crashes, or EVERY_SERVICE.
     service: str | None = None
     # The cache that it flushes, or the service that it deploys.
     target: str | None = None
     # A deploy's `surge` and `unavailable`: each a count, or a percentage as text.
     pace: tuple[int | str, ...] = ()
+    # Its zone, and how many the scenario has.
+    zone: int | None = None
+    zones: int = 1
+    delay_ns: int = 0
+    # The most tasks that a delay strikes, or the requests of a burst.
+    tasks: int = FOREVER
+    changes_something: bool = True
 
     def covers(self, replica: int | None) -> bool:
+        if self.zone is not None:
+            return replica is not None and replica % self.zones == self.zone
         return self.replica in (None, replica)
 
+    def crashes(self, service: str | None) -> bool:
+        return service is not None and self.service in (service, EVERY_SERVICE)
+
     @property
-    def changes_something(self) -> bool:
-        return self.amount != _NEUTRAL_AMOUNTS.get(self.effect)
+    def ends_at(self) -> int:
+        """As a passing fault."""
+        if self.effect == "delay" and self.tasks < FOREVER:
+            return min(self.until, self.start + self.delay_ns)
+        return self.until
+
+    @property
+    def where(self) -> str:
+        """The replicas that it is narrowed to, in words, if it is."""
+        if self.zone is not None:
+            return f"in zone {self.zone}"
+        return "" if self.replica is None else f"on replica {self.replica}"
 
 
 def factors_at(entries: Iterable[Injection], time: int) -> list[int]:

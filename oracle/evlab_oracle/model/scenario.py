@@ -1,6 +1,5 @@
 """The header's scenario, with the oracle's own defaults. Its parts read their own keys."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -8,9 +7,11 @@ from ..log.formats import SCENARIO_FORMATS
 from ..result import Json
 from ..rules import form, quote
 from ..units import BILLION, FOREVER, SECOND
-from .cores import UNLIMITED, read_cores
-from .injections import Injection
+from .cores import UNLIMITED, CoreSupply, read_cores
+from .effects import read_injections
+from .injections import EVERY_SERVICE, Injection
 from .keys import Keys
+from .request_keys import RequestKeys, read_request_keys
 from .services import MOST_REPLICAS, MOST_SERVICES, ServiceSettings
 from .values import (
     BadScenario,
@@ -18,11 +19,8 @@ from .values import (
     duration,
     items,
     number,
-    probability,
 )
 
-_EFFECTS = {"slow": number, "fail": probability, "load": number}
-_MOST_INJECTIONS = 256
 # The setting that an autoscaler takes as the size of each type of resource.
 _SIZES = {"executor": "max_threads", "semaphore": "permits"}
 
@@ -36,6 +34,10 @@ class Declared(NamedTuple):
     settings: Any
     # The service that has one in each replica; None if it is shared.
     service: str | None = None
+
+    @property
+    def is_per_key(self) -> bool:
+        return bool(getattr(self.settings, "per_key", False))
 
 
 class Limits(NamedTuple):
@@ -90,9 +92,17 @@ class Scenario:
             raise BadScenario("load", "a list is due")
         asked = keys.since(2).nested("objectives")
         self.objectives = {kind: _read_objective(asked.nested(kind)) for kind in asked.written}
-        self.injections = _read_injections(keys.since(2))
+        self.injections = read_injections(keys)
+        # By place: those of `load`, and then the bursts, as if they were written there.
+        self.sources: dict[str, Any] = {f"load[{i}]": each for i, each in enumerate(self.load)}
+        self.request_keys: list[RequestKeys] = []
+        if exact:
+            self._add_bursts()
+            for index, (place, source) in enumerate(self.sources.items()):
+                self.request_keys.append(read_request_keys(keys.other(source, place), index))
+        _read_caveats(keys.since(4).nested("caveats"))
         self.until = keys.plain("until", duration, "forever")
-        self.cores = read_cores(keys)
+        self.cores = self.cores_as_written = read_cores(keys)
         self.limits = _read_limits(keys.nested("limits"))
         if exact:
             self._check_complete(keys)
@@ -101,6 +111,24 @@ class Scenario:
             for service in self.services.values():
                 if service.scales_by_cores:
                     raise BadScenario(f"services.{service.name}.autoscale", "here it needs an `of`")
+
+    def _add_bursts(self) -> None:
+        for entry, written in zip(
+            self.injections, self.keys.written.get("inject") or (), strict=False
+        ):
+            if entry.effect != "burst":
+                continue
+            kinds = [each.get("task") if isinstance(each, dict) else None for each in self.load]
+            if entry.kind not in kinds:
+                raise BadScenario(entry.place, f"no source submits {quote(entry.kind)}")
+            index = kinds.index(entry.kind)
+            first = self.load[index]
+            self.sources[entry.place] = {
+                **{key: first.get(key) for key in ("task", "on", "priority")},
+                "key": index if first.get("key") is None else first["key"],
+                "start": written.get("start"),
+                "count": entry.tasks,
+            }
 
     def _read_services(self, services: Keys, readers: Readers) -> None:
         for name in sorted(services.written):
@@ -126,7 +154,7 @@ class Scenario:
             return
         declared, size = self.resources.get(autoscale.of), 0
         if declared and declared.service == service.name and declared.type in _SIZES:
-            size = getattr(declared.settings, _SIZES[declared.type])
+            size = 0 if declared.is_per_key else getattr(declared.settings, _SIZES[declared.type])
         if not 1 <= size <= BILLION:
             cause = "one of its executors or semaphores is due, of a size from 1 to 10^9"
             raise BadScenario(f"{autoscale.place}.of", cause)
@@ -156,12 +184,19 @@ class Scenario:
         numbers_change = any(map(self.replaces_replicas, self.services))
         for entry in self.injections:
             name = entry.target if entry.effect == "deploy" else entry.service
-            if name is not None and name not in self.services:
+            named = [each for each in self.services.values() if name in (each.name, EVERY_SERVICE)]
+            if name is not None and not named:
                 raise BadScenario(entry.place, f"there is no service {quote(name)}")
-            if numbers_change or name:
-                numbers = MOST_REPLICAS if numbers_change else self.services[name or ""].replicas
+            if numbers_change or named:
+                numbers = MOST_REPLICAS if numbers_change else max(each.replicas for each in named)
                 if (entry.replica or 0) >= numbers:
                     raise BadScenario(entry.place, "there is no such replica")
+
+    def cores_of(self, service: str | None) -> CoreSupply:
+        """Those on which the tasks of a service compute, or with None the tasks on no replica."""
+        if service is None or self.services[service].shares_cores:
+            return self.cores
+        return self.services[service].cores
 
     def deploys_of(self, service: str) -> list[Injection]:
         return [e for e in self.injections if e.effect == "deploy" and e.target == service]
@@ -177,13 +212,15 @@ class Scenario:
             "crashes": crashes,
             "withholding": withholds,
             "memory": service.memory,
+            "keys": service.balance == "by_key",
+            "by_key": service.balance == "by_key",
             "autoscale": service.autoscale,
             "scaling by a resource": service.autoscale and service.autoscale.of,
         }
         return [feature for feature, present in has.items() if present]
 
     def crashes_of(self, service: str) -> list[Injection]:
-        return [each for each in self.injections if each.service == service]
+        return [each for each in self.injections if each.crashes(service)]
 
     def injected(self, effect: str, kind: str) -> list[Injection]:
         return [e for e in self.injections if e.effect == effect and e.kind in (kind, None)]
@@ -203,64 +240,10 @@ def _read_objective(keys: Keys) -> Objective:
     return objective
 
 
-def _read_injections(keys: Keys) -> list[Injection]:
-    written = keys.get("inject", [])
-    if not isinstance(written, list) or len(written) > _MOST_INJECTIONS:
-        raise BadScenario("inject", f"a list of at most {_MOST_INJECTIONS} is due")
-    return [_read_injection(keys.other(each, f"inject[{i}]")) for i, each in enumerate(written)]
-
-
-def _read_pace(keys: Keys, key: str) -> int | str:
-    written = "25%" if keys.get(key) is None else keys.get(key)
-    if isinstance(written, str) and re.fullmatch(r"([0-9]{1,2}|100)%", written):
-        return written
-    if (amount := keys.plain(key, count)) > MOST_REPLICAS:
-        raise BadScenario(keys.at(key), "a count up to 10,000 or a percentage is due")
-    return amount
-
-
-def _read_instant(keys: Keys, effect: str) -> Injection:
-    """A flush or a deploy, which ends as it starts."""
-    start = keys.plain("start", duration, "0s")
-    entry = Injection(keys.place, start, start, effect, BILLION, None, target=keys.name(effect))
-    if effect == "deploy":
-        entry = entry._replace(pace=(_read_pace(keys, "surge"), _read_pace(keys, "unavailable")))
-    else:
-        replica = None if keys.get("replica") is None else keys.plain("replica", count)
-        entry = entry._replace(amount=keys.plain("share", number, 1), replica=replica)
-    if entry.amount > BILLION:
-        raise BadScenario(keys.at("share"), "a share is at most 1")
-    _finish_injection(keys)
-    return entry
-
-
-def _finish_injection(keys: Keys) -> None:
-    for key in [key for key, value in keys.written.items() if value is None]:
-        keys.get(key)
-    keys.finish()
-
-
-def _read_injection(keys: Keys) -> Injection:
-    for effect in ("flush", "deploy"):
-        if keys.since(3).get(effect) is not None:
-            return _read_instant(keys, effect)
-    effects = [effect for effect in (*_EFFECTS, "crash") if keys.get(effect) is not None]
-    if len(effects) != 1:
-        raise BadScenario(keys.place, f"exactly one of {', '.join(_EFFECTS)}, crash is due")
-    [effect] = effects
-    start, until = keys.plain("start", duration, "0s"), keys.plain("until", duration, "forever")
-    if start >= until:
-        raise BadScenario(keys.at("until"), "it must be later than `start`")
-    entry = Injection(keys.place, start, until, effect, 0, None)
-    if effect != "load" and keys.get("replica") is not None:
-        entry = entry._replace(replica=keys.plain("replica", count))
-    if effect == "crash":
-        entry = entry._replace(service=keys.name("crash"))
-    else:
-        kind = None if effect == "load" and keys.get("task") is None else keys.name("task")
-        entry = entry._replace(amount=keys.plain(effect, _EFFECTS[effect]), kind=kind)
-    _finish_injection(keys)
-    return entry
+def _read_caveats(keys: Keys) -> None:
+    for name, text in keys.written.items():
+        if not isinstance(text, str | None):
+            raise BadScenario(keys.at(name), "text is due")
 
 
 def _read_resource(keys: Keys, readers: Readers) -> Declared:

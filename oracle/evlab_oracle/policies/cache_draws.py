@@ -1,50 +1,13 @@
 """Turns a cache's keys and warm states into observations for the rule on draws."""
 
 import math
-from functools import lru_cache
-from itertools import accumulate
 
 from ..conformance.draws import Draws
 from ..model.laws import UNIT_UNIFORM
+from ..model.popularity import popularity_of
 from ..model.values import Cycle, Phases, Value
 from ..units import BILLION, FOREVER, SECOND
 from .cache_entries import CacheSettings
-
-# The weights of so many keys are added up one by one, and those of the rest as an integral.
-_HEAD = 1000
-# More than the error of that integral, and of double arithmetic.
-_DOUBT = 1e-9
-
-
-class Popularity:
-    """Key i has a weight of i^-skew."""
-
-    def __init__(self, keys: int, skew: float) -> None:
-        self._skew = skew
-        weights = (math.pow(key, -skew) for key in range(1, min(keys, _HEAD) + 1))
-        self._head = [0.0, *accumulate(weights)]
-        self._total = self._weight_up_to(keys)
-
-    def _weight_up_to(self, key: int) -> float:
-        if key <= _HEAD:
-            return self._head[key]
-        # The midpoint rule, with its first correction.
-        low, high, skew = _HEAD + 0.5, key + 0.5, self._skew
-        span, power = math.log(high / low), 1 - skew
-        integral = math.pow(low, power) * math.expm1(power * span) / power if power else span
-        correction = skew / 24 * (math.pow(high, -skew - 1) - math.pow(low, -skew - 1))
-        return self._head[_HEAD] + integral + correction
-
-    def chance(self, key: int) -> float:
-        return math.pow(key, -self._skew) / self._total
-
-    def chance_up_to(self, key: int) -> float:
-        return self._weight_up_to(key) / self._total
-
-
-@lru_cache(maxsize=64)
-def _popularity(keys: int, skew: int) -> Popularity:
-    return Popularity(keys, skew / BILLION)
 
 
 def _mean(value: Value) -> float:
@@ -62,17 +25,12 @@ class CacheDraws:
 
     def __init__(self, draws: Draws, settings: CacheSettings) -> None:
         self._draws, self._settings = draws, settings
-        self._popularity = _popularity(settings.keys, settings.skew)
+        self._popularity = popularity_of(settings.keys, settings.skew)
         self._mean_ttl = _mean(settings.ttl) / SECOND
 
     def observe_key(self, key: int, seq: int) -> None:
-        """A key stands for the uniform draws that lead to it."""
-        place, popularity = self._settings.place, self._popularity
         if self._settings.keys > 1:
-            up_to = popularity.chance_up_to(key)
-            spread = self._draws.spread(f"the key of {place}", UNIT_UNIFORM, seq)
-            spread.observe(up_to - popularity.chance(key) - _DOUBT, up_to + _DOUBT)
-            self._draws.coin(f"key 1 of {place}", seq).observe(key == 1, popularity.chance(1))
+            self._draws.key(self._settings.place, self._popularity, key, seq)
 
     def chance_of_presence(self, key: int, ttl: int) -> float | None:
         """None where it has no value, for a rate of 0 and a mean of forever."""

@@ -61,7 +61,7 @@ def assign_flushes(scenario: Scenario) -> None:
         declared = scenario.resources.get(entry.target or "")
         if declared is None or not isinstance(declared.settings, CacheSettings):
             raise BadScenario(entry.place, f'there is no cache "{entry.target}"')
-        if entry.replica is not None and declared.service is None:
+        if entry.where and declared.service is None:
             raise BadScenario(entry.place, "a shared cache has no replicas")
         declared.settings.flushes.append(Flush(position, entry))
 

@@ -101,7 +101,7 @@ class Bounds(dict[account.Task, Bound]):
         if wait["ev"] == "waiting":
             return 0
         scenario, replica = accounts.scenario, accounts.task(wait["task"]).replica
-        cores = scenario.services[replica.service].cores if replica else scenario.cores
+        cores = scenario.cores_of(replica.service if replica else None)
         return FOREVER if cores.limited else int(wait.get("check", FOREVER))
 
 
@@ -111,7 +111,8 @@ on = partial(HOOKS.on, observed=False, only_with="deadline")
 
 def _heeds(accounts: Accounts, event: Json) -> bool:
     step = accounts.step(event)
-    return bool(step) and step.get("on_interrupt") != "ignore" and event.get("on") != "exit"
+    is_known = bool(step) or accounts.is_injected(event)
+    return is_known and step.get("on_interrupt") != "ignore" and event.get("on") != "exit"
 
 
 @HOOKS.invariant("policy.deadline", "expired", "deadline_ended", observed=False)

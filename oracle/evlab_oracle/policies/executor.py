@@ -8,6 +8,7 @@ from ..accounts import state as account
 from ..accounts.fold import Accounts
 from ..accounts.hooks import Hooks, Objection
 from ..conformance.forks import CANCELS
+from ..conformance.lines import ORDERS, Lines, Victims
 from ..conformance.pool import BLOCKED, CALLER, TAKEN, TURNED_AWAY
 from ..conformance.run import Run
 from ..conformance.state import Queue, Task, Thread
@@ -30,7 +31,12 @@ ADMISSION = Rule(
     "An executor tries a core thread, an idle one, its queue and a further thread, in its order.",
 )
 QUEUE_ORDER = Rule(
-    "policy.queue_order", "An executor's worker takes the oldest entry, or with `lifo` the newest."
+    "policy.queue_order", "An executor's worker takes the entry that its `order` makes the next."
+)
+VICTIM = Rule(
+    "policy.victim",
+    "Under `turns` and `priority`, a full executor turns away the newest entry of the longest "
+    "line or the lowest priority, or else the newcomer.",
 )
 KEEP_ALIVE = Rule(
     "policy.keep_alive",
@@ -78,7 +84,13 @@ class ExecutorSettings:
         self.drop_after = _read_drop_after(keys.since(2))
         handoff = keys.since(2).word("handoff", "direct", "queue")
         self.hands_off_by_queue = handoff == "queue" and self.queue > 0
-        self.lifo = keys.word("order", "fifo", "lifo") == "lifo"
+        self.order = keys.since(4).get("order")
+        if self.order not in ORDERS:
+            self.order = keys.word("order", "fifo", "lifo")
+        self.lifo = self.order == "lifo"
+        self.picks_victims = self.order in ORDERS and self.on_full in ("abort", "discard")
+        never_grows = self.queue == FOREVER and not (self.threads_first or self.grow_every_ns)
+        self.busy_size = max(self.core, 1) if never_grows else self.max_threads
         self.remove_cancelled = keys.flag("remove_cancelled", False)
         if self.max_threads < max(self.core, 1):
             raise BadScenario(keys.place, "the most threads must be at least 1 and at least `core`")
@@ -135,7 +147,8 @@ def only_fresh_work_starts(accounts: Accounts, task: account.Task, event: Json) 
     # Which of two bounds an entry has is for conformance to check.
     if task.queued and isinstance(task.pool, ExecutorAccount):
         bounds, age = task.pool.settings.drop_after, accounts.now - task.queued[0]
-        if bounds and age <= min(bounds):
+        is_victim = task.pool.last_overflow_seq == accounts.seq - 1
+        if bounds and age <= min(bounds) and not is_victim:
             message = f"{describe(event)} after only {format_duration(age)} in the queue"
             raise Objection(message, task.queued[1])
 
@@ -157,6 +170,10 @@ class Executor(AwaitedPool):
         # One queue, held as two because only the entries that have not started count to its bound.
         self.fresh: Queue = OrderedDict()
         self.resuming: Queue = OrderedDict()
+        # Under `turns` and `priority`, the same entries stand in these too.
+        self._lines = Lines(settings.order) if settings.order in ORDERS else None
+        can_overflow = settings.queue < FOREVER
+        self._victims = Victims(settings.order) if settings.picks_victims and can_overflow else None
         # With `drop_after`: the last time at which each entry may start; when the queue filled.
         self._good_until: dict[Task, int] = {}
         self._in_use_since = 0
@@ -229,6 +246,12 @@ class Executor(AwaitedPool):
     def _apply_policy(self, task: Task) -> int:
         on_full = self.settings.on_full
         rule = policy.SHUTDOWN if self.shut else policy.ON_FULL
+        if self._victims is not None and not self.shut:
+            rule = VICTIM
+            if (victim := self._victims.victim(task)) is not task:
+                self._drop(rule, victim, "rejected" if on_full == "abort" else "discarded")
+                self._queue(rule, task, self.fresh)
+                return TAKEN
         if on_full == "abort" or (on_full == "block" and self.shut):
             self.reject(rule, task)
             return TURNED_AWAY
@@ -248,7 +271,8 @@ class Executor(AwaitedPool):
         if task.outcome is not None:
             self.dequeue(rule, task)
         else:
-            self.log.expect(rule, {"ev": outcome, "task": task.id})
+            due = {"ev": outcome, "task": task.id}
+            self.log.expect(rule, due | {"res": self.name} if outcome == "rejected" else due)
             self.unqueue(task)
             # This dates the stranding of whoever joins it.
             task.since = self.log.now
@@ -259,6 +283,10 @@ class Executor(AwaitedPool):
         if self.settings.drop_after:
             self._good_until[task] = self.log.now + self._bound(self.settings.drop_after)
         self.enqueue(task, queue)
+        if self._lines is not None:
+            self._lines.add(task)
+            if self._victims is not None and queue is self.fresh:
+                self._victims.add(task)
         if self._growth:
             self._time_growth()
         if self.idle and self.settings.hands_off_by_queue:
@@ -274,6 +302,10 @@ class Executor(AwaitedPool):
 
     def unqueue(self, task: Task) -> None:
         if task.queue is not None:
+            if self._lines is not None:
+                self._lines.remove(task)
+                if self._victims is not None and task.queue is self.fresh:
+                    self._victims.remove(task)
             del task.queue[task]
             task.queue = None
             if self._good_until:
@@ -344,10 +376,14 @@ class Executor(AwaitedPool):
             self.run.decide(task, "rejected")
         else:
             self._start(QUEUE_ORDER, task, worker)
+            if self._lines is not None:
+                self._lines.has_had_its_turn(task)
             return True
         return False
 
     def _next_entry(self) -> Task:
+        if self._lines is not None:
+            return self._lines.next_entry()
         lifo = self.settings.lifo
         if not self.resuming:
             return next(reversed(self.fresh)) if lifo else next(iter(self.fresh))
@@ -404,8 +440,12 @@ class Executor(AwaitedPool):
         return [Room(self), AnyoneWho("shutdown", self.name)]
 
     def droppers(self) -> list[Node]:
-        discards = self.settings.on_full == "discard_oldest"
+        discards = self.settings.on_full == "discard_oldest" or self.settings.picks_victims
         return [*super().droppers(), *[Overflow(self)] * discards]
+
+    def rejecters(self) -> list[Node]:
+        rejects = self.settings.picks_victims and self.settings.on_full == "abort"
+        return [Overflow(self)] if rejects else []
 
 
 @dataclass(frozen=True)
@@ -464,6 +504,6 @@ POLICY: Policy = Policy(
     ),
     resources={"executor": ResourceType(ExecutorSettings, ExecutorAccount, Executor)},
     hooks=HOOKS,
-    rules=(ADMISSION, QUEUE_ORDER, KEEP_ALIVE, TIMED_GROWTH, HANDOFF),
+    rules=(ADMISSION, QUEUE_ORDER, VICTIM, KEEP_ALIVE, TIMED_GROWTH, HANDOFF),
     explain=_explain,
 )

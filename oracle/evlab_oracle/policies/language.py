@@ -8,6 +8,7 @@ from . import (
     executor,
     gate,
     hedge,
+    keys,
     rate_limiter,
     replicas,
     retry,
@@ -31,5 +32,6 @@ POLICIES = (
     replicas.POLICY,
     scaling.POLICY,
     cache.POLICY,
+    keys.POLICY,
     services.POLICY,
 )

@@ -9,6 +9,7 @@ from ..conformance.state import INTERRUPTED, REJECTED, TURN_ENDS, Flow, Resource
 from ..conformance.steps import Step
 from ..log.formats import Vocabulary
 from ..model.keys import Keys
+from ..model.request_keys import read_per_key
 from ..model.values import BadScenario, count, duration, number
 from ..result import Json
 from ..rules import Rule
@@ -29,6 +30,7 @@ class LimiterSettings:
     """A bucket has a `rate`, in billionths of a token a second, and no period."""
 
     def __init__(self, keys: Keys) -> None:
+        self.per_key = read_per_key(keys)
         self.rate = self.period_ns = 0
         if keys.get("rate") is not None:
             self.rate = keys.finite("rate", number)

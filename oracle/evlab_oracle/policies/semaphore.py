@@ -13,6 +13,7 @@ from typing import Any
 from ..accounts import state as account
 from ..accounts.invariants import conservation
 from ..conformance.agenda import DEADLINE
+from ..conformance.lines import ORDERS, Lines
 from ..conformance.run import Run
 from ..conformance.state import (
     INTERRUPTED,
@@ -35,6 +36,7 @@ from ..health.suspicion import ObservedGraph
 from ..health.waits import Crash, WaitGraph
 from ..log.formats import Vocabulary
 from ..model.keys import Keys
+from ..model.request_keys import read_per_key
 from ..model.values import BadScenario, count, duration
 from ..result import Json
 from ..rules import Charge, Rule, describe, lifecycle
@@ -44,7 +46,7 @@ from .table import Policy, ResourceType, WaitWords
 
 GRANT = Rule(
     "policy.grant",
-    "A free permit goes to whoever asks or has waited longest; others wait or are refused.",
+    "A free permit goes to whoever asks, or is next in the line; others wait or are refused.",
 )
 ADAPTIVE_LIMIT = Rule(
     "policy.adaptive_limit", "An adaptive limit changes exactly as its algorithm and samples say."
@@ -66,6 +68,10 @@ def _signed_count(written: Any, place: str) -> int:
 class SemaphoreSettings:
     def __init__(self, keys: Keys) -> None:
         self.fair = keys.flag("fair", True)
+        self.per_key = read_per_key(keys)
+        self.order = keys.since(4).word("order", "fifo", *ORDERS)
+        if self.order in ORDERS and not self.fair:
+            raise BadScenario(keys.at("order"), "only a fair semaphore has one")
         self.owned = (keys.since(2) if keys.exact else keys).flag("owned", True)
         self.permits = keys.plain("permits", count if self.owned or keys.exact else _signed_count)
         self.adapt: Limit | None = None
@@ -127,6 +133,8 @@ class Semaphore(Resource, Awaited):
         self.overtaken: Line = OrderedDict()
         self.waiters: Line = OrderedDict()
         self.woken: Line = OrderedDict()
+        # Under `turns` and `priority`, the waiters stand in these too.
+        self.lines = Lines(settings.order) if settings.order in ORDERS else None
         # Who holds permits in a `hold`, and how many; and where each request took any other way.
         self.holders: dict[Task, int] = {}
         self.raw_holders: dict[Request, Counter[Replica | None]] = {}
@@ -142,14 +150,31 @@ class Semaphore(Resource, Awaited):
         return due if permits == 1 else due | {"count": permits}
 
     def first_waiter(self) -> tuple[Task, int] | None:
+        if self.lines is not None and self.waiters:
+            first = self.lines.next_entry()
+            return first, self.waiters[first]
         return next(iter((self.overtaken or self.waiters).items()), None)
+
+    def lets_pass(self, newcomer: Task) -> bool:
+        """Whether it may get permits ahead of the waiters."""
+        if not self.settings.fair:
+            return True
+        return self.lines is not None and self.lines.is_outranked_by(newcomer)
+
+    def join_line(self, task: Task, permits: int) -> None:
+        self.waiters[task] = permits
+        if self.lines is not None:
+            self.lines.add(task)
 
     def leave_line(self, task: Task) -> int:
         """Returns the permits that it wanted, or 0."""
+        if self.lines is not None and task in self.waiters:
+            self.lines.remove(task)
         return self.waiters.pop(task, 0) or self.overtaken.pop(task, 0) or self.woken.pop(task, 0)
 
     def give_up(self, task: Task) -> None:
-        if self.leave_line(task) > 1:
+        wanted = self.leave_line(task)
+        if wanted > 1 or (wanted and self.lines is not None):
             self.serve()
 
     def serve(self, most_woken: int = FOREVER) -> None:
@@ -162,6 +187,8 @@ class Semaphore(Resource, Awaited):
         ):
             waiter, permits = first
             self.leave_line(waiter)
+            if self.lines is not None:
+                self.lines.has_had_its_turn(waiter)
             unclaimed -= permits
             if self.settings.fair and isinstance(waiter.step, Acquire):
                 self.grant(waiter, waiter.step, permits)
@@ -290,9 +317,9 @@ class Relief(Awaited):
 
     def waits(self, graph: WaitGraph) -> Waits | None:
         # It may give up; or a newcomer may overtake it, and raise an adaptive limit.
-        tasks_to_come = (
-            [] if self.semaphore.settings.fair else [AnyoneWho("sample", self.semaphore.name)]
-        )
+        settings = self.semaphore.settings
+        overtakes = not settings.fair or settings.order == "priority"
+        tasks_to_come = [AnyoneWho("sample", self.semaphore.name)] if overtakes else []
         return Waits(rescuers=[self.first, *tasks_to_come])
 
 
@@ -339,7 +366,7 @@ class Acquire(PermitStep):
         run, semaphore = self.run, self.semaphore.at(task)
         if (task.thread.marked or task.overdue) and (error := run.check_interrupt(task, self)):
             return error
-        if permits <= semaphore.free and not (semaphore.waiters and semaphore.settings.fair):
+        if permits <= semaphore.free and (not semaphore.waiters or semaphore.lets_pass(task)):
             semaphore.grant(task, self, permits)
         elif deadline == self.log.now:
             self.log.expect(GRANT, semaphore.due("refused", task, self, permits))
@@ -367,7 +394,7 @@ class Acquire(PermitStep):
             due["until"] = deadline
         self.log.expect(lifecycle.STEPS, due)
         self.run.wait(task, self, "permit", deadline, DEADLINE)
-        self.semaphore.at(task).waiters[task] = permits
+        self.semaphore.at(task).join_line(task, permits)
 
     def _overtaken(self, task: Task, deadline: int) -> Error | None:
         semaphore = self.semaphore.at(task)
@@ -392,8 +419,8 @@ class Acquire(PermitStep):
         self.semaphore.at(task).give_up(task)
 
     def halt(self, task: Task) -> None:
-        if self.semaphore.service is None and self.semaphore.leave_line(task):
-            task.undone_by_a_crash += (self.semaphore.serve,)
+        if self.semaphore.service is None and self.semaphore.at(task).leave_line(task):
+            task.undone_by_a_crash += (self.semaphore.at(task).serve,)
 
 
 class Hold(Acquire):

@@ -58,7 +58,7 @@ class StealingSettings:
     on_full = "abort"
 
     def __init__(self, keys: Keys) -> None:
-        self.parallelism = keys.plain("parallelism", count)
+        self.parallelism = self.busy_size = keys.plain("parallelism", count)
         self.async_mode = keys.flag("async_mode", False)
         self.max_threads = keys.plain("max_threads", count, 32767)
         self.min_runnable = keys.plain("min_runnable", count, 1)

@@ -30,7 +30,7 @@ JFR_COUNTS = Rule(
 )
 
 _MOST_DIFFERENCES = 5
-_MAY_BE_NULL = ("recovery_ns", "response_ns", "error_rate", "good_share")
+_MAY_BE_NULL = ("recovery_ns", "response_ns", "error_rate", "good_share", "busy_share")
 _CPU_SLACK_NS = 100_000_000
 _SERVICE_THREADS = 4
 
@@ -61,6 +61,8 @@ class SummaryCheck:
     def _differences(self, path: str, claimed: Any, rebuilt: Any) -> Iterator[tuple[Rule, str]]:
         if path in self.skipped:
             is_null = claimed is None and path.endswith(_MAY_BE_NULL)
+            # Today's may be null where the older one was not.
+            rebuilt = 0.0 if path.endswith(".busy_share") else rebuilt
             if not is_null and not _has_the_form_of(claimed, rebuilt):
                 yield SUMMARY, f"{path} is {quote(claimed)}, which is no such figure"
             return

@@ -105,7 +105,8 @@ def check_run_id(header: Json, line: int) -> None:
 
 
 def virtual_run_id(scenario: Json, seed: int) -> str:
-    kept = {key: scenario[key] for key in scenario.keys() - {"seed", "expect", "expect_real"}}
+    left_out = {"seed", "caveats", "expect", "expect_real"}
+    kept = {key: scenario[key] for key in scenario.keys() - left_out}
     name = f"evlab:{seed}:{_canonical(kept)}".encode(errors="replace")
     # The uuid module would add a tenth to the start-up time, which a sweep pays for each run.
     digest = bytearray(hashlib.sha1(_URL_NAMESPACE + name, usedforsecurity=False).digest()[:16])

@@ -140,6 +140,8 @@ class Resource:
     oldest_since: Curve = field(default_factory=Curve)
     # Only for a semaphore whose limit adapts.
     limit: Curve | None = None
+    # Only a semaphore says so if it is not.
+    is_first_come_first_served: bool = True
 
 
 @dataclass

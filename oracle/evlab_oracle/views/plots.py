@@ -6,6 +6,7 @@ from itertools import groupby
 from ..accounts import state as account
 from ..accounts.fold import Accounts
 from ..accounts.services import fleets
+from ..model.request_keys import without_key
 from ..result import Json
 
 _MOST_POINTS = 3000
@@ -105,7 +106,7 @@ class Plotter:
         return share
 
     def _named(self, record: account.Task, event: Json) -> None:
-        resource = self.accounts.resources.get(event["res"])
+        resource = self.accounts.resources.get(without_key(event["res"]))
         if resource is None:
             return
         share = self._plot(resource)
@@ -113,7 +114,11 @@ class Plotter:
             self._awaited[record] = resource
         elif event["ev"] == "turned":
             self._turn(share, _BREAKER_STATES[event["state"]], event["at"])
-        if isinstance(resource, account.Semaphore) and resource.settings.adapt:
+        if (
+            isinstance(resource, account.Semaphore)
+            and resource.settings.adapt
+            and not resource.key_copies
+        ):
             self._limit(share, resource.limit)
 
     def _limit(self, share: _Share, limit: int) -> None:

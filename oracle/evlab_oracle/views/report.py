@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..result import CycleNode, Finding, Json, Result
-from ..terminal import explain_failure, headline, percent, request_paragraphs
+from ..terminal import explain_failure, headline, percent, request_paragraphs, safe
 from ..units import format_duration
 from ..verify import LOG_NAME
 from . import comparison, overview, pages
@@ -64,6 +64,10 @@ class Run:
         """As `verify` gives it."""
         kinds = request_paragraphs(self.result.requests)
         return [headline(self.result), *("; ".join(text for text, _ in each) for each in kinds)]
+
+    @property
+    def caveats(self) -> list[str]:
+        return [safe(each) for each in self.result.caveats]
 
     @property
     def findings(self) -> list[tuple[Finding, list[Json]]]:

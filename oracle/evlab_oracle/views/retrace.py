@@ -8,6 +8,7 @@ from ..accounts import state as account
 from ..accounts.families import children_joined
 from ..accounts.fold import Accounts
 from ..log.formats import ANY_OUTCOME
+from ..model.request_keys import plain_name, without_key
 from ..result import Json, Result
 from ..units import FOREVER
 from . import wording
@@ -73,8 +74,10 @@ class Retracer:
     def feed(self, record: account.Task, event: Json) -> None:
         accounts = self.accounts
         self.now, self.line = accounts.now, accounts.line(accounts.seq)
-        if event.get("res") not in self.resources and "@" in event.get("res", ""):
-            self._plot(event["res"])
+        # The copies for each key are drawn as one.
+        name = without_key(event.get("res", ""))
+        if name not in self.resources and "@" in name:
+            self._plot(name)
         if event["ev"] == "submitted":
             self._submitted(record, event)
         elif event["ev"] == "worker_started":
@@ -85,8 +88,8 @@ class Retracer:
             self.handlers.get(event["ev"], self._goes_on)(self.tasks[record.id], event)
         if record.pool is not None:
             self._plot(record.pool.name)
-        if event.get("res") in self.resources:
-            self._plot(event["res"])
+        if name in self.resources:
+            self._plot(name)
 
     def passes(self, record: account.Task, event: Json) -> None:
         """Takes an event of a task that is not followed, which may run on top of one that is."""
@@ -115,10 +118,12 @@ class Retracer:
 
     def _add_resource(self, figures: account.Resource) -> None:
         name = figures.name
-        type = self.accounts.scenario.resources[name.partition("@")[0]].type
+        type = self.accounts.scenario.resources[plain_name(name)].type
         resource = self.resources[name] = Resource(name, type, figures.has_occupancy)
-        if isinstance(figures, account.Semaphore) and figures.settings.adapt:
-            resource.limit = Curve([0], [figures.settings.permits])
+        if isinstance(figures, account.Semaphore):
+            resource.is_first_come_first_served = figures.settings.order == "fifo"
+            if figures.settings.adapt and not figures.settings.per_key:
+                resource.limit = Curve([0], [figures.settings.permits])
 
     def _crashed(self, event: Json) -> None:
         scenario = self.accounts.scenario.resources
@@ -132,11 +137,11 @@ class Retracer:
         for task in self._known(replica.tasks):
             self._enter(task, _RUNS if task.record.at_work else _PENDING, event)
             for hold in task.holds:
-                if not self.accounts.scenario.resources[
-                    hold.semaphore.partition("@")[0]
-                ].settings.owned:
+                if not self.accounts.scenario.resources[plain_name(hold.semaphore)].settings.owned:
                     hold.end = min(hold.end, self.now)
-        for seq in [seq for seq, hold in self.holds.items() if hold.semaphore in names]:
+        for seq in [
+            seq for seq, hold in self.holds.items() if without_key(hold.semaphore) in names
+        ]:
             self.holds.pop(seq).end = self.now
 
     def _known(self, records: Iterable[account.Task | None]) -> list[Task]:
@@ -160,6 +165,7 @@ class Retracer:
 
     def _count(self, task: Task, name: str | None, joins: bool) -> None:
         if name is not None:
+            name = without_key(name)
             queue, resource = self.queues[name], self.resources[name]
             if joins:
                 queue[task] = self.now

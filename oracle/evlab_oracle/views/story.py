@@ -1,12 +1,15 @@
 """`explain`: one task's story, or a thread dump of one moment."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from ..model.request_keys import without_key
 from ..units import FOREVER, counted, format_duration
 from .history import History, Moment, Task
 from .wording import WAITS_OF_POLICIES
 
+_KEY_OF_A_COPY = re.compile(r'#[0-9]+(?=")')
 _MOST_NAMED = 3
 _NOTABLE_STRETCH = 1.5
 # Each costs a pass over all tasks.
@@ -96,6 +99,8 @@ def _reasons(history: History, task: Task, moment: Moment) -> Iterator[str]:
 def _head_of_the_line(history: History, task: Task, moment: Moment) -> Iterator[str]:
     """A waiter that asks for several permits holds up all behind it, even with some free."""
     name = moment.activity.resource
+    if not history.resources[without_key(name or "")].is_first_come_first_served:
+        return
     line = [
         (now.line, each, now)
         for each, now in history.live_at(moment.time)
@@ -140,7 +145,7 @@ def dump(history: History, time: int) -> Iterator[str]:
             doing += ", holds " + ", ".join(f'"{name}"' for name in held)
         if task.unwanted_from <= time and task.started_at < FOREVER:
             doing += ", wanted by nobody"
-        places[_place(history, moment)][task.kind, doing].append(task)
+        places[_place(history, moment)][task.kind, _KEY_OF_A_COPY.sub("", doing)].append(task)
     for place in sorted(places, reverse=True):
         yield ""
         yield place

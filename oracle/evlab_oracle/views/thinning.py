@@ -2,9 +2,10 @@
 
 from ..accounts import state as account
 from ..accounts.fold import Accounts
-from ..model.injections import Injection
+from ..model.effects import label_of
+from ..model.request_keys import without_key
 from ..result import Json, Result
-from ..units import BILLION, FOREVER
+from ..units import FOREVER
 from . import answers
 from .gauges import Gauges
 from .history import Activity, Moment, Task
@@ -77,7 +78,10 @@ class Sketch:
             "taskCount": sum(
                 each["submitted"] for each in (result.summary or {})["tasks"].values()
             ),
-            "activities": [[*map(_short, each[:3]), each.resource] for each in activities],
+            "activities": [
+                [*map(_short, each[:3]), each.resource and without_key(each.resource)]
+                for each in activities
+            ],
             "pools": {str(each): pool for each, pool in workers.items() if each in threads},
         }
         findings = result.findings[:MOST_FINDINGS]
@@ -91,18 +95,10 @@ def _peak(line: Line) -> int:
 def injections(accounts: Accounts) -> list[tuple[str, int, int]]:
     """Those that began, and changed something."""
     return [
-        (_named(each), each.start, min(each.until, accounts.now))
+        (label_of(each), each.start, min(each.until, accounts.now))
         for each in accounts.scenario.injections
         if each.start < accounts.now and each.changes_something
     ]
-
-
-def _named(injection: Injection) -> str:
-    amount = injection.amount / BILLION
-    sizes = {"slow": f"{amount:g}x", "load": f"{amount:g}x", "fail": f"{100 * amount:g}%"}
-    replica = "" if injection.replica is None else f"on replica {injection.replica}"
-    victim = injection.kind or injection.service or injection.target
-    return " ".join(filter(None, (injection.effect, victim, sizes.get(injection.effect), replica)))
 
 
 def _short(text: str) -> str:

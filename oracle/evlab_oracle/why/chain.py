@@ -12,6 +12,7 @@ from ..stops import Stop, percent, roughly
 from ..units import SECOND
 from .episode import Episode
 from .explanations import lasting_shortage, slow_start_words, steady_stop
+from .hot_keys import KeyCounts
 from .profile import Profile, User
 from .suspects import Suspect, Suspects
 
@@ -137,6 +138,10 @@ class Tracer:
         if replica:
             part.words += self._where(stop, *replica)
             part.topics += (Topic("replicas", replica[0]),)
+        if stop.crowd:
+            counts = self._accounts.part(KeyCounts)
+            hot_key = counts.at_resource(stop.crowd)
+            part.words += hot_key or (counts.at_replica(replica) if replica else "")
         if stop.ns:
             profile = self._accounts.part(Profile)
             lengths = profile.lengths_of_users if path else profile.lengths_of_bad

@@ -4,8 +4,8 @@ from statistics import median_low
 
 from ..accounts.fold import Accounts
 from ..result import Json
-from ..stops import Stop, commonest, roughly, times
-from ..units import BILLION, counted, format_duration, parse_duration
+from ..stops import Stop, commonest, roughly
+from ..units import BILLION, counted, format_duration, parse_duration, times
 from .callers import Callers
 from .episode import Episode
 from .fleet import Outs
@@ -78,7 +78,8 @@ def _last_upset(accounts: Accounts, episode: Episode, seq: int) -> Stop | None:
     upsets = [
         each
         for each in accounts.scenario.injections
-        if episode.service in (each.service, each.target) and each.start < episode.frames[-1].until
+        if each.crashes(episode.service) or episode.service == each.target
+        if each.start < episode.frames[-1].until
     ]
     if not upsets:
         return None

@@ -52,11 +52,12 @@ class Outs:
     def no_replica_stop(self, service: str, seq: int) -> Stop:
         fleet = self._accounts.part(fleets)[service]
         states, unready = fleet.roster.in_state, fleet.balancer.unready
+        ejected = fleet.balancer.ejected(self._accounts.now)
         counts = {
             "unready": unready,
-            "ejected": fleet.balancer.ejected(self._accounts.now) & ~unready,
+            "ejected": ejected & ~unready,
             "starting": states["starting"] & ~unready,
-            "down": states["down"] & ~unready & ~fleet.balancer.admitted,
+            "down": states["down"] & ~unready & ~ejected,
         }
         out = ", ".join(f"{mask.bit_count():,} {state}" for state, mask in counts.items() if mask)
         members = counted(fleet.roster.members.bit_count(), "replica")

@@ -181,9 +181,14 @@ class Profile:
 
     def _crowds(self) -> Iterator[tuple[str, Crowd]]:
         accounts = self._accounts
-        lines = [
-            each for each in accounts.resources.values() if each.queued or each in self._refused
-        ]
+        lines: list[Resource] = []
+        for resource in accounts.resources.values():
+            if resource.key_copies:
+                lines += resource.keys_with_a_line
+                self._units += len(resource.keys_with_a_line) // 20
+            elif resource.queued or resource in self._refused:
+                lines.append(resource)
+        lines += (each for each in self._refused if accounts.key_copies.get(each.name) is each)
         chosen = _longest({each: (each.plain_name, each.queued) for each in lines})
         processors = accounts.part(Backlog).processors
         short = _longest(
@@ -221,9 +226,13 @@ class Profile:
         if not with_cores and not any(each.waited_on for each in resources):
             return holders, waiters, computing
         self._units += len(accounts.tasks) // 15
+        backlog = accounts.part(Backlog)
         for task in accounts.tasks.values():
             if wait := task.wait:
-                (computing[task.replica] if wait[0] == "compute" else waiters[wait[1]]).append(task)
+                if wait[0] == "compute":
+                    computing[backlog.owner_of_cores(task.replica)].append(task)
+                else:
+                    waiters[wait[1]].append(task)
             for step, _ in task.holds:
                 holders[accounts.name_for(task, accounts.scenario.steps[step]["hold"])].append(task)
         for each in resources:

@@ -8,7 +8,7 @@ from ..accounts.services import fleet_named
 from ..accounts.state import Replica, Task
 from ..result import Json, Topic
 from ..stops import Stop, commonest, injected
-from ..units import counted, format_duration
+from ..units import FOREVER, counted, format_duration
 from .blame import costliest_stop, current_stop, last_fault
 from .fleet import Outs
 
@@ -43,7 +43,7 @@ def fail_probe(accounts: Accounts, nobody: Task, event: Json) -> None:
     probe = next((each for each in probes if each.named_as == event.get("step")), None)
     if probe and event["result"] == "failed":
         replica = accounts.replica(event)
-        sort = "readiness" if probe.restart_ns is None else "liveness"
+        sort = "readiness" if probe.restart is None else "liveness"
         words = f'the {sort} probes "{probe.kind}" failed'
         via = _why_errand_failed(accounts, replica, probe.place)
         accounts.part(Outs).opener = _stop(accounts, replica, words, via)
@@ -119,6 +119,8 @@ def crash(accounts: Accounts, nobody: Task, event: Json) -> None:
     outs.why_down[replica] = outs.why_new[replica] = stop
     if accounts.service(event).startup:
         outs.take_out(replica, stop.told_as("a start-up had to follow a crash"))
+    elif accounts.service(event).notice_ns < FOREVER:
+        outs.take_out(replica, stop)
 
 
 @on("added", "removed")

@@ -7,8 +7,8 @@ from math import inf, sqrt
 
 from ..accounts.fold import Accounts
 from ..result import Topic
-from ..stops import Stop, commonest, injected, times
-from ..units import BILLION, SECOND, counted
+from ..stops import Stop, commonest, injected
+from ..units import BILLION, SECOND, counted, times
 from .callers import Callers
 from .episode import Episode
 from .explanations import is_steady, rate_kinds, source_words, sources
@@ -104,6 +104,16 @@ class Suspects:
                     Stop(("more", user.root), words, frame.seq, via, is_minor=True),
                     each.amount / BILLION,
                 )
+        for each in self._accounts.scenario.injections:
+            has_come = self._episode.frames[0].since <= each.start <= frame.until
+            if (
+                each.effect == "burst"
+                and each.changes_something
+                and has_come
+                and each.kind in roots
+            ):
+                burst = injected(each, frame.seq)
+                yield burst, burst.factor
         for name, service in self._accounts.scenario.services.items():
             why = frame.serving[name].why_short
             if service.startup and service.startup.kind == user.root and why:

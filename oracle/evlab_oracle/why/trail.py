@@ -100,7 +100,7 @@ def fail(accounts: Accounts, task: Task, event: Json) -> None:
         note_fault(task, step.get("error") or "fault", Stop(("fail", place), words, accounts.seq))
     elif not step:
         for each in accounts.scenario.injections:
-            if each.place == place:
+            if each.place == place and each.effect == "fail":
                 where = (task.replica.service, task.replica.index) if task.replica else None
                 words, via = f'"{task.tally.kind}" failed', injected(each, accounts.seq)
                 stop = Stop(("failed", each.kind), words, accounts.seq, via, where, is_minor=True)

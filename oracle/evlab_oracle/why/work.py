@@ -6,8 +6,8 @@ from ..accounts.backlog import Backlog
 from ..accounts.fold import Accounts
 from ..accounts.state import Replica, Stay
 from ..result import Topic
-from ..stops import Stop, injected, times
-from ..units import BILLION, format_duration, parse_duration
+from ..stops import Stop, injected
+from ..units import BILLION, format_duration, parse_duration, times
 from .fleet import Outs
 
 # What the top level's processor goes by, as a service's goes by the service's name.
@@ -16,12 +16,9 @@ TOP_CORES = "the cores"
 
 def stop_of(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> Stop:
     """`lasted_ns` is None while it goes on."""
-    event, _, seq, kind, replica = stay
-    if event["ev"] == "compute" and _is_short_of_a_core(accounts, stay, lasted_ns):
-        name = replica.service if replica else TOP_CORES
-        where = (name, replica.index) if replica else None
-        words = f'they were short of a core in "{name}"' if replica else "they were short of a core"
-        return Stop(words, words, seq, None, where, name, is_wait=True, topic=Topic("cores", name))
+    event, _, seq, kind, _ = stay
+    if event["ev"] == "compute" and (stop := _core_stop(accounts, stay, lasted_ns)):
+        return stop
     if event["ev"] in ("started", "waiting"):
         name = event.get("res", "")
         if resource := accounts.find(name):
@@ -31,13 +28,28 @@ def stop_of(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> Stop:
     return work_stop(accounts, stay, lasted_ns)
 
 
-def _is_short_of_a_core(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> bool:
-    processor = accounts.part(Backlog).processors.get(stay[4])
+def _core_stop(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> Stop | None:
+    """For computing that was short of a core."""
+    backlog = accounts.part(Backlog)
+    replica = backlog.owner_of_cores(stay[4])
+    processor = backlog.processors.get(replica)
     if processor is None or not processor.counts:
-        return False
+        return None
     if lasted_ns is None:
-        return processor.computing > processor.cores
-    return bool(lasted_ns > 2 * stay[0]["ns"] + 2)
+        is_throttled = processor.quota is not None and processor.quota.is_spent
+        is_short = is_throttled or processor.computing > processor.cores
+    else:
+        is_short = lasted_ns > 2 * stay[0]["ns"] + 2
+    if not is_short:
+        return None
+    name = replica.service if replica else TOP_CORES
+    where = (name, replica.index) if replica else None
+    words = "they were short of a core"
+    if processor.quota is not None:
+        words = "they were throttled, as the CPU quota had run out"
+    if replica:
+        words += f' in "{name}"'
+    return Stop(words, words, stay[2], None, where, name, is_wait=True, topic=Topic("cores", name))
 
 
 def work_stop(accounts: Accounts, stay: Stay, lasted_ns: int | None = None) -> Stop:
@@ -50,6 +62,9 @@ def work_stop(accounts: Accounts, stay: Stay, lasted_ns: int | None = None) -> S
         for each in accounts.scenario.injected("slow", kind)
         if each.start <= since < each.until and each.covers(replica.index if replica else None)
     ]
+    for each in accounts.scenario.injected("delay", kind):
+        if each.place == step:
+            words, causes = f'"{kind}" was held up before its first step', [injected(each, seq)]
     if phase := _phase_stop(accounts.step(event).get(event["ev"]), since, seq):
         causes.append(phase)
     if event["ev"] == "compute" and replica and (cold := _cold_stop(accounts, replica, since)):
