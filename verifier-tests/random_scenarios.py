@@ -5,6 +5,7 @@ Sizes are small and durations few, so that queues fill and events tie.
 
 from random_caches import with_caches
 from random_flow import with_flow
+from random_keys import with_keys
 from random_policies import with_policies
 from random_services import with_objectives, with_services
 
@@ -339,6 +340,7 @@ def extended(make):
     content = with_services(make, content)
     content = with_objectives(make, content)
     content = with_caches(make, content)
+    content = with_keys(make, content)
     return content
 
 
