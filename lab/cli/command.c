@@ -62,6 +62,7 @@ static const struct option LONG_OPTIONS[] = {
     {"force", no_argument, NULL, 'R'},
     {"ask", no_argument, NULL, 'K'},
     {"strict", no_argument, NULL, 'Z'},
+    {"yaml", no_argument, NULL, 'Y'},
     {"settings", required_argument, NULL, PASSED_ON},
     {"kubernetes", required_argument, NULL, PASSED_ON},
     {"traces", required_argument, NULL, PASSED_ON},
@@ -211,6 +212,7 @@ static void apply_flag(Options *options, int letter)
     options->force |= letter == 'R';
     options->ask |= letter == 'K';
     options->strict |= letter == 'Z';
+    options->yaml |= letter == 'Y';
     options->all |= letter == 'a';
     options->list |= letter == 'l';
 }

@@ -105,6 +105,7 @@ static void print_kept(FILE *stream, const Search *search, const Probe *probe, c
 static void print_text(FILE *stream, const Search *search)
 {
     print_answer(stream, search, search->options->no_verify ? " (not verified)" : "");
+    terminal_put_lines(stream, "", json_incref(search->trials.caveats));
     print_limits(stream, search);
     if (search->answer) {
         fprintf(stream, "%s\n", candidate_keeps_up_text(&search->answer->candidate));

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "scenario/yaml.h"
 #include "support/fatal.h"
 #include "support/memory.h"
 
@@ -18,7 +19,13 @@ static int print_template(const Options *options)
         if (options->list) {
             printf("%-14s %s\n", TEMPLATES[i].name, TEMPLATES[i].purpose);
         } else if (strcmp(name, TEMPLATES[i].name) == 0) {
-            fputs(TEMPLATES[i].text, stdout);
+            json_t *json = options->yaml ? json_loads(TEMPLATES[i].text, 0, NULL) : NULL;
+            if (json) {
+                yaml_print(json, stdout);
+            } else {
+                fputs(TEMPLATES[i].text, stdout);
+            }
+            json_decref(json);
             return 0;
         }
     }
@@ -30,7 +37,7 @@ static int print_template(const Options *options)
 
 const Command INIT_COMMAND = {
     .name = "init",
-    .options = "list ",
+    .options = "list yaml ",
     .most_paths = 1,
     .run = print_template,
     .help = "usage: evlab init [TEMPLATE]\n"
@@ -38,6 +45,7 @@ const Command INIT_COMMAND = {
             "Prints a small, healthy scenario to edit.\n"
             "\n"
             "  --list  name the templates\n"
+            "  --yaml  print it in YAML, for a file named .yaml\n"
             "\n"
             "example:\n"
             "  evlab init tomcat > service.json\n",

@@ -1,5 +1,7 @@
 #include "clock/processors.h"
 
+#include "core/cores.h"
+
 static Processor *create(Processors *processors, const Cores *cores)
 {
     Processor *processor = arena_allocate(&processors->all, 1, sizeof *processor);
@@ -11,14 +13,18 @@ static Processor *create(Processors *processors, const Cores *cores)
 
 Processor *processors_find(Processors *processors, const Thread *thread, const Scenario *scenario)
 {
-    Replica *replica = thread->task->replica;
+    Replica *replica = cores_owner(thread->task->replica);
     const Cores *cores = replica ? &replica->service->spec->cores : &scenario->cores;
     if (!cores_are_limited(cores)) {
         return NULL;
     }
     if (replica) {
-        return replica->processor =
-                   replica->processor ? replica->processor : create(processors, cores);
+        Processor *own = replica->processor =
+            replica->processor ? replica->processor : create(processors, cores);
+        own->sharing.quota.used_ns =
+            own->additions == replica->additions ? own->sharing.quota.used_ns : 0;
+        own->additions = replica->additions;
+        return own;
     }
     return processors->top = processors->top ? processors->top : create(processors, cores);
 }

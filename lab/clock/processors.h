@@ -5,7 +5,8 @@
 
 typedef struct {
     Sharing sharing;
-    Thread alarm; /* stands for it in the heap of those that are busy */
+    Thread alarm;      /* stands for it in the heap of those that are busy */
+    int64_t additions; /* its replica's, when it was last used */
 } Processor;
 
 /* A zeroed one is ready. */

@@ -30,6 +30,13 @@ static Wide scale(Wide amount, Wide times, Wide extra, Wide over)
 
 static void catch_up(Sharing *sharing, int64_t now_ns)
 {
+    if (sharing->cores->period_ns) {
+        sharing->served += (Wide)quota_spend(&sharing->quota, sharing->cores,
+                                             (int64_t)sharing->computing.count, now_ns)
+                           << FRACTION_BITS;
+        sharing->updated_ns = now_ns;
+        return;
+    }
     Wide elapsed = (Wide)(now_ns - sharing->updated_ns) << FRACTION_BITS;
     Pace pace = pace_of(sharing);
     sharing->served +=
@@ -84,14 +91,22 @@ void sharing_reduce(Sharing *sharing, Thread *thread, int64_t work_ns)
     insert(sharing, thread, mark - ((Wide)work_ns << FRACTION_BITS));
 }
 
-int64_t sharing_next_done_ns(const Sharing *sharing)
+static Wide done_at_pace_ns(const Sharing *sharing, Wide left)
 {
-    Wide left = work_left(sharing, heap_first(&sharing->computing));
     Pace pace = pace_of(sharing);
     if (pace.given < pace.wanted) {
         left = scale(left, pace.wanted, pace.given - 1, pace.given);
     }
-    Wide done_ns = (Wide)sharing->updated_ns + divide_up(left, (Wide)1 << FRACTION_BITS);
+    return (Wide)sharing->updated_ns + divide_up(left, (Wide)1 << FRACTION_BITS);
+}
+
+int64_t sharing_next_done_ns(const Sharing *sharing)
+{
+    Wide left = work_left(sharing, heap_first(&sharing->computing));
+    Wide done_ns = sharing->cores->period_ns ? quota_done_ns(&sharing->quota, sharing->cores,
+                                                             (int64_t)sharing->computing.count,
+                                                             (int64_t)(left >> FRACTION_BITS))
+                                             : done_at_pace_ns(sharing, left);
     return done_ns < (Wide)ENDLESS ? (int64_t)done_ns : ENDLESS - 1;
 }
 

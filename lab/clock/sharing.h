@@ -10,6 +10,7 @@
 typedef struct {
     Wide served;
     const Cores *cores;
+    Quota quota;
     int64_t updated_ns;
     uint32_t next_order;
     Heap computing;

@@ -1,5 +1,6 @@
 #include "core/accounts.h"
 
+#include "core/cores.h"
 #include "core/timeline.h"
 #include "support/fatal.h"
 
@@ -28,6 +29,8 @@ void account_submitted(Engine *engine, const Task *task)
 {
     engine->live_tasks++;
     if (task->is_request) {
+        engine->tally->load =
+            (LoadSpan){smaller(engine->tally->load.first_ns, engine->now_ns), engine->now_ns};
         timeline_offer(&engine->tally->timelines[task->kind->index], engine->now_ns);
         series_note(&engine->tally->backlog_over_time, engine->now_ns, engine->tally->backlog);
     }
@@ -167,58 +170,29 @@ void account_dequeued(Engine *engine, Task *task)
     INVARIANT(engine->tally->backlog >= 0);
 }
 
-static void meter_cores(const Engine *engine, Replica *replica, int64_t change)
+static void count_replica(const Engine *engine, const Replica *replica, int64_t sign)
 {
-    const ServiceSpec *service = replica->service->spec;
-    int64_t more = cores_in_use(&service->cores, replica->computing + change) -
-                   cores_in_use(&service->cores, replica->computing);
-    if (more && replica->state == REPLICA_READY) {
-        meter_add(&replica->service->tally->census.busy, engine->now_ns, more);
-    }
-    if (more && service->scales && !service->scales_on) {
-        meter_add(&replica->usage, engine->now_ns, more);
-    }
-}
-
-void account_computing(Engine *engine, const Task *task, int64_t change)
-{
-    Replica *replica = task->replica;
-    const Cores *cores = replica ? &replica->service->spec->cores : &engine->scenario->cores;
-    int64_t *computing = replica ? &replica->computing : &engine->computing;
-    int64_t others = smaller(*computing, *computing + change);
-    if (engine->driver->shares_cores && cores_are_limited(cores) &&
-        others * BILLION >= cores->size) {
-        engine->tally->backlog += change;
-    }
-    if (replica) {
-        meter_cores(engine, replica, change);
-    }
-    *computing += change;
-    INVARIANT(*computing >= 0);
-}
-
-static void count_replica(Census *census, const Replica *replica, int64_t now_ns, int64_t sign)
-{
+    Census *census = &replica->service->tally->census;
+    int64_t now_ns = engine->now_ns;
     census->now.starting += sign * (replica->state == REPLICA_STARTING);
     census->now.serving += sign * replica_is_serving(replica);
     census->now.draining += sign * (replica->state == REPLICA_DRAINING);
     meter_add(&census->existing, now_ns, sign * (replica->state != REPLICA_GONE));
     if (replica->state == REPLICA_READY) {
-        meter_add(&census->ready, now_ns, sign);
-        meter_add(&census->busy, now_ns,
-                  sign * cores_in_use(&replica->service->spec->cores, replica->computing));
+        load_meter_add(&census->ready, engine->tally->load, now_ns, sign);
     }
 }
 
-void account_replica(const Engine *engine, Replica *replica, ReplicaState state, bool unready)
+void account_replica(Engine *engine, Replica *replica, ReplicaState state, bool unready)
 {
     ServiceTally *tally = replica->service->tally;
     tally_use_replica_number(tally, (size_t)replica->index);
     census_reach(&tally->census, engine->now_ns);
-    count_replica(&tally->census, replica, engine->now_ns, -1);
+    cores_catch_up(engine, replica);
+    count_replica(engine, replica, -1);
     replica->state = state;
     replica->unready = unready;
-    count_replica(&tally->census, replica, engine->now_ns, 1);
+    count_replica(engine, replica, 1);
 }
 
 void account_active(const Engine *engine, Resource *resource, int64_t change)
@@ -227,6 +201,7 @@ void account_active(const Engine *engine, Resource *resource, int64_t change)
     resource->now.active += change;
     INVARIANT(resource->now.active >= 0);
     tally->now.active += change;
+    load_meter_add(&tally->busy, engine->tally->load, engine->now_ns, change);
     meter_usage(engine, resource, change);
     tally->peak.active = larger(tally->peak.active, resource->now.active);
 }

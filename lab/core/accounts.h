@@ -21,11 +21,8 @@ void account_dequeued(Engine *engine, Task *task);
 void account_time_queued(Engine *engine, const Task *task);
 void account_active(const Engine *engine, Resource *resource, int64_t change);
 
-/* The task begins (1) or stops (-1) computing. Those beyond the cores count as backlog. */
-void account_computing(Engine *engine, const Task *task, int64_t change);
-
 /* Adds a sample to `wait_ns`, and ends the task's time in the queue if it had to wait. */
 void account_served(Engine *engine, Task *task, Resource *resource);
 
 /* Gives a replica its new state. */
-void account_replica(const Engine *engine, Replica *replica, ReplicaState state, bool unready);
+void account_replica(Engine *engine, Replica *replica, ReplicaState state, bool unready);

@@ -11,8 +11,8 @@ typedef struct {
 
 typedef struct {
     CensusEntry now; /* `ns` is the time of the last change */
-    Meter existing, ready;
-    Meter busy; /* billionths of a core, on the ready replicas */
+    Meter existing;
+    LoadMeter ready;
     int64_t peak, least_serving;
     CensusEntry *history;
     size_t length, capacity;

@@ -1,6 +1,7 @@
 #include "core/closing.h"
 
 #include "core/accounts.h"
+#include "core/cores.h"
 #include "core/family.h"
 #include "core/statistics.h"
 #include "core/thread.h"
@@ -118,6 +119,7 @@ void close_accounts(Engine *engine)
     slab_visit(&engine->threads, close_wait, engine);
     slab_visit(&engine->tasks, close_task, &closing);
     free(closing.patience);
+    cores_close(engine);
 }
 
 typedef struct {

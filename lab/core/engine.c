@@ -2,6 +2,7 @@
 #include "core/engine.h"
 
 #include "core/closing.h"
+#include "core/injection.h"
 #include "core/log.h"
 #include "core/placement.h"
 #include "core/pool.h"
@@ -49,6 +50,7 @@ void engine_init(Engine *engine, const RunSettings *settings, Driver *driver)
         engine->records[i].record_size = (i + 1) * RECORD_GRAIN;
     }
     placements_init(engine);
+    injections_init(engine);
     engine->java_streams = arena_allocate(&engine->arena, scenario->stream_count, sizeof(uint64_t));
     for (size_t i = 0; i < scenario->stream_count; i++) {
         engine->java_streams[i] = java_random_seed(settings->seed);

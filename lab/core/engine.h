@@ -45,6 +45,7 @@ typedef struct {
 } RunSettings;
 
 typedef struct Source Source;
+typedef struct Delay Delay;
 
 enum {
     RECORD_GRAIN = 16,
@@ -63,7 +64,8 @@ struct Engine {
     int64_t checkpoint;  /* no limit is passed and no progress is due before this many events */
     int64_t quiet_until; /* the same, but 0 if there is a sink */
     int64_t live_tasks;
-    int64_t computing; /* tasks on no replica */
+    CoreUse cores; /* the top level's */
+    Delay *delays; /* by injection */
     int32_t next_task_id, next_thread_id;
     const char *place;    /* the step or source that ran last */
     Resource **resources; /* the shared ones, by index */

@@ -19,11 +19,12 @@ typedef struct {
 
 /* An event's name, and the names of the fields that are its own. */
 typedef struct {
-    Piece name, numbers[2], words[2];
+    Piece name, numbers[3], words[2];
 } EventType;
 
 /* Those that several modules log. */
-extern const EventType EVENT_DEQUEUED, EVENT_CHOSE, EVENT_COMPUTE, EVENT_TIMED_OUT, EVENT_TIMER;
+extern const EventType EVENT_DEQUEUED, EVENT_CHOSE, EVENT_COMPUTE, EVENT_SLEEP, EVENT_TIMED_OUT,
+    EVENT_TIMER;
 
 /* An ENDLESS number and a NULL string are left out. The type gives `numbers` and `words` their
  * field names, and says how many of them count. No string ever needs escaping in JSON. */
@@ -31,7 +32,7 @@ typedef struct {
     const EventType *type;
     int64_t seq, t, task, thread, replica;
     const char *step, *resource, *service;
-    int64_t numbers[2];
+    int64_t numbers[3];
     const char *words[2];
 } EventRecord;
 

@@ -39,7 +39,7 @@ void engine_record(Engine *engine, Event event)
         .resource = event.resource ? event.resource->name : NULL,
         .service = service ? service->spec->name : NULL,
         .replica = event.replica ? event.replica->index : ENDLESS,
-        .numbers = {event.numbers[0], event.numbers[1]},
+        .numbers = {event.numbers[0], event.numbers[1], event.numbers[2]},
         .words = {event.words[0], event.words[1]},
     };
     engine->settings.sink->record(engine->settings.sink, &record);

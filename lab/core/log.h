@@ -16,7 +16,7 @@ typedef struct {
     Thread *thread;
     const Service *service; /* that of `replica` need not be given */
     const Replica *replica;
-    int64_t numbers[2];
+    int64_t numbers[3];
     const char *words[2];
 } Event;
 

@@ -12,8 +12,8 @@ typedef struct {
     Task *task;
 } Resident;
 
-static void init_resource(Engine *engine, Resource *resource, const ResourceSpec *spec,
-                          const char *name, Replica *replica)
+void resource_init(Engine *engine, Resource *resource, const ResourceSpec *spec, const char *name,
+                   Replica *replica)
 {
     memset(resource, 0, spec->type->size);
     *resource = (Resource){spec, &engine->tally->resources[spec->index], name, replica};
@@ -28,13 +28,13 @@ static void init_resource(Engine *engine, Resource *resource, const ResourceSpec
     }
 }
 
-/* One that has been finished has no spec. Ended tasks may still point at it. */
-static void finish_resource(Engine *engine, Resource *resource)
+void resource_finish(Engine *engine, Resource *resource)
 {
     if (resource && resource->spec) {
         if (resource->spec->type->finish) {
             resource->spec->type->finish(engine, resource);
         }
+        keyed_finish(engine, resource);
         resource->spec = NULL;
     }
 }
@@ -65,7 +65,7 @@ void placements_init(Engine *engine)
          spec < scenario->resources + scenario->resource_count; spec++) {
         if (!spec->service) {
             engine->resources[spec->index] = arena_allocate(&engine->arena, 1, spec->type->size);
-            init_resource(engine, engine->resources[spec->index], spec, spec->name, NULL);
+            resource_init(engine, engine->resources[spec->index], spec, spec->name, NULL);
         }
     }
     engine->services = arena_allocate(&engine->arena, scenario->service_count, sizeof(Service *));
@@ -77,7 +77,7 @@ void placements_init(Engine *engine)
 void placements_finish(Engine *engine)
 {
     for (size_t i = 0; i < engine->scenario->resource_count; i++) {
-        finish_resource(engine, engine->resources[i]);
+        resource_finish(engine, engine->resources[i]);
     }
     for (size_t i = 0; i < engine->scenario->service_count; i++) {
         for (size_t j = 0; j < engine->services[i]->replica_count; j++) {
@@ -101,7 +101,7 @@ Resource *replica_resource(Engine *engine, Replica *replica, const ResourceSpec 
             arena_keep(&engine->arena, memory_format("%s@%" PRId64, spec->name, replica->index));
     }
     if (!resource->spec) {
-        init_resource(engine, resource, spec, resource->name, replica);
+        resource_init(engine, resource, spec, resource->name, replica);
     }
     return resource;
 }
@@ -110,15 +110,15 @@ void replica_reset(Engine *engine, Replica *replica)
 {
     replica->resets++;
     for (size_t i = 0; replica->resources && i < replica->service->spec->resource_count; i++) {
-        finish_resource(engine, replica->resources[i]);
+        resource_finish(engine, replica->resources[i]);
     }
 }
 
 Placement placement_in_service(Engine *engine, const ServiceSpec *service, const ResourceSpec *pool,
-                               uint64_t key)
+                               uint64_t key, int32_t request_key)
 {
     Placement placement = {.balanced_by = engine->services[service->index]};
-    placement.replica = service->type->pick(engine, placement.balanced_by, key);
+    placement.replica = service->type->pick(engine, placement.balanced_by, key, request_key);
     placement.pool =
         placement.replica ? (Pool *)resource_seen_from(engine, placement.replica, pool) : NULL;
     return placement;

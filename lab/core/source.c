@@ -6,6 +6,7 @@
 #include "core/injection.h"
 #include "core/log.h"
 #include "core/placement.h"
+#include "core/popularity.h"
 #include "core/random.h"
 #include "core/task.h"
 #include "core/thread.h"
@@ -13,7 +14,7 @@
 #include "support/hot.h"
 
 static const EventType EVENT_ARRIVED = {
-    NAME("submitted"), {FIELD("source"), FIELD("client")}, {FIELD("kind")}};
+    NAME("submitted"), {FIELD("source"), FIELD("client"), FIELD("key")}, {FIELD("kind")}};
 
 struct Source {
     const SourceSpec *spec;
@@ -22,7 +23,8 @@ struct Source {
     uint64_t key;
     int64_t until_ns, count;
     Arrivals arrivals;
-    double gap; /* drawn one arrival ahead, so that the processor need not wait for it */
+    Popularity popularity; /* of its keys, if they are drawn */
+    double gap;            /* drawn one arrival ahead, so that the processor need not wait for it */
     Submitter *submitters;
     size_t submitter_count;
 };
@@ -102,6 +104,8 @@ static void start_source(Engine *engine, Source *source)
     int64_t clients = smaller(take(engine, source, &spec->clients, 0, 0), MOST_CLIENTS);
     arrivals_init(&source->arrivals, take_rates(engine, source), start_ns);
     draw_gap(source, 0);
+    source->popularity =
+        popularity_create(&engine->arena, spec->key_count, (double)spec->skew / 1e9);
 
     source->submitter_count = source->count > 0 ? (size_t)clients : 0;
     source->submitters = arena_allocate(&engine->arena, source->submitter_count, sizeof(Submitter));
@@ -165,6 +169,11 @@ const char *source_place(const Submitter *submitter)
     return submitter->source->spec->path;
 }
 
+static APART int32_t draw_key(const Source *source, uint64_t task)
+{
+    return (int32_t)popularity_draw(&source->popularity, hash_mix(task, hash_text("key"))) - 1;
+}
+
 static Task *submit(Engine *engine, Submitter *submitter)
 {
     Source *source = submitter->source;
@@ -172,15 +181,20 @@ static Task *submit(Engine *engine, Submitter *submitter)
     SourceTally *tally = source->tally;
     INVARIANT(tally->offered < source->count && !submitter->awaits_answer);
     uint64_t key = task_key(source, tally->offered);
-    Placement placement = spec->service
-                              ? placement_in_service(engine, spec->service, spec->pool, key)
-                              : (Placement){(Pool *)resource_seen_from(engine, NULL, spec->pool)};
+    int32_t request_key = spec->key_count ? draw_key(source, key) : spec->key;
+    Placement placement =
+        spec->service ? placement_in_service(engine, spec->service, spec->pool, key, request_key)
+                      : (Placement){(Pool *)resource_seen_from(engine, NULL, spec->pool)};
     Task *task = placement_create_task(engine, spec->kind, placement);
     int64_t client = spec->type == SOURCE_CLIENTS ? submitter - source->submitters : ENDLESS;
-    engine_log(engine, (Event){&EVENT_ARRIVED, task, .resource = pool_resource(task->pool),
-                               .service = placement.balanced_by, .replica = placement.replica,
-                               .numbers = {source->index, client}, .words = {spec->kind->name}});
+    engine_log(engine,
+               (Event){&EVENT_ARRIVED, task, .resource = pool_resource(task->pool),
+                       .service = placement.balanced_by, .replica = placement.replica,
+                       .numbers = {source->index, client, spec->key_count ? request_key : ENDLESS},
+                       .words = {spec->kind->name}});
     task->is_request = true;
+    task->request_key = request_key;
+    task->priority = spec->priority;
     task->is_paced = !source_has_rate(spec);
     account_submitted(engine, task);
     task->ordinal = tally->offered++;

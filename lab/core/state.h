@@ -33,7 +33,7 @@ struct Frame {
 /* An error on its way up. */
 typedef struct {
     Error error, cause;
-    Resource *refused_by; /* the semaphore whose refusal it is, or NULL */
+    const ResourceSpec *refused_by; /* the semaphore whose refusal it is, or NULL */
 } Failure;
 
 struct Task {
@@ -63,9 +63,10 @@ struct Task {
     int32_t group, index; /* its place among its parent's children */
     int32_t join_number;  /* of its parent's join that `left_ns` takes into account */
     int32_t references;
-    uint8_t outcome; /* Outcome */
-    uint8_t cause;   /* Error: of an outcome other than completed */
-    uint8_t pins;    /* open steps that keep it on its thread */
+    int32_t request_key, priority; /* of a root, for all its tasks */
+    uint8_t outcome;               /* Outcome */
+    uint8_t cause;                 /* Error: of an outcome other than completed */
+    uint8_t pins;                  /* open steps that keep it on its thread */
     bool started : 1, exited : 1, ended : 1;
     bool picked : 1;         /* by a join that takes only some of its group */
     bool on_worker : 1;      /* counts among its pool's active */
@@ -133,8 +134,9 @@ struct Resource {
     const char *name; /* in the log */
     Replica *replica; /* NULL if it is shared */
     Occupancy now;
-    Meter *usage; /* its replica's, if the service scales on it */
-    List waiters; /* threads */
+    Meter *usage;         /* its replica's, if the service scales on it */
+    List waiters;         /* threads */
+    struct Keyed *copies; /* for each key, if it is `per` key; or NULL */
 };
 
 typedef enum {
@@ -144,6 +146,13 @@ typedef enum {
     REPLICA_DOWN,
     REPLICA_DRAINING,
 } ReplicaState;
+
+/* The use of one set of cores. */
+typedef struct {
+    int64_t computing; /* tasks */
+    Quota quota;
+    LoadMeter busy; /* in billionths of a core; its level is not used */
+} CoreUse;
 
 /* What every replica's record begins with. It belongs to a number, and outlasts `gone`. */
 struct Replica {
@@ -156,9 +165,10 @@ struct Replica {
     int64_t live_requests; /* those of them that belong to a request */
     int64_t resets;        /* how often it has lost its resources */
     int64_t up_since_ns, warm_from_ns;
-    int64_t computing; /* tasks */
-    Meter usage;       /* of what its service scales on */
-    void *processor;   /* the driver's */
+    int64_t additions; /* how many replicas have been added under this number */
+    CoreUse cores;
+    Meter usage;     /* of what its service scales on */
+    void *processor; /* the driver's */
 };
 
 static inline bool replica_is_serving(const Replica *replica)

@@ -17,6 +17,7 @@ Tally *tally_create(const Scenario *scenario)
     Arena *arena = &tally->arena;
     size_t snapshot_cells = json_object_size(scenario->snapshot_names) * scenario->resource_count;
     tally->scenario = scenario;
+    tally->load.first_ns = ENDLESS;
     tally->kinds = arena_allocate(arena, kind_tally_count(scenario), sizeof(KindTally));
     tally->timelines = arena_allocate(arena, scenario->kind_count, sizeof(Timeline));
     for (size_t i = 0; i < scenario->kind_count; i++) {

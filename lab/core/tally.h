@@ -72,6 +72,7 @@ typedef struct {
 
 struct ResourceTally {
     Occupancy now, peak;
+    LoadMeter busy; /* of its active */
     int64_t oldest_queued_ns, rejected;
     Samples wait;
     int64_t peak_threads, caller_runs; /* a pool's */
@@ -96,6 +97,7 @@ typedef struct {
     ReplicaTally *replicas; /* by number */
     size_t replica_count, replica_capacity;
     Census census;
+    Wide busy; /* the integral over the load of its ready replicas' billionths of a core */
     int64_t old_replicas; /* that a deploy has yet to replace */
     int64_t deployed_ns;  /* when its last deploy was complete; ENDLESS during one */
 } ServiceTally;
@@ -113,6 +115,8 @@ typedef struct {
     const char *limit; /* a watchdog's */
     const char *place;
     int64_t duration_ns, events;
+    LoadSpan load;
+    Wide busy;       /* as a service's, of the top-level cores */
     int64_t backlog; /* tasks that wait for capacity */
     Series backlog_over_time;
     bool may_be_stuck; /* at its horizon a task waits, and nothing is known to free it */
@@ -126,7 +130,7 @@ void tally_destroy(Tally *tally);
 /* The time of the last request. */
 static inline int64_t tally_load_end_ns(const Tally *tally)
 {
-    return tally->backlog_over_time.last_ns;
+    return tally->load.last_ns;
 }
 
 static inline void figure_put(json_t *object, const char *key, int64_t number)

@@ -4,6 +4,7 @@
 #include "core/family.h"
 #include "core/injection.h"
 #include "core/log.h"
+#include "core/placement.h"
 #include "core/pool.h"
 #include "core/source.h"
 #include "core/thread.h"
@@ -129,7 +130,7 @@ void task_mount(Engine *engine, Task *task, Thread *thread)
     thread->task = task;
     if (!task->started) {
         account_started(engine, task);
-        const Step *first = task->kind->is_failed ? &INJECTED_FAILURE : task->kind->steps;
+        const Step *first = task->kind->is_intercepted ? &INTERCEPTION : task->kind->steps;
         task_push(engine, task, task->is_part ? NULL : first, task->key);
         for (Attachment *attachment = task->attachments; attachment;
              attachment = attachment->older) {
@@ -266,7 +267,7 @@ void task_exit(Engine *engine, Task *task)
 {
     INVARIANT(task->started && !task->exited && !task->frame);
     if (task->outcome == OUTCOME_NONE) {
-        const Resource *by = task->failure.refused_by;
+        const Resource *by = resource_of(engine, task, task->failure.refused_by);
         Outcome unrefused = task_failing(task) ? OUTCOME_FAILED : OUTCOME_COMPLETED;
         task_conclude(engine, task, by ? OUTCOME_REJECTED : unrefused, by);
     }

@@ -1,6 +1,7 @@
 #include "core/thread.h"
 
 #include "core/accounts.h"
+#include "core/cores.h"
 #include "core/log.h"
 #include "core/pool.h"
 #include "core/task.h"
@@ -10,6 +11,8 @@ static const EventType EVENT_WAITING = {
 static const EventType EVENT_CANCEL_SIGNAL = {NAME("cancel_signal")};
 static const EventType EVENT_INTERRUPT_OBSERVED = {NAME("interrupt_observed"),
                                                    .words = {FIELD("cause")}};
+
+const Wait SLEEPING = {.timer = TURN_READY, .interruptible = true, .is_work = true};
 
 Thread *thread_create(Engine *engine, Role role)
 {
@@ -86,7 +89,7 @@ Flow wait_announce(Engine *engine, Task *task, const Wait *wait, Resource *resou
 Flow wait_compute(Engine *engine, Task *task, const Wait *wait, int64_t ns)
 {
     INVARIANT(wait->computes);
-    account_computing(engine, task, 1);
+    cores_note_computing(engine, task, 1);
     engine->driver->compute(engine->driver, task->thread, ns);
     return wait_begin(engine, task->thread, wait, NULL, ENDLESS);
 }
@@ -115,7 +118,7 @@ void wait_end(Engine *engine, Thread *thread, Wake wake)
     INVARIANT(thread->wait && wake != WAKE_NONE && thread->wait_began_ns <= engine->now_ns);
     wait_count(engine, thread);
     if (thread->wait->computes) {
-        account_computing(engine, thread->task, -1);
+        cores_note_computing(engine, thread->task, -1);
     }
     if (thread->line) {
         list_remove(thread->line, &thread->link);

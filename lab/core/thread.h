@@ -23,6 +23,8 @@ struct Wait {
     bool (*child_ended)(Task *task);
 };
 
+extern const Wait SLEEPING;
+
 Thread *thread_create(Engine *engine, Role role);
 
 /* The thread must be in no wait. */

@@ -81,6 +81,7 @@ char *event_format(char *out, const EventRecord *record)
     out = put_number(out, &THREAD, record->thread);
     out = put_number(out, &record->type->numbers[0], record->numbers[0]);
     out = put_number(out, &record->type->numbers[1], record->numbers[1]);
+    out = put_number(out, &record->type->numbers[2], record->numbers[2]);
     out = put_word(out, &STEP, record->step);
     *out++ = '}';
     *out++ = '\n';

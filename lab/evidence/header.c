@@ -110,6 +110,7 @@ void identity_name_run(RunIdentity *identity)
     } else {
         json_t *model = json_copy(identity->scenario->json);
         json_object_del(model, "seed");
+        json_object_del(model, "caveats");
         json_object_del(model, "expect");
         json_object_del(model, "expect_real");
         Printer printer = {.naming = true};

@@ -65,16 +65,22 @@ static Statistics response_statistics(const Kind *kind, KindTally *tally, const 
     return statistics_of(all);
 }
 
-static void put_request(json_t *object, const RequestTally *tally, Statistics responses)
+static void put_counts(json_t *object, const RequestTally *tally)
 {
     int64_t counted = tally->offered - tally->pending;
     figure_put(object, "offered", tally->offered);
     figure_put(object, "ok", tally->ok);
     figure_put(object, "good", tally->good);
-    figure_put(object, "unanswered", tally->unanswered);
+
     figure_put(object, "pending", tally->pending);
     figure_put_share(object, "error_rate", (Wide)(counted - tally->ok), (Wide)counted);
     figure_put_share(object, "good_share", (Wide)tally->good, (Wide)counted);
+}
+
+static void put_request(json_t *object, const RequestTally *tally, Statistics responses)
+{
+    put_counts(object, tally);
+    figure_put(object, "unanswered", tally->unanswered);
     json_t *causes = add_object(object, "causes");
     for (Error cause = 0; cause < ERROR_COUNT; cause++) {
         if (error_is_cause(cause)) {
@@ -126,13 +132,18 @@ static void put_tasks(json_t *parent, Tally *tally, size_t row)
 {
     const Scenario *scenario = tally->scenario;
     json_t *requests = add_object(parent, "requests");
+    json_t *of_all = add_object(parent, "all_requests");
     json_t *tasks = add_object(parent, "tasks");
+    RequestTally all = {0};
     for (size_t i = 0; i < scenario->kind_count; i++) {
         const Kind *kind = scenario->kinds[i];
         KindTally *counts = &tally->kinds[row * scenario->kind_count + i];
         Statistics latency = statistics_of(&counts->latency);
         put_kind(add_object(tasks, kind->name), counts, &latency);
         if (kind->objective) {
+            const RequestTally *own = &counts->requests;
+            all = (RequestTally){all.offered + own->offered, all.ok + own->ok, all.good + own->good,
+                                 .pending = all.pending + own->pending};
             json_t *request = add_object(requests, kind->name);
             put_request(request, &counts->requests, response_statistics(kind, counts, &latency));
             if (row == 0) {
@@ -140,16 +151,39 @@ static void put_tasks(json_t *parent, Tally *tally, size_t row)
             }
         }
     }
+    put_counts(of_all, &all);
 }
 
-static void put_resource(json_t *object, const ResourceSpec *spec, ResourceTally *tally)
+/* Of a service's ready replicas, or with NULL of the one top level. */
+static Wide time_under_load_ns(const Tally *tally, const ServiceSpec *service)
 {
+    return service ? load_meter_read(tally->services[service->index].census.ready, tally->load)
+                   : (Wide)larger(0, tally->load.last_ns - tally->load.first_ns);
+}
+
+static void put_busy_share(json_t *object, Wide busy, Wide time_ns, int64_t size)
+{
+    for (; time_ns >> 64; time_ns >>= 1) { /* so that the product fits */
+        busy >>= 1;
+    }
+    Wide whole = time_ns * (Wide)size;
+    figure_put_share(object, "busy_share", busy < whole ? busy : whole, whole);
+}
+
+static void put_resource(json_t *object, const ResourceSpec *spec, const Tally *run)
+{
+    ResourceTally *tally = &run->resources[spec->index];
     figure_put(object, "peak_active", tally->peak.active);
     figure_put(object, "peak_queued", tally->peak.queued);
     figure_put(object, "oldest_queued_ns", tally->oldest_queued_ns);
     figure_put(object, "rejected", tally->rejected);
     Statistics waits = statistics_of(&tally->wait);
     put_statistics(object, "wait_ns", &waits);
+    if (spec->type->busy_size) {
+        int64_t size = spec->type->busy_size(spec);
+        put_busy_share(object, load_meter_read(tally->busy, run->load),
+                       time_under_load_ns(run, spec->service), size > BILLION ? 0 : size);
+    }
     if (spec->type->put_figures) {
         spec->type->put_figures(object, spec, tally);
     }
@@ -171,8 +205,7 @@ static void put_retries(json_t *retries, const Tally *tally)
     }
 }
 
-static void put_census(json_t *object, const Cores *cores, Census *census, int64_t end_ns,
-                       bool real_clock)
+static void put_census(json_t *object, Census *census, int64_t end_ns)
 {
     census_reach(census, ENDLESS);
     Wide replica_ns = meter_read(&census->existing, end_ns);
@@ -180,14 +213,6 @@ static void put_census(json_t *object, const Cores *cores, Census *census, int64
                replica_ns < (Wide)INT64_MAX ? (int64_t)replica_ns : INT64_MAX);
     figure_put(object, "peak_replicas", census->peak);
     figure_put(object, "least_ready", census->least_serving);
-    if (cores_are_limited(cores)) {
-        Wide busy = meter_read(&census->busy, end_ns);
-        Wide ready_ns = meter_read(&census->ready, end_ns);
-        for (; ready_ns >> 64; ready_ns >>= 1) { /* so that the product fits */
-            busy >>= 1;
-        }
-        figure_put_share(object, "busy_share", busy, real_clock ? 0 : ready_ns * (Wide)cores->size);
-    }
     json_t *history = json_array();
     for (const CensusEntry *entry = census->history; entry < census->history + census->length;
          entry++) {
@@ -215,9 +240,28 @@ static void put_services(json_t *services, Tally *tally, const RunIdentity *iden
         figure_put(object, "crashes", service->crashes);
         figure_put(object, "unready", service->unready);
         figure_put(object, "old_replicas", service->old_replicas);
-        put_census(object, &spec->cores, &service->census, tally->duration_ns,
-                   identity->real_clock);
+        put_census(object, &service->census, tally->duration_ns);
+        if (cores_are_limited(&spec->cores)) {
+            put_busy_share(object, service->busy, time_under_load_ns(tally, spec),
+                           identity->real_clock ? 0 : spec->cores.size);
+        }
         json_object_set_new(object, "replicas", replicas);
+    }
+}
+
+static void put_cores(json_t *summary, const Tally *tally, const RunIdentity *identity)
+{
+    const Scenario *scenario = tally->scenario;
+    Wide bill = 0;
+    for (size_t i = 0; i < scenario->service_count; i++) {
+        Wide replica_ns = meter_read(&tally->services[i].census.existing, tally->duration_ns);
+        bill += (replica_ns < (Wide)INT64_MAX ? replica_ns : (Wide)INT64_MAX) *
+                (Wide)scenario->services[i].billed / BILLION;
+    }
+    figure_put(summary, "core_ns", bill < (Wide)INT64_MAX ? (int64_t)bill : INT64_MAX);
+    if (cores_are_limited(&scenario->cores)) {
+        put_busy_share(add_object(summary, "cores"), tally->busy, time_under_load_ns(tally, NULL),
+                       identity->real_clock ? 0 : scenario->cores.size);
     }
 }
 
@@ -269,10 +313,11 @@ json_t *summary_create(const RunIdentity *identity, Tally *tally)
     json_t *resources = add_object(summary, "resources");
     for (size_t i = 0; i < scenario->resource_count; i++) {
         const ResourceSpec *spec = &scenario->resources[i];
-        put_resource(add_object(resources, spec->name), spec, &tally->resources[i]);
+        put_resource(add_object(resources, spec->name), spec, tally);
     }
     put_retries(add_object(summary, "retries"), tally);
     put_services(add_object(summary, "services"), tally, identity);
+    put_cores(summary, tally, identity);
     json_object_set_new(summary, "sources", list_sources(tally));
     json_t *windows = add_object(summary, "windows");
     for (size_t i = 0; i < scenario->window_count; i++) {
@@ -305,6 +350,7 @@ json_t *summary_outline(const Scenario *scenario)
                                  (size_t)scenario->services[i].most_replicas - 1);
     }
     tally->duration_ns = 1;
+    tally->load = (LoadSpan){0, 1};
     json_t *outline = summary_create(&(RunIdentity){.case_name = ""}, tally);
     tally_destroy(tally);
     return outline;

@@ -5,6 +5,7 @@ static const EventType EVENT_ROUND = {NAME("round"), {FIELD("n")}};
 
 typedef struct {
     Causes caught;
+    bool is_bare; /* it has neither key */
     const Step *catch_steps, *finally_steps;
 } Handlers;
 
@@ -34,6 +35,7 @@ static void read_try(Reader *reader, Node node, Node head, Step *step)
     if (!node_given(catch) && node_option(reader, node, "errors").json) {
         reader_refuse(reader, node_key(reader, node, "errors"), "applies only with \"catch\"");
     }
+    handlers->is_bare = !node_given(catch) && !node_given(finally);
     handlers->caught = node_given(catch) ? read_causes(reader, node, ALL_CAUSES) : 0;
     handlers->catch_steps = node_given(catch) ? read_steps(reader, catch) : NULL;
     handlers->finally_steps = node_given(finally) ? read_steps(reader, finally) : NULL;
@@ -75,6 +77,12 @@ static Flow step_try(Engine *engine, Task *task, Frame *frame)
 static double advise_try(Advisor *advisor, const Step *step, const Setting *setting)
 {
     const Handlers *handlers = step->settings;
+    if (handlers->is_bare) {
+        advice_warn(
+            advisor,
+            "%s: with neither \"catch\" nor \"finally\" this try does nothing; to swallow errors, add \"catch\": []",
+            step->path);
+    }
     advice_walk(advisor, step, handlers->catch_steps, *setting, 1e-9);
     double ns = advice_body(advisor, step, setting);
     return ns + advice_walk(advisor, step, handlers->finally_steps, *setting, 1);

@@ -1,5 +1,6 @@
 /* ThreadPoolExecutor. */
 #include "policies/children/children.h"
+#include "policies/lines.h"
 #include "support/hot.h"
 
 static const EventType EVENT_OVERFLOW = {NAME("overflow")};
@@ -22,7 +23,8 @@ typedef struct {
     int64_t grow_every_ns;
     int64_t drop_after_ns, standing_drop_ns; /* the second once the queue has stood for the first */
     OnFull on_full;
-    bool threads_first, lifo, remove_cancelled, hands_off_by_queue;
+    Order order;
+    bool threads_first, remove_cancelled, hands_off_by_queue;
 } ExecutorSpec;
 
 typedef struct {
@@ -30,6 +32,7 @@ typedef struct {
     int64_t unstarted; /* the entries that count against the queue's bound */
     int64_t filled_ns; /* when the queue last stopped being empty */
     Timer growth;
+    Lines lines;
 } Executor;
 
 typedef struct {
@@ -97,7 +100,8 @@ static const void *read_executor(Reader *reader, Node node)
     spec->hands_off_by_queue =
         read_word(reader, node_option(reader, node, "handoff"), WORDS("direct", "queue")) &&
         spec->queue > 0;
-    spec->lifo = read_word(reader, node_key(reader, node, "order"), WORDS("fifo", "lifo"));
+    spec->order = (Order)read_word(reader, node_key(reader, node, "order"),
+                                   WORDS("fifo", "turns", "priority", "lifo"));
     spec->remove_cancelled = read_flag(reader, node_key(reader, node, "remove_cancelled"), false);
     if (spec->on_full == ON_FULL_DISCARD_OLDEST && spec->queue == 0) {
         reader_refuse(reader, on_full,
@@ -152,6 +156,9 @@ static void enqueue(Engine *engine, Task *task)
     }
     pool_enqueue(engine, task, &pool->queue, NULL);
     executor->unstarted += !task->started;
+    if (order_has_lines(spec_of(pool)->order)) {
+        lines_join(engine, &executor->lines, spec_of(pool)->order, task);
+    }
     watch_growth(engine, pool);
     if (pool->idle.first && spec_of(pool)->hands_off_by_queue) {
         ExecutorWorker *sleeper = OWNER(pool->idle.first, ExecutorWorker, worker.idle_link);
@@ -164,6 +171,9 @@ static void enqueue(Engine *engine, Task *task)
 static void unlink_entry(Engine *engine, Task *task)
 {
     list_remove(&task->pool->queue, &task->link);
+    if (order_has_lines(spec_of(task->pool)->order)) {
+        lines_leave(engine, task);
+    }
     ((Executor *)task->pool)->unstarted -= !task->started;
     watch_growth(engine, task->pool);
 }
@@ -254,6 +264,15 @@ static APART Offer overflow(Engine *engine, Task *task)
         policy =
             policy == ON_FULL_ABORT || policy == ON_FULL_BLOCK ? ON_FULL_ABORT : ON_FULL_DISCARD;
     }
+    Order order = spec_of(pool)->order;
+    bool may_displace = order_has_lines(order) && !pool->shut_down &&
+                        (policy == ON_FULL_ABORT || policy == ON_FULL_DISCARD);
+    Task *victim = may_displace ? lines_victim(&((Executor *)pool)->lines, order, task) : NULL;
+    if (victim) {
+        drop_entry(engine, victim, policy == ON_FULL_ABORT ? OUTCOME_REJECTED : OUTCOME_DISCARDED);
+        enqueue(engine, task);
+        return OFFER_TAKEN;
+    }
     switch (policy) {
     case ON_FULL_CALLER_RUNS:
         return OFFER_CALLER_RUNS;
@@ -309,10 +328,14 @@ static HOT Flow next_task(Engine *engine, Worker *worker)
         ((ExecutorWorker *)worker)->woken = false;
     }
     if (pool->queue.first) {
-        Task *task = entry_at(spec_of(pool)->lifo ? pool->queue.last : pool->queue.first);
+        Order order = spec_of(pool)->order;
+        Task *task = order_has_lines(order)
+                         ? lines_next(&((Executor *)pool)->lines)
+                         : entry_at(order == ORDER_LIFO ? pool->queue.last : pool->queue.first);
         if (task->ended || is_stale(engine, task)) {
             drop_entry(engine, task, OUTCOME_REJECTED);
         } else {
+            lines_note_served(order, task);
             unlink_entry(engine, task);
             pool_run(engine, task, worker->thread);
         }
@@ -352,6 +375,7 @@ static void init(Engine *engine, Resource *resource)
 static void finish(Engine *engine, Resource *resource)
 {
     timer_stop(engine, &((Executor *)resource)->growth);
+    lines_finish(engine, &((Executor *)resource)->lines);
 }
 
 static bool borrows_threads(const ResourceSpec *resource)
@@ -393,6 +417,11 @@ static int64_t reachable_threads(const ExecutorSpec *spec)
     return spec->queue == ENDLESS && !spec->threads_first && spec->grow_every_ns == ENDLESS
                ? larger(spec->core, 1)
                : spec->max;
+}
+
+static int64_t busy_size(const ResourceSpec *resource)
+{
+    return reachable_threads(resource->settings);
 }
 
 static int64_t scaling_size(const ResourceSpec *resource)
@@ -463,7 +492,7 @@ static const ResourceType EXECUTOR = {
          {"keep_alive", "plainDuration"},
          {"grow", "'queue_first|'threads_first|null", .members = GROW_KEYS},
          {"drop_after", "plainDuration|null", .members = CODEL_KEYS},
-         {"handoff", "'direct|'queue|null"}, {"order", "'fifo|'lifo"},
+         {"handoff", "'direct|'queue|null"}, {"order", "'fifo|'lifo|'turns|'priority"},
          {"remove_cancelled", "flag"}),
     "{\"oneOf\": [{\"required\": [\"threads\"]}, {\"required\": [\"core\"]}],"
     " \"dependencies\": {\"core\": [\"max\"], \"max\": [\"core\"]}}",
@@ -475,6 +504,7 @@ static const ResourceType EXECUTOR = {
     .pool = &EXECUTOR_POOL,
     .figures_size = sizeof(Figures),
     .put_figures = put_figures,
+    .busy_size = busy_size,
     .scaling_size = scaling_size,
     .capacity = capacity,
     .advise = check_growth,

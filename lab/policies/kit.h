@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/accounts.h"
+#include "core/cores.h"
 #include "core/draw.h"
 #include "core/family.h"
 #include "core/injection.h"

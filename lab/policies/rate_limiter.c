@@ -75,6 +75,13 @@ static Wide period_wait_ns(Limiter *limiter, const LimiterSpec *spec, int64_t no
     return ahead ? ahead * (Wide)spec->period_ns - (Wide)(now_ns - limiter->refilled_ns) : 0;
 }
 
+static bool is_as_new(const Engine *engine, Resource *resource)
+{
+    const LimiterSpec *spec = resource->spec->settings;
+    (spec->period_ns ? period_wait_ns : bucket_wait_ns)((Limiter *)resource, spec, engine->now_ns);
+    return ((Limiter *)resource)->spent == 0;
+}
+
 static Flow pass(Engine *engine, Task *task, Resource *limiter)
 {
     step_log(engine, &EVENT_PASSED, task, limiter);
@@ -154,11 +161,12 @@ static const ResourceType RATE_LIMITER = {
     "rate_limiter",
     "A token bucket, or so many permits in each period.",
     KEYS({"type"}, ABOUT_KEY, {"rate", "plainNumber|null"}, {"burst", "positiveCount|null"},
-         {"permits", "positiveCount|null"}, {"period", "plainDuration|null"}),
+         {"permits", "positiveCount|null"}, {"period", "plainDuration|null"}, {"per", "'key|null"}),
     "{\"anyOf\": [{\"required\": [\"rate\"]}, {\"required\": [\"permits\", \"period\"]}]}",
     .read = read_limiter,
     .size = sizeof(Limiter),
     .init = init,
+    .is_as_new = is_as_new,
     .figures_size = sizeof(int64_t),
     .put_figures = put_figures,
     .advise_demand = advise_rate,

@@ -2,9 +2,6 @@
 #include "policies/kit.h"
 #include "support/hot.h"
 
-static const EventType EVENT_SLEEP = {NAME("sleep"), {FIELD("until")}};
-static const Wait SLEEPING = {.timer = TURN_READY, .interruptible = true, .is_work = true};
-
 typedef struct {
     int64_t ns, check_ns, stop_ns;
 } Computing;
@@ -69,7 +66,7 @@ static Flow step_compute(Engine *engine, Task *task, Frame *frame)
     if (frame->phase++ == 0) {
         work->ns =
             injection_slow(engine, task, smaller(value_take(engine, task, &step->amount), LARGEST));
-        work->ns = replica_warm_up(engine, task->replica, work->ns);
+        work->ns = replica_cost(task->replica, replica_warm_up(engine, task->replica, work->ns));
         work->check_ns = larger(value_take(engine, task, &step->timeout), 1);
     } else if (work->stop_ns == work->ns) {
         return FLOW_DONE;
@@ -90,12 +87,14 @@ static double advise_sleep(Advisor *advisor, const Step *step, const Setting *se
 
 static double advise_compute(Advisor *advisor, const Step *step, const Setting *setting)
 {
-    double ns = advice_work(advisor, &step->amount, setting);
-    if (setting->service && !cores_are_limited(&setting->service->cores) &&
+    double ns = advice_work(advisor, &step->amount, setting) *
+                (setting->service ? (double)setting->service->cost / 1e9 : 1);
+    if (setting->service && !setting->service->shares_cores &&
+        !cores_are_limited(&setting->service->cores) &&
         cores_are_limited(&advisor->scenario->cores)) {
         advice_warn(
             advisor,
-            "cores: the top-level cores do not limit the tasks of service \"%s\"; set %s.cores",
+            "cores: the top-level cores do not limit the tasks of service \"%s\"; set %s.cores, to \"shared\" if they should",
             setting->service->name, setting->service->path);
     }
     if (setting->service && isfinite(setting->per_second * ns)) {

@@ -1,6 +1,6 @@
 #include "scenario/advice.h"
 
-#include "scenario/scenario.h"
+#include "scenario/reader.h"
 #include "support/text.h"
 
 #include <math.h>
@@ -188,6 +188,9 @@ static bool has_end(const Scenario *scenario, const SourceSpec *source)
 
 static double source_ends_ns(const SourceSpec *source)
 {
+    if (source->is_burst) {
+        return 0; /* it is a fault, and no part of the load */
+    }
     double until_ns = advice_mean(&source->until);
     if (source_has_rate(source) && source->rate.form == VALUE_PLAIN && source->rate.low > 0) {
         return fmin(until_ns, advice_mean(&source->start) +
@@ -289,7 +292,9 @@ static void check_load_at(Advisor *advisor, double ns)
     }
     for (size_t i = 0; i < scenario->resource_count && advisor->fuel-- > 0; i++) {
         const ResourceSpec *resource = &scenario->resources[i];
-        if (resource->type->advise_demand) {
+        if (resource->is_per_key) {
+            advisor->demand[i] = 0; /* how it splits among the keys is not known here */
+        } else if (resource->type->advise_demand) {
             resource->type->advise_demand(advisor, resource,
                                           advisor->demand[i] / advice_replicas(resource->service));
         } else {
@@ -299,12 +304,17 @@ static void check_load_at(Advisor *advisor, double ns)
         }
         advisor->demand[i] = 0;
     }
+    double shared = 0;
     for (size_t i = 0; i < scenario->service_count; i++) {
         const ServiceSpec *service = &scenario->services[i];
+        shared += service->shares_cores ? advisor->cpu_demand[i] : 0;
         check_demand(advisor, service->path, service, "cores", advisor->cpu_demand[i],
                      cores_are_limited(&service->cores) ? (double)service->cores.size / 1e9
                                                         : INFINITY);
         advisor->cpu_demand[i] = 0;
+    }
+    if (cores_are_limited(&scenario->cores)) {
+        check_demand(advisor, "cores", NULL, "cores", shared, (double)scenario->cores.size / 1e9);
     }
 }
 
@@ -348,6 +358,41 @@ static void check_windows(Advisor *advisor)
     }
 }
 
+static void note_sent_to(json_t *idle, const ResourceSpec *pool, const ServiceSpec *service)
+{
+    json_object_del(idle, pool ? pool->path : "");
+    json_object_del(idle, service ? service->path : "");
+}
+
+/* Its limits would seem to be modelled, and hold nothing back. */
+static void check_all_is_used(Advisor *advisor)
+{
+    const Scenario *scenario = advisor->scenario;
+    json_t *idle = json_object();
+    for (size_t i = 0; i < scenario->service_count; i++) {
+        json_object_set_new(idle, scenario->services[i].path, json_null());
+    }
+    for (size_t i = 0; i < scenario->resource_count; i++) {
+        if (scenario->resources[i].type->pool) {
+            json_object_set_new(idle, scenario->resources[i].path, json_null());
+        }
+    }
+    for (size_t i = 0; i <= scenario->kind_count; i++) {
+        const Use *use =
+            i < scenario->kind_count ? scenario->kinds[i]->uses : scenario->outside_uses;
+        for (; use; use = use->next) {
+            note_sent_to(idle, use->target.pool, use->target.service);
+        }
+    }
+    const char *path;
+    json_t *unused;
+    json_object_foreach (idle, path, unused) {
+        advice_warn(advisor, "%s: nothing is sent here, so it limits nothing; name it in an \"on\"",
+                    path);
+    }
+    json_decref(idle);
+}
+
 json_t *scenario_advise(const Scenario *scenario)
 {
     Advisor advisor = {
@@ -382,6 +427,7 @@ json_t *scenario_advise(const Scenario *scenario)
         scenario->services[i].type->advise(&advisor, &scenario->services[i]);
     }
     check_windows(&advisor);
+    check_all_is_used(&advisor);
     advice_check_injections(&advisor);
     advice_check_text(&advisor);
     free(advisor.demand);

@@ -81,7 +81,8 @@ void advice_check_injections(Advisor *advisor)
         } else {
             check_kinds_are_sent(advisor, injection);
         }
-        if (injection->effect == INJECT_SLOW || injection->effect == INJECT_FAIL) {
+        if (injection->effect == INJECT_SLOW || injection->effect == INJECT_FAIL ||
+            injection->effect == INJECT_DELAY) {
             check_victim(advisor, injection);
         }
     }

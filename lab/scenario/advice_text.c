@@ -53,7 +53,8 @@ static bool is_guarded(json_t *block, const char *figure)
         bool is_whole =
             ends_with_any(path, WORDS("error_rate", "good_share", "ok", "good", "completed"));
         bool is_part = ends_with_any(path, WORDS("rejected")) || strstr(path, ".causes.");
-        if (kind ? is_whole && memmem(path, strlen(path), kind, (size_t)(times - kind) + 1)
+        if (kind ? is_whole && (strstr(path, "all_requests.") ||
+                                memmem(path, strlen(path), kind, (size_t)(times - kind) + 1))
                  : is_whole || is_part) {
             return true;
         }
@@ -87,7 +88,12 @@ static void check_objectives(Advisor *advisor, const char *name)
         const Kind *kind = advisor->scenario->kinds[i / COUNT_OF(OF_THE_GOOD)];
         char *figure =
             memory_format("requests.%s.%s", kind->name, OF_THE_GOOD[i % COUNT_OF(OF_THE_GOOD)]);
-        json_t *wanted = json_object_get(json_object_get(advisor->scenario->json, name), figure);
+        json_t *goals = json_object_get(advisor->scenario->json, name);
+        if (i % COUNT_OF(OF_THE_GOOD) == 0 && json_object_get(goals, "all_requests.good_share")) {
+            free(figure);
+            figure = memory_format("all_requests.good_share");
+        }
+        json_t *wanted = json_object_get(goals, figure);
         if (wanted && kind->objective && kind->objective->within_ns == ENDLESS) {
             advice_warn(advisor,
                         "%s.%s: any answer counts as good, however slow; set objectives.%s.within",

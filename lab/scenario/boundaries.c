@@ -14,7 +14,7 @@ typedef struct {
 
 static void note(Reader *reader, Use use)
 {
-    const Use **first = reader->kind ? &reader->kind->uses : &reader->outside_uses;
+    const Use **first = reader->kind ? &reader->kind->uses : &reader->scenario->outside_uses;
     Use *copy = reader_allocate(reader, sizeof use);
     *copy = use;
     copy->next = *first;
@@ -80,7 +80,7 @@ void check_boundaries(Reader *reader)
     size_t places = scenario->kind_count * (scenario->service_count + 1);
     Search search = {arena_allocate(reader->arena, places, sizeof(bool)),
                      arena_allocate(reader->arena, places, sizeof(Visit))};
-    follow(reader, &search, reader->outside_uses, NULL);
+    follow(reader, &search, reader->scenario->outside_uses, NULL);
     while (search.count > 0) {
         Visit visit = search.visits[--search.count];
         follow(reader, &search, visit.kind->uses, visit.service);

@@ -14,7 +14,8 @@ typedef struct {
 typedef struct {
     const CurvePoint *points;
     size_t point_count;
-    int64_t size; /* the highest amount */
+    int64_t size;      /* the highest amount */
+    int64_t period_ns; /* above 0 for a quota, whose one point is its size */
 } Cores;
 
 static inline bool cores_are_limited(const Cores *cores)
@@ -32,3 +33,14 @@ static inline int64_t cores_in_use(const Cores *cores, int64_t tasks)
                        : cores->size;
     return cores_are_limited(cores) ? smaller(most, tasks * BILLION) : tasks * BILLION;
 }
+
+/* What has been used of a quota in the period of `at_ns`. A zeroed one is whole. */
+typedef struct {
+    int64_t used_ns, at_ns;
+} Quota;
+
+/* Lets so many tasks compute until then, and returns the work that each of them does. */
+int64_t quota_spend(Quota *quota, const Cores *cores, int64_t tasks, int64_t until_ns);
+
+/* When each of them will have done that much more. */
+Wide quota_done_ns(const Quota *quota, const Cores *cores, int64_t tasks, int64_t work_ns);

@@ -4,12 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_VALUES = 200000,
-    MOST_TEXT_BYTES = 4 << 20,
-    MOST_DEPTH = 100,
-};
-
 static void check_settings(Reader *reader, Node settings, json_t *params)
 {
     read_object(reader, settings);
@@ -75,7 +69,7 @@ typedef struct {
 static void count_value(Reader *reader, Resolution *resolution, Node node, const char *key)
 {
     resolution->text_bytes += json_string_length(node.json) + strlen(key);
-    if (++resolution->values > MOST_VALUES || resolution->text_bytes > MOST_TEXT_BYTES) {
+    if (++resolution->values > MOST_JSON_VALUES || resolution->text_bytes > MOST_TEXT_BYTES) {
         reader_refuse(reader, (Node){NULL, ""},
                       "with its parameters filled in, the scenario passes the limit of "
                       "200,000 values or 4 MiB of text");

@@ -41,6 +41,34 @@ static json_t *find_figure(Reader *reader, Node node, json_t *outline, const cha
     return figure;
 }
 
+/* Adds the paths that `rest` gives below the figure at `done`, which it takes over. */
+static void add_matches(json_t *paths, json_t *figure, char *done, const char *rest)
+{
+    size_t length = strcspn(rest, ".");
+    const char *after = rest + length + (rest[length] == '.');
+    const char *name;
+    json_t *member;
+    if (!*rest && figure && !json_is_null(figure)) {
+        json_array_append_new(paths, json_string(done + 1));
+    } else if (length == 1 && *rest == '*') {
+        json_object_foreach (figure, name, member) {
+            add_matches(paths, member, memory_format("%s.%s", done, name), after);
+        }
+    } else if (*rest && figure) {
+        member = json_is_array(figure) ? json_array_get(figure, strtoul(rest, NULL, 10))
+                                       : json_object_getn(figure, rest, length);
+        add_matches(paths, member, memory_format("%s.%.*s", done, (int)length, rest), after);
+    }
+    free(done);
+}
+
+json_t *outline_matches(json_t *outline, const char *pattern)
+{
+    json_t *paths = json_array();
+    add_matches(paths, outline, memory_format("%s", ""), pattern);
+    return paths;
+}
+
 static void check_amount(Reader *reader, Node node, json_t *figure, bool is_duration)
 {
     if (is_duration && json_is_string(node.json)) {
@@ -115,6 +143,8 @@ static void check_figure(Reader *reader, Node node, json_t *outline, const char 
         if (!json_is_string(node.json)) {
             reader_refuse(reader, node, "expected text");
         }
+    } else if (json_is_null(figure)) {
+        reader_refuse(reader, node, "this figure is null in every run of this scenario");
     } else if (!json_is_number(figure)) {
         reader_refuse(reader, node, "the path names a group of figures; name one of them");
     } else if (json_is_object(node.json)) {
@@ -139,11 +169,62 @@ typedef struct {
     json_t *found;
 } Query;
 
+static size_t count_stars(const char *path)
+{
+    size_t count = 0;
+    for (; *path; path++) {
+        count += *path == '*';
+    }
+    return count;
+}
+
+static int compare_patterns(const void *a, const void *b)
+{
+    const char *first = *(const char *const *)a;
+    const char *second = *(const char *const *)b;
+    int order = (int)count_stars(first) - (int)count_stars(second);
+    return order ? order : strcmp(first, second);
+}
+
+/* Writes each path with a star out, in the block itself. */
+static void expand_patterns(Reader *reader, Node block, json_t *outline)
+{
+    json_t *written = reader_keep(reader, json_copy(block.json));
+    const char **patterns =
+        arena_allocate(reader->arena, json_object_size(written), sizeof *patterns);
+    size_t count = 0;
+    const char *path;
+    json_t *unused;
+    json_object_foreach (written, path, unused) {
+        if (strchr(path, '*')) {
+            patterns[count++] = path;
+        }
+    }
+    qsort(patterns, count, sizeof *patterns, compare_patterns);
+    for (size_t i = 0; i < count; i++) {
+        Node pattern = node_key(reader, block, patterns[i]);
+        json_t *paths = reader_keep(reader, outline_matches(outline, patterns[i]));
+        if (json_array_size(paths) == 0) {
+            reader_refuse(reader, pattern,
+                          "this matches no figure of the summary; a * stands for one whole name");
+        }
+        for (size_t j = 0; j < json_array_size(paths); j++) {
+            path = json_string_value(json_array_get(paths, j));
+            if (!json_object_get(block.json, path)) {
+                check_figure(reader, pattern, outline, path);
+                json_object_set(block.json, path, pattern.json);
+            }
+        }
+        json_object_del(block.json, patterns[i]);
+    }
+}
+
 static void check_block(Reader *reader, const Query *query, const char *block)
 {
     Node node = node_key(reader, (Node){query->scenario, ""}, block);
     if (node.json) {
         read_object(reader, node);
+        expand_patterns(reader, node, query->outline);
     }
     const char *path;
     json_t *unused;

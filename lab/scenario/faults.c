@@ -39,6 +39,9 @@ static bool load_is_met(const Scenario *scenario, const Injection *injection, co
 bool fault_is_met(const Scenario *scenario, const Injection *injection, const Kind *request,
                   bool *met_in)
 {
+    if (injection->effect == INJECT_BURST) {
+        return injection->kind == request;
+    }
     if (injection->effect == INJECT_LOAD) {
         return load_is_met(scenario, injection, request);
     }
@@ -53,7 +56,9 @@ bool fault_is_met(const Scenario *scenario, const Injection *injection, const Ki
     bool is_met = false;
     while (walk.count > 0) {
         Visit here = walk.visits[--walk.count];
-        if (here.kind == injection->kind || (here.service && here.service == injection->service)) {
+        bool is_struck = injection->service ? here.service == injection->service
+                                            : injection->effect == INJECT_CRASH;
+        if (here.kind == injection->kind || (here.service && is_struck)) {
             is_met = true;
             if (met_in && here.service) {
                 met_in[here.service->index] = true;

@@ -1,6 +1,9 @@
 /* From a file to a document: its text, and the files that it `extends`. */
 #include "scenario/scenario.h"
 
+#include "scenario/yaml.h"
+
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -21,41 +24,54 @@ typedef struct {
     size_t count;
 } Chain;
 
-static json_t *parse(const char *text, size_t length, Problem *problem)
+static json_t *parse(const char *text, size_t length, bool is_yaml, Problem *problem)
 {
     if (length > MOST_SCENARIO_BYTES) {
         REFUSE(problem, "the file is larger than the limit of 1 MiB");
         return NULL;
     }
+    if (is_yaml) {
+        return yaml_parse(text, length, NULL, problem);
+    }
     size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t error;
     json_t *json = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &error);
     if (!json) {
-        REFUSE(problem, "line %d, column %d: %s (a scenario is plain JSON in UTF-8)", error.line,
-               error.column, error.text);
+        REFUSE(
+            problem,
+            "line %d, column %d: %s (a scenario is plain JSON in UTF-8, unless its name ends in .yaml)",
+            error.line, error.column, error.text);
     }
     return json;
 }
 
 json_t *document_parse(const char *text, size_t length, Problem *problem)
 {
-    return document_check(parse(text, length, problem), problem);
+    return document_check(parse(text, length, false, problem), problem);
 }
 
-static json_t *read_file(const char *path, Problem *problem)
+/* Returns up to one byte more than a scenario may have, for the caller to free; or NULL. */
+static char *read_text(const char *path, size_t *length, Problem *problem)
 {
     char *text = memory_allocate(MOST_SCENARIO_BYTES + 1, 1);
     FILE *file = fopen(path, "rb");
-    size_t length = file ? fread(text, 1, MOST_SCENARIO_BYTES + 1, file) : 0;
-    json_t *json = NULL;
+    *length = file ? fread(text, 1, MOST_SCENARIO_BYTES + 1, file) : 0;
     if (!file || ferror(file)) {
         REFUSE(problem, "cannot read: %s", strerror(errno));
-    } else {
-        json = parse(text, length, problem);
+        free(text);
+        text = NULL;
     }
     if (file) {
         fclose(file);
     }
+    return text;
+}
+
+static json_t *read_file(const char *path, Problem *problem)
+{
+    size_t length;
+    char *text = read_text(path, &length, problem);
+    json_t *json = text ? parse(text, length, path_is_yaml(path), problem) : NULL;
     free(text);
     return json;
 }
@@ -90,7 +106,7 @@ static bool add_layer(Chain *chain, char *path, Problem *problem)
         return false;
     }
     chain->layers[at] = read_file(path, problem);
-    if (at > 0 && json_is_array(chain->layers[at])) {
+    if (at > 0 && chain->layers[at] && !json_is_object(chain->layers[at])) {
         REFUSE(problem, "expected an object");
         return false;
     }
@@ -233,7 +249,8 @@ static size_t held_of(json_t *json, const char *place)
     return held;
 }
 
-static size_t holder_in(const Chain *chain, const char *place)
+/* Of an injection, `own_index` gets its place in that file's list. */
+static size_t holder_in(const Chain *chain, const char *place, size_t *own_index)
 {
     size_t holder = 0;
     if (strncmp(place, "inject[", 7) == 0) {
@@ -250,6 +267,7 @@ static size_t holder_in(const Chain *chain, const char *place)
             }
             index -= count;
         }
+        *own_index = index;
         return holder;
     }
     for (size_t i = 1; i < chain->count; i++) {
@@ -259,13 +277,72 @@ static size_t holder_in(const Chain *chain, const char *place)
     return holder;
 }
 
-const char *document_holder(const char *path, const char *message)
+static const char *find_holder(const char *path, const char *message, size_t *own_index)
 {
     static char holder[PATH_MAX];
     Chain chain = {0};
     bool is_read = is_a_file(path) && read_chain(&chain, path, &(Problem){0});
-    size_t at = is_read ? holder_in(&chain, message) : 0;
+    size_t at = is_read ? holder_in(&chain, message, own_index) : 0;
     snprintf(holder, sizeof holder, "%s", at ? chain.paths[at] : "");
     chain_finish(&chain);
     return at ? holder : path;
+}
+
+const char *document_holder(const char *path, const char *message)
+{
+    return find_holder(path, message, &(size_t){0});
+}
+
+/* jansson keeps no lines. But JSON is YAML, once its tabs, escapes and odd bytes are blanked. */
+static json_t *lines_of(const char *path)
+{
+    json_t *lines = json_object();
+    size_t length = 0;
+    char *text = is_a_file(path) ? read_text(path, &length, &(Problem){0}) : NULL;
+    for (size_t i = 0; text && !path_is_yaml(path) && i < length; i++) {
+        if (text[i] == '\\' && i + 1 < length) {
+            text[i++] = ' ';
+            text[i] = ' ';
+        } else if (text[i] != '\n' && !isgraph((unsigned char)text[i])) {
+            text[i] = ' ';
+        }
+    }
+    json_decref(text ? yaml_parse(text, length, lines, &(Problem){0}) : NULL);
+    free(text);
+    return lines;
+}
+
+/* The line of the longest place with which the message begins, or 0. A case's goals go by the
+ * place that they are merged into. */
+static json_int_t line_of(json_t *lines, const char *message)
+{
+    json_int_t line = strncmp(message, "the key ", 8) == 0;
+    size_t longest = 0;
+    const char *key;
+    json_t *number;
+    json_object_foreach (lines, key, number) {
+        const char *in_case = strncmp(key, "cases.", 6) == 0 ? strstr(key, ".expect") : NULL;
+        const char *place = in_case && strncmp(message, "expect", 6) == 0 ? in_case + 1 : key;
+        size_t length = strlen(place);
+        if (length > longest && strncmp(message, place, length) == 0 && message[length] &&
+            strchr(".[:", message[length])) {
+            longest = length;
+            line = json_integer_value(number);
+        }
+    }
+    return line;
+}
+
+char *document_complaint(const char *path, const char *message)
+{
+    size_t index = 0;
+    const char *holder = find_holder(path, message, &index);
+    const char *rest = strncmp(message, "inject[", 7) == 0 ? strchr(message, ']') : NULL;
+    char *place = rest ? memory_format("inject[%zu%s", index, rest) : memory_format("%s", message);
+    json_t *lines = lines_of(holder);
+    json_int_t line = line_of(lines, place);
+    json_decref(lines);
+    free(place);
+    return line ? memory_format("%s: %s (line %" JSON_INTEGER_FORMAT ")", holder, message, line)
+                : memory_format("%s: %s", holder, message);
 }

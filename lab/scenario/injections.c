@@ -2,6 +2,7 @@
 #include "scenario/reader.h"
 
 #include "support/hash.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,13 +18,17 @@ const Key INJECTION_KEYS[] = {
     {"slow", "plainNumber|null"},
     {"fail", "share|flag|null"},
     {"load", "plainNumber|null"},
-    {"crash", "name|null"},
+    {"delay", "plainDuration|null"},
+    {"burst", "name|null"},
+    {"count", "plainCount|null"},
+    {"crash", "name|'*|null"},
     {"flush", "name|null"},
     {"share", "share|null"},
     {"deploy", "name|null"},
     {"surge", "allowance|null"},
     {"unavailable", "allowance|null"},
     {"replica", "plainCount|null"},
+    {"zone", "plainCount|null"},
     ABOUT_KEY,
     {NULL},
 };
@@ -38,26 +43,26 @@ static void read_slow(Reader *reader, Node node, Node head, Injection *injection
 {
     Kind *kind = read_victim(reader, node);
     kind->is_slowed = true;
-    injection->effect = INJECT_SLOW;
     injection->kind = kind;
     injection->amount = read_plain(reader, head, UNIT_NUMBER, 0);
+    injection->changes_nothing = injection->amount == BILLION;
 }
 
 static void read_fail(Reader *reader, Node node, Node head, Injection *injection)
 {
     Kind *kind = read_victim(reader, node);
-    kind->is_failed = true;
-    injection->effect = INJECT_FAIL;
+    kind->is_intercepted = true;
     injection->kind = kind;
     injection->amount = json_is_boolean(head.json) ? json_is_true(head.json) * BILLION
                                                    : read_share(reader, head, 0);
+    injection->changes_nothing = injection->amount == 0;
 }
 
 static void read_load(Reader *reader, Node node, Node head, Injection *injection)
 {
-    injection->effect = INJECT_LOAD;
     injection->kind = node_option(reader, node, "task").json ? read_victim(reader, node) : NULL;
     injection->amount = read_plain(reader, head, UNIT_NUMBER, 0);
+    injection->changes_nothing = injection->amount == BILLION;
     for (size_t i = 0; i < reader->scenario->source_count; i++) {
         if (injection_scales(injection, &reader->scenario->sources[i])) {
             return;
@@ -67,22 +72,68 @@ static void read_load(Reader *reader, Node node, Node head, Injection *injection
                   injection->kind ? " of that task" : "");
 }
 
-static void read_crash(Reader *reader, Node node, Node head, Injection *injection)
+static void read_delay(Reader *reader, Node node, Node head, Injection *injection)
 {
-    injection->effect = INJECT_CRASH;
-    injection->service = read_service_name(reader, head);
-    if (node_option(reader, node, "task").json) {
-        reader_refuse(reader, node_key(reader, node, "task"),
-                      "a crash ends every task of its replica");
+    Kind *kind = read_victim(reader, node);
+    kind->is_intercepted = true;
+    injection->kind = kind;
+    injection->amount = read_share(reader, node_option(reader, node, "share"), BILLION);
+    injection->delay.ns = read_plain(reader, head, UNIT_DURATION, 0);
+    injection->delay.count =
+        read_plain(reader, node_option(reader, node, "count"), UNIT_COUNT, ENDLESS);
+    injection->delay.until_ns = injection->until_ns;
+    if (injection->delay.count != ENDLESS && injection->delay.ns != ENDLESS) {
+        injection->until_ns =
+            smaller(injection->until_ns, injection->start_ns + injection->delay.ns);
     }
+    injection->changes_nothing =
+        !injection->amount || !injection->delay.ns || !injection->delay.count;
 }
 
-static void refuse_keys(Reader *reader, Node node, Words keys, const char *why)
+static void read_burst(Reader *reader, Node node, Node head, Injection *injection)
 {
-    for (; *keys; keys++) {
-        if (node_option(reader, node, *keys).json) {
-            reader_refuse(reader, node_key(reader, node, *keys), "%s", why);
-        }
+    Scenario *scenario = reader->scenario;
+    injection->kind = find_kind(reader, head, read_name(reader, head));
+    if (!injection->kind->objective) {
+        reader_refuse(reader, head, "no source submits \"%s\", so it has no requests",
+                      injection->kind->name);
+    }
+    Node count = node_required(reader, node, "count");
+    int64_t requests = read_plain(reader, count, UNIT_COUNT, 0);
+    if (requests == ENDLESS) {
+        reader_refuse(reader, count, "a burst is of a finite number of requests");
+    }
+    /* The arena owns them, so the cast is safe. */
+    SourceSpec *sources = (SourceSpec *)scenario->sources;
+    const SourceSpec *first = sources;
+    while (first->kind != injection->kind) {
+        first++;
+    }
+    injection->source = scenario->source_count++;
+    injection->changes_nothing = requests == 0;
+    sources[injection->source] = (SourceSpec){SOURCE_EVERY,
+                                              node.path,
+                                              first->kind,
+                                              first->pool,
+                                              first->service,
+                                              .start.low = injection->start_ns,
+                                              .until.low = ENDLESS,
+                                              .count.low = requests,
+                                              .clients.low = 1,
+                                              .key = first->key,
+                                              .priority = first->priority,
+                                              .key_count = first->key_count,
+                                              .skew = first->skew,
+                                              .is_burst = true};
+}
+
+static void read_crash(Reader *reader, Node node, Node head, Injection *injection)
+{
+    (void)node;
+    if (!json_is_string(head.json) || strcmp(json_string_value(head.json), "*") != 0) {
+        injection->service = read_service_name(reader, head);
+    } else if (reader->scenario->service_count == 0) {
+        reader_refuse(reader, head, "there is no service to crash");
     }
 }
 
@@ -93,15 +144,9 @@ static bool can_be_flushed(const ResourceType *type)
 
 static void read_flush(Reader *reader, Node node, Node head, Injection *injection)
 {
-    refuse_keys(reader, node, WORDS("until", "task"),
-                "does not apply to a flush, which empties the cache once, at \"start\"");
-    injection->effect = INJECT_FLUSH;
-    injection->until_ns = injection->start_ns;
     injection->resource = find_resource_like(reader, head, can_be_flushed, "cache");
     injection->amount = read_share(reader, node_option(reader, node, "share"), BILLION);
-    if (!injection->resource->service) {
-        refuse_keys(reader, node, WORDS("replica"), "a shared cache is on no replica");
-    }
+    injection->changes_nothing = injection->amount == 0;
 }
 
 static Allowance read_allowance(Reader *reader, Node node)
@@ -121,10 +166,6 @@ static Allowance read_allowance(Reader *reader, Node node)
 
 static void read_deploy(Reader *reader, Node node, Node head, Injection *injection)
 {
-    refuse_keys(reader, node, WORDS("until", "task", "replica"),
-                "does not apply to a deploy, which replaces every replica from \"start\" on");
-    injection->effect = INJECT_DEPLOY;
-    injection->until_ns = injection->start_ns;
     injection->service = read_service_name(reader, head);
     injection->surge = read_allowance(reader, node_option(reader, node, "surge"));
     injection->unavailable = read_allowance(reader, node_option(reader, node, "unavailable"));
@@ -142,47 +183,98 @@ static bool replicas_come_and_go(const Scenario *scenario)
     return found;
 }
 
-static int64_t read_replica(Reader *reader, Node node, const Injection *injection)
+static void read_narrowing(Reader *reader, Node node, Injection *injection)
 {
+    const Scenario *scenario = reader->scenario;
+    Node zone = node_option(reader, node, "zone");
+    Node replica = node_option(reader, node, "replica");
+    Node given = zone.json ? zone : replica;
     const ServiceSpec *service =
         injection->resource ? injection->resource->service : injection->service;
     int64_t replicas = service ? service->replicas : 0;
-    for (size_t i = 0; !service && i < reader->scenario->service_count; i++) {
-        replicas = larger(replicas, reader->scenario->services[i].replicas);
+    for (size_t i = 0; !service && i < scenario->service_count; i++) {
+        replicas = larger(replicas, scenario->services[i].replicas);
     }
-    if (node.json && (injection->effect == INJECT_LOAD || replicas == 0)) {
-        reader_refuse(reader, node,
-                      "applies only to \"slow\", \"fail\", \"crash\" and \"flush\" in a service");
+    if (zone.json && replica.json) {
+        reader_refuse(reader, node, "give only one of \"replica\" and \"zone\"");
     }
-    replicas = replicas_come_and_go(reader->scenario) ? MOST_REPLICAS : replicas;
-    return node.json ? read_between(reader, node, 0, replicas - 1, 0) : ENDLESS;
+    if (given.json && injection->resource && !service) {
+        reader_refuse(reader, given, "a shared cache is on no replica");
+    }
+    if (given.json && replicas == 0) {
+        reader_refuse(reader, given, "applies only in a service, and there is none");
+    }
+    if (zone.json && read_plain(reader, zone, UNIT_COUNT, 0) >= scenario->zones) {
+        reader_refuse(reader, zone, "zones are numbered from 0, and the top-level \"zones\" is %s",
+                      text_count(scenario->zones).text);
+    }
+    injection->zones = zone.json ? scenario->zones : 0;
+    replicas = zone.json || replicas_come_and_go(scenario) ? MOST_REPLICAS : replicas;
+    injection->replica = given.json ? read_between(reader, given, 0, replicas - 1, 0) : ENDLESS;
+}
+
+typedef struct {
+    const char *name;
+    Words keys; /* that it may have besides `start`; with no `until` it is one event */
+    void (*read)(Reader *reader, Node node, Node head, Injection *injection);
+} EffectType;
+
+#define ON_REPLICAS "replica", "zone"
+
+static const EffectType EFFECTS[] = {
+    [INJECT_SLOW] = {"slow", WORDS("until", "task", ON_REPLICAS), read_slow},
+    [INJECT_FAIL] = {"fail", WORDS("until", "task", ON_REPLICAS), read_fail},
+    [INJECT_LOAD] = {"load", WORDS("until", "task"), read_load},
+    [INJECT_CRASH] = {"crash", WORDS("until", ON_REPLICAS), read_crash},
+    [INJECT_FLUSH] = {"flush", WORDS("share", ON_REPLICAS), read_flush},
+    [INJECT_DEPLOY] = {"deploy", WORDS("surge", "unavailable"), read_deploy},
+    [INJECT_DELAY] = {"delay", WORDS("until", "task", "share", "count", ON_REPLICAS), read_delay},
+    [INJECT_BURST] = {"burst", WORDS("count"), read_burst},
+};
+
+static const char *quoted_list(Reader *reader, Words words)
+{
+    char *text = NULL;
+    for (size_t i = 0; words[i]; i++) {
+        text_append(&text, "%s\"%s\"", i == 0 ? "" : words[i + 1] ? ", " : " and ", words[i]);
+    }
+    return arena_keep(reader->arena, text);
+}
+
+static Effect find_effect(Reader *reader, Node node)
+{
+    const char *names[COUNT_OF(EFFECTS) + 1] = {0};
+    size_t given = 0;
+    size_t found = 0;
+    for (size_t i = 0; i < COUNT_OF(EFFECTS); i++) {
+        names[i] = EFFECTS[i].name;
+        if (node_option(reader, node, names[i]).json) {
+            given++;
+            found = i;
+        }
+    }
+    if (given != 1) {
+        reader_refuse(reader, node, "give exactly one of %s", quoted_list(reader, names));
+    }
+    return (Effect)found;
 }
 
 static void read_effect(Reader *reader, Node node, Injection *injection)
 {
-    static const struct {
-        const char *key;
-        void (*read)(Reader *reader, Node node, Node head, Injection *injection);
-    } EFFECTS[] = {{"slow", read_slow},   {"fail", read_fail},   {"load", read_load},
-                   {"crash", read_crash}, {"flush", read_flush}, {"deploy", read_deploy}};
-    size_t given = 0;
-    for (size_t i = 0; i < COUNT_OF(EFFECTS); i++) {
-        Node head = node_option(reader, node, EFFECTS[i].key);
-        if (head.json && ++given == 1) {
-            EFFECTS[i].read(reader, node, head, injection);
+    injection->effect = find_effect(reader, node);
+    const EffectType *type = &EFFECTS[injection->effect];
+    json_t *allowed = reader_word_set(reader, type->keys);
+    json_object_update(allowed, reader_word_set(reader, WORDS("start", "about", type->name)));
+    for (const Key *key = INJECTION_KEYS; key->name; key++) {
+        Node one = node_option(reader, node, key->name);
+        if (one.json && !json_object_get(allowed, key->name)) {
+            reader_refuse(reader, one, "does not apply to \"%s\", which takes \"start\", %s",
+                          type->name, quoted_list(reader, type->keys));
         }
     }
-    if (given != 1) {
-        reader_refuse(
-            reader, node,
-            "give exactly one of \"slow\", \"fail\", \"load\", \"crash\", \"flush\" and \"deploy\"");
-    }
-    if (injection->effect != INJECT_FLUSH) {
-        refuse_keys(reader, node, WORDS("share"), "applies only with \"flush\"");
-    }
-    if (injection->effect != INJECT_DEPLOY) {
-        refuse_keys(reader, node, WORDS("surge", "unavailable"), "applies only with \"deploy\"");
-    }
+    injection->until_ns =
+        json_object_get(allowed, "until") ? injection->until_ns : injection->start_ns;
+    type->read(reader, node, node_key(reader, node, type->name), injection);
 }
 
 void read_injections(Reader *reader, Node node)
@@ -210,7 +302,6 @@ void read_injections(Reader *reader, Node node)
     reader->scenario->injections = injections;
     reader->scenario->injection_count = count;
     for (size_t i = 0; i < count; i++) {
-        Node replica = node_option(reader, node_item(reader, node, i), "replica");
-        injections[i].replica = read_replica(reader, replica, &injections[i]);
+        read_narrowing(reader, node_item(reader, node, i), &injections[i]);
     }
 }

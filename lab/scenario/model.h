@@ -54,6 +54,9 @@ typedef struct {
     const struct ResourceSpec *scales_on; /* or NULL for its cores */
     int64_t warmup_slow, warmup_ns;       /* both 0 with no `warmup` */
     Cores cores;
+    bool shares_cores; /* those of the top level; its own are then unlimited */
+    int64_t cost;      /* what its computing is multiplied by, in billionths */
+    int64_t billed;    /* billionths of a core, for each replica */
     size_t resource_count;
     const ServiceType *type;
     const void *settings; /* its policy's own */
@@ -65,6 +68,7 @@ typedef struct ResourceSpec {
     size_t index;
     const ServiceSpec *service; /* NULL if it is shared */
     size_t slot;                /* among its service's */
+    bool is_per_key;
     const ResourceType *type;
     const void *settings; /* its policy's own */
 } ResourceSpec;
@@ -81,11 +85,11 @@ typedef struct {
     const char *name;
     size_t index;
     const Step *steps;
-    size_t group_count;         /* group 0 is the unnamed one */
-    const Objective *objective; /* NULL unless a source submits it */
-    const struct Use *uses;     /* the resources and kinds that its steps name */
-    bool is_only_requested;     /* nothing else submits it */
-    bool is_slowed, is_failed;  /* by some injection */
+    size_t group_count;             /* group 0 is the unnamed one */
+    const Objective *objective;     /* NULL unless a source submits it */
+    const struct Use *uses;         /* the resources and kinds that its steps name */
+    bool is_only_requested;         /* nothing else submits it */
+    bool is_slowed, is_intercepted; /* by some injection; the second before its first step */
 } Kind;
 
 /* Which of a task's unjoined children a join or a cancel takes. */
@@ -135,6 +139,9 @@ typedef struct {
     const ServiceSpec *service;
     Value start, until, count, clients, rate;
     Value pause; /* `every` or `think` */
+    int32_t key, priority;
+    int64_t key_count, skew; /* both 0 unless each request draws its key */
+    bool is_burst;           /* an injection made it */
 } SourceSpec;
 
 typedef enum {
@@ -144,6 +151,8 @@ typedef enum {
     INJECT_CRASH,
     INJECT_FLUSH,
     INJECT_DEPLOY,
+    INJECT_DELAY,
+    INJECT_BURST,
 } Effect;
 
 /* A count of replicas, or a percentage of those wanted. */
@@ -155,13 +164,19 @@ typedef struct {
 typedef struct {
     Effect effect;
     Step place;                   /* its path and key alone */
-    int64_t start_ns, until_ns;   /* a flush and a deploy end as they start */
+    int64_t start_ns, until_ns;   /* as a fault; one that is one event ends as it starts */
     const Kind *kind;             /* NULL for any */
-    const ServiceSpec *service;   /* that crashes or is deployed */
+    const ServiceSpec *service;   /* that crashes or is deployed; NULL for all */
     const ResourceSpec *resource; /* that is flushed */
     Allowance surge, unavailable;
-    int64_t replica; /* ENDLESS for all */
+    int64_t replica; /* ENDLESS for all; with `zones`, the zone */
+    int64_t zones;   /* 0 unless it strikes one of so many */
     int64_t amount;  /* the factor, probability or share, in billionths */
+    struct {
+        int64_t ns, count, until_ns;
+    } delay;
+    size_t source; /* that a burst made */
+    bool changes_nothing;
 
 } Injection;
 
@@ -181,17 +196,16 @@ static inline bool injection_in_force(const Injection *injection, int64_t now_ns
     return injection->start_ns <= now_ns && now_ns < injection->until_ns;
 }
 
-static inline bool injection_changes_nothing(const Injection *injection)
+static inline bool injection_covers(const Injection *injection, int64_t replica)
 {
-    bool is_factor = injection->effect == INJECT_SLOW || injection->effect == INJECT_LOAD;
-    bool is_share = injection->effect == INJECT_FAIL || injection->effect == INJECT_FLUSH;
-    return is_factor ? injection->amount == BILLION : is_share && injection->amount == 0;
+    return injection->replica == ENDLESS ||
+           injection->replica == (injection->zones ? replica % injection->zones : replica);
 }
 
 /* Whether it is a passing fault of a load that ends then. Any other is part of the service. */
 static inline bool injection_passes(const Injection *injection, int64_t load_end_ns)
 {
-    return injection->until_ns <= load_end_ns && !injection_changes_nothing(injection);
+    return injection->until_ns <= load_end_ns && !injection->changes_nothing;
 }
 
 typedef struct {
@@ -211,7 +225,7 @@ typedef struct {
 typedef struct {
     json_t *json;   /* as written, with its case and parameters applied */
     json_t *params; /* what tells its case from the others, for a report; or NULL */
-    int64_t seed, until_ns;
+    int64_t seed, until_ns, zones;
     Cores cores;
     Limits limits;
     size_t resource_count, kind_count, source_count, window_count, stream_count, injection_count,
@@ -222,7 +236,8 @@ typedef struct {
     const ServiceSpec *services; /* by name */
     const Window *windows;
     const Injection *injections;
-    json_t *retry_names; /* name to index */
+    const struct Use *outside_uses; /* as a kind's, of the sources and the services */
+    json_t *retry_names;            /* name to index */
     json_t *snapshot_names;
     Arena arena;
 } Scenario;

@@ -85,6 +85,12 @@ struct ResourceType {
     const PoolType *pool;   /* if tasks run on it */
     const PayerType *payer; /* if it pays for retries */
 
+    /* With a key "per": whether the copy for one key cannot be told from a new one. */
+    bool (*is_as_new)(const Engine *engine, Resource *resource);
+
+    /* Optional: how many can be active at once, for `busy_share`; 0 if that is not fixed. */
+    int64_t (*busy_size)(const ResourceSpec *spec);
+
     /* Optional: what an autoscaler holds its active and queued against. */
     int64_t (*scaling_size)(const ResourceSpec *spec);
 
@@ -122,8 +128,8 @@ struct ServiceType {
     void (*init)(Engine *engine, Service *service); /* makes the replicas of time 0 */
     /* Sets the timers of all services, once the sources have started. */
     void (*start)(Engine *engine);
-    /* Returns the replica for a task with that key, or NULL. `sent` follows its `submitted`. */
-    Replica *(*pick)(Engine *engine, Service *service, uint64_t key);
+    /* Returns the replica for a task with those keys, or NULL. `sent` follows its `submitted`. */
+    Replica *(*pick)(Engine *engine, Service *service, uint64_t key, int32_t request_key);
     void (*sent)(Engine *engine, Service *service, Task *task);
     /* The replica has one live task more, or one less. */
     void (*tasks_changed)(Engine *engine, Replica *replica, int change);

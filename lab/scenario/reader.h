@@ -20,7 +20,6 @@ struct Reader {
     json_t *used_groups;
     size_t kind_capacity;
     Kind *kind; /* the one being read */
-    const struct Use *outside_uses;
 };
 
 /* A list of words that ends with NULL. */
@@ -85,6 +84,9 @@ Value read_value(Reader *reader, Node node, Unit unit, int64_t absent);
 /* A value, or a ramp. */
 Value read_source_rate(Reader *reader, Node node);
 Cores read_cores(Reader *reader, Node node);
+
+/* A number above 0, or thousandths such as "250m"; in billionths. */
+int64_t read_core_amount(Reader *reader, Node node, int64_t absent);
 
 /* A number from 0 to 1, in billionths. */
 int64_t read_share(Reader *reader, Node node, int64_t absent);
@@ -166,7 +168,8 @@ size_t read_group(Reader *reader, Node node, bool forked);
 size_t reader_private_group(Reader *reader);
 
 const Step *read_steps(Reader *reader, Node node);
-void read_sources(Reader *reader, Node node);
+/* It leaves room for `more` sources, which injections may add. */
+void read_sources(Reader *reader, Node node, size_t more);
 
 /* These two come after the sources. */
 void read_objectives(Reader *reader, Node node);

@@ -28,6 +28,9 @@ static void read_resource(Reader *reader, Node node, ResourceSpec *resource)
     resource->type = read_type(reader, node_required(reader, node, "type"));
     read_members(reader, node, resource->type->keys);
     resource->settings = resource->type->read(reader, node);
+    Node per = node_option(reader, node, "per");
+    read_word(reader, per, WORDS("key"));
+    resource->is_per_key = per.json != NULL;
 }
 
 static Node resources_of(Reader *reader, Node top, const ServiceSpec *service)

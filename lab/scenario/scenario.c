@@ -30,6 +30,16 @@ static void read_windows(Reader *reader, Node node)
     reader->scenario->window_count = count;
 }
 
+static void read_caveats(Reader *reader, Node node)
+{
+    for (Words name = read_sorted_names(reader, node); *name; name++) {
+        Node one = node_option(reader, node, *name);
+        if (one.json && !json_is_string(one.json)) {
+            reader_refuse(reader, one, "expected text");
+        }
+    }
+}
+
 static int64_t read_limit(Reader *reader, Node limits, const char *key, int64_t absent)
 {
     Node node = node_key(reader, limits, key);
@@ -87,7 +97,7 @@ static void read_scenario(Reader *reader, void *context)
     read_keys(reader, top,
               WORDS("format", "about", "seed", "params", "cases", "cores", "resources", "tasks",
                     "load", "until", "windows", "limits", "expect", "expect_real", "objectives",
-                    "inject", "services"));
+                    "inject", "services", "zones", "caveats"));
     node_required(reader, top, "format");
     Node seed = node_key(reader, top, "seed");
     if (seed.json && !json_is_integer(seed.json)) {
@@ -98,10 +108,13 @@ static void read_scenario(Reader *reader, void *context)
     scenario->until_ns = read_plain(reader, node_key(reader, top, "until"), UNIT_DURATION, ENDLESS);
     read_limits(reader, node_key(reader, top, "limits"), &scenario->limits);
     read_windows(reader, node_key(reader, top, "windows"));
+    read_caveats(reader, node_option(reader, top, "caveats"));
+    scenario->zones = read_between(reader, node_option(reader, top, "zones"), 1, MOST_REPLICAS, 1);
     declare_services(reader, node_option(reader, top, "services"));
     read_resources(reader, top);
     read_kinds(reader, node_required(reader, top, "tasks"));
-    read_sources(reader, node_required(reader, top, "load"));
+    read_sources(reader, node_required(reader, top, "load"),
+                 json_array_size(json_object_get(top.json, "inject")));
     read_services(reader, node_option(reader, top, "services"));
     check_boundaries(reader);
     read_objectives(reader, node_option(reader, top, "objectives"));

@@ -9,7 +9,10 @@ typedef struct {
 } Problem;
 
 enum {
-    MOST_SCENARIO_BYTES = 1 << 20
+    MOST_SCENARIO_BYTES = 1 << 20,
+    MOST_JSON_VALUES = 200000,
+    MOST_TEXT_BYTES = 4 << 20,
+    MOST_DEPTH = 100,
 };
 
 /* Parses a scenario's text and checks its `params` and `cases`. NULL with a problem otherwise. */
@@ -29,6 +32,9 @@ json_t *document_bases(const char *path);
  * until the next call. */
 const char *document_holder(const char *path, const char *message);
 
+/* Returns "FILE: MESSAGE (line N)", with that file, for the caller to free. */
+char *document_complaint(const char *path, const char *message);
+
 /* Returns a new array of the case names in file order: "default" alone where there are none. */
 json_t *document_case_names(json_t *document);
 
@@ -44,11 +50,15 @@ json_t *document_case_params(json_t *document, const char *case_name, json_t *ov
 Scenario *scenario_create(json_t *resolved, Language language, Problem *problem);
 void scenario_destroy(Scenario *scenario);
 
-/* Checks `expect` and `expect_real` against an outline of the scenario's summary. */
+/* Checks `expect` and `expect_real` against an outline of the scenario's summary, and writes out
+ * each path that has a star. */
 bool scenario_check_expectations(const Scenario *scenario, json_t *outline, Problem *problem);
 
 /* Returns what a dotted path names in such an outline, or NULL with a problem. */
 json_t *outline_find(json_t *outline, const char *path, Problem *problem);
+
+/* Returns a new list of the paths that one with stars stands for. */
+json_t *outline_matches(json_t *outline, const char *pattern);
 
 /* Whether runs differ in the length of the list under this key. An outline shows one entry. */
 bool figure_list_varies(const char *key);

@@ -3,6 +3,8 @@
 
 #include "support/fatal.h"
 
+#include <string.h>
+
 enum {
     MOST_SERVICES = 256
 };
@@ -42,7 +44,13 @@ void declare_services(Reader *reader, Node node)
                 larger(service->replicas, read_between(reader, max, 1, ENDLESS, 1));
             replicas = service->most_replicas > service->replicas ? max : replicas;
         }
-        service->cores = read_cores(reader, node_option(reader, one, "cores"));
+        Node cores = node_option(reader, one, "cores");
+        service->shares_cores =
+            json_is_string(cores.json) && strcmp(json_string_value(cores.json), "shared") == 0;
+        service->cores = service->shares_cores ? (Cores){0} : read_cores(reader, cores);
+        service->billed = cores_are_limited(&service->cores) ? service->cores.size : BILLION;
+        service->cost =
+            read_positive(reader, node_option(reader, one, "cost"), UNIT_NUMBER, BILLION);
         service->resource_count = json_object_size(json_object_get(one.json, "resources"));
         total = add_saturating(total, service->most_replicas);
         if (total > MOST_REPLICAS) {

@@ -41,15 +41,30 @@ static void read_pace(Reader *reader, Node node, SourceSpec *source)
     }
 }
 
-void read_sources(Reader *reader, Node node)
+static void read_key(Reader *reader, Node node, size_t index, SourceSpec *source)
+{
+    if (!json_is_object(node.json)) {
+        source->key = (int32_t)read_between(reader, node, 0, BILLION, (int64_t)index);
+        return;
+    }
+    read_keys(reader, node, WORDS("of", "skew"));
+    Node skew = node_option(reader, node, "skew");
+    source->key_count = read_between(reader, node_required(reader, node, "of"), 1, BILLION, 0);
+    source->skew = read_plain(reader, skew, UNIT_NUMBER, 0);
+    if (source->skew > 10 * BILLION) {
+        reader_refuse(reader, skew, "must be from 0 to 10");
+    }
+}
+
+void read_sources(Reader *reader, Node node, size_t more)
 {
     size_t count = read_array(reader, node, 0);
-    SourceSpec *sources = arena_allocate(reader->arena, count, sizeof *sources);
+    SourceSpec *sources = arena_allocate(reader->arena, count + more, sizeof *sources);
     for (size_t i = 0; i < count; i++) {
         Node one = node_item(reader, node, i);
         read_keys(reader, one,
                   WORDS("task", "on", "start", "count", "until", "rate", "arrivals", "every",
-                        "clients", "think", "about"));
+                        "clients", "think", "key", "priority", "about"));
         SourceSpec *source = &sources[i];
         source->path = one.path;
         Kind *kind = read_requested_kind(reader, node_required(reader, one, "task"));
@@ -63,6 +78,9 @@ void read_sources(Reader *reader, Node node)
         source->until = read_value(reader, node_key(reader, one, "until"), UNIT_DURATION, ENDLESS);
         source->count = read_value(reader, node_key(reader, one, "count"), UNIT_COUNT, ENDLESS);
         read_pace(reader, one, source);
+        read_key(reader, node_option(reader, one, "key"), i, source);
+        source->priority =
+            (int32_t)read_between(reader, node_option(reader, one, "priority"), 0, BILLION, 0);
     }
     reader->scenario->sources = sources;
     reader->scenario->source_count = count;
@@ -81,8 +99,26 @@ static const Objective *read_objective(Reader *reader, Node node)
     return objective;
 }
 
+/* Writes "*" out in the scenario, for each kind of request. A kind's own keys win. */
+static void spread_common_objective(Reader *reader, Node node)
+{
+    Node common = node_option(reader, node, "*");
+    if (common.json) {
+        read_objective(reader, common);
+    }
+    for (size_t i = 0; common.json && i < reader->scenario->source_count; i++) {
+        const char *name = reader->scenario->sources[i].kind->name;
+        if (!json_object_get(node.json, name)) {
+            json_object_set_new(node.json, name, json_object());
+        }
+        json_object_update_missing(json_object_get(node.json, name), common.json);
+    }
+    json_object_del(node.json, "*");
+}
+
 void read_objectives(Reader *reader, Node node)
 {
+    spread_common_objective(reader, node);
     for (Words name = read_sorted_names(reader, node); *name; name++) {
         Node one = node_option(reader, node, *name);
         Kind *kind = find_kind(reader, one, *name);

@@ -1,5 +1,6 @@
 #include "study/candidate.h"
 
+#include "study/figure.h"
 #include "study/judge/keeping_up.h"
 #include "study/judge/refusals.h"
 #include "study/scenario_file.h"
@@ -12,13 +13,14 @@ void trials_init(Trials *trials, const Options *options, json_t *case_names)
     Problem problem;
     json_t *document = document_load(options->paths[0], &problem);
     if (!document) {
-        fatal("%s: %s", document_holder(options->paths[0], problem.message), problem.message);
+        fatal("%s", document_complaint(options->paths[0], problem.message));
     }
     *trials = (Trials){options,
                        document,
                        case_names ? case_names : document_case_names(document),
                        {options->jobs, options->verify},
-                       .added_goals = json_object()};
+                       .added_goals = json_object(),
+                       .caveats = json_array()};
 }
 
 void trials_finish(Trials *trials)
@@ -26,6 +28,7 @@ void trials_finish(Trials *trials)
     json_decref(trials->document);
     json_decref(trials->case_names);
     json_decref(trials->added_goals);
+    json_decref(trials->caveats);
 }
 
 static const char *case_name(const Trials *trials, size_t index)
@@ -47,6 +50,9 @@ bool candidate_load(const Trials *trials, Candidate *candidate, Problem *problem
         candidate->cases[i] =
             scenario_load_case(trials->document, case_name(trials, i), settings, problem);
         is_good = candidate->cases[i] != NULL;
+        if (is_good) {
+            caveats_add(trials->caveats, candidate->cases[i]);
+        }
         json_t *added = json_object_get(trials->added_goals, case_name(trials, i));
         if (is_good && json_object_size(added) > 0) {
             json_t *goals = json_deep_copy(added);

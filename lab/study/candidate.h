@@ -13,6 +13,7 @@ typedef struct {
     Batch batch;
     size_t run_count;    /* so far */
     json_t *added_goals; /* by case: the bounds on errors that it holds them to */
+    json_t *caveats;     /* lines, of all that has been loaded */
 } Trials;
 
 typedef struct {

@@ -54,7 +54,8 @@ FigurePath figure_path_read(const Scenario *scenario, const char *path)
             }
         }
     }
-    return (FigurePath){NULL, path};
+    bool is_of_all = strncmp(rest, "all_requests.", 13) == 0;
+    return (FigurePath){NULL, is_of_all ? after_a_dot(rest) : path, rest != path, is_of_all};
 }
 
 double figure_at(json_t *summary, const char *path)
@@ -97,6 +98,23 @@ void summary_add_rates(json_t *summary, const Tally *tally)
             json_object_set_new(requests, "good_per_second", json_real(rate));
         }
     }
+}
+
+json_t *caveats_add(json_t *lines, const Scenario *scenario)
+{
+    const char *name;
+    json_t *text;
+    json_object_foreach (json_object_get(scenario->json, "caveats"), name, text) {
+        json_t *line =
+            json_is_string(text) ? json_sprintf("CAVEAT: %s", json_string_value(text)) : NULL;
+        bool is_new = line != NULL;
+        for (size_t i = 0; i < json_array_size(lines); i++) {
+            is_new &= !json_equal(json_array_get(lines, i), line);
+        }
+        json_array_append(lines, is_new ? line : NULL);
+        json_decref(line);
+    }
+    return lines;
 }
 
 const char *status_text(Status status)

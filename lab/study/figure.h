@@ -29,6 +29,7 @@ typedef struct {
     const Kind *kind;   /* NULL unless it is under `requests` or `tasks` */
     const char *figure; /* with no kind, the whole path */
     bool is_of_a_window;
+    bool is_of_all; /* it is under `all_requests`, which `figure` then leaves out */
 } FigurePath;
 
 FigurePath figure_path_read(const Scenario *scenario, const char *path);
@@ -42,6 +43,9 @@ bool request_figure_tells(json_t *requests, const RequestFigure *figure);
 
 /* Gives each kind of request the figures that are shown but are no part of a claim. */
 void summary_add_rates(json_t *summary, const Tally *tally);
+
+/* Adds a line for each thing that the model says it does not know, unless the list has it. */
+json_t *caveats_add(json_t *lines, const Scenario *scenario);
 
 /* How a run ended, in plain words. */
 const char *status_text(Status status);

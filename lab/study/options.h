@@ -27,7 +27,7 @@ typedef struct {
     int64_t seed, repeat, seeds, jobs, shard, shard_count, budget;
     double tolerance; /* negative if it is not given */
     bool has_seed, no_log, real_clock, shuffle_ties, json, verify, no_verify, list, all;
-    bool force, ask, strict;
+    bool force, ask, strict, yaml;
     bool is_lenient; /* a --case or a --set that the file lacks is passed over */
 } Options;
 

@@ -70,12 +70,19 @@ static void keep_what_it_has(ScenarioFile *input, json_t *settings)
     }
 }
 
+static void complain(const char *path, const Problem *problem, const char *case_name)
+{
+    char *text = document_complaint(path, problem->message);
+    text_complain(case_name ? "%s (in case %s)" : "%s", text, case_name);
+    free(text);
+}
+
 bool scenario_file_init(ScenarioFile *input, const char *path, const Options *options)
 {
     Problem problem;
     *input = (ScenarioFile){.path = path, .document = document_load(path, &problem)};
     if (!input->document) {
-        text_complain("%s: %s", document_holder(path, problem.message), problem.message);
+        complain(path, &problem, NULL);
         return false;
     }
     input->case_names = options->case_name
@@ -92,8 +99,7 @@ bool scenario_file_init(ScenarioFile *input, const char *path, const Options *op
         input->cases[i] = scenario_load_case(input->document, name, settings, &problem);
         if (!input->cases[i]) {
             /* What is wrong in the first case is most likely wrong in all of them. */
-            text_complain(i ? "%s: %s (in case %s)" : "%s: %s",
-                          document_holder(path, problem.message), problem.message, name);
+            complain(path, &problem, i ? name : NULL);
             return false;
         }
         if (options->real_clock && !suits_the_real_clock(path, input->cases[i])) {

@@ -33,8 +33,8 @@ static Probe *probe_at(Search *search, size_t position)
     probe->candidate.settings = json_pack("{s:O}", search->name, probe->value);
     Problem problem;
     if (!candidate_load(&search->trials, &probe->candidate, &problem)) {
-        fatal("%s: %s (with %s=%s)", document_holder(search->options->paths[0], problem.message),
-              problem.message, search->name, option_text(probe->value));
+        fatal("%s (with %s=%s)", document_complaint(search->options->paths[0], problem.message),
+              search->name, option_text(probe->value));
     }
     return probe;
 }

@@ -76,7 +76,7 @@ static const struct {
 } SORTS[] = {
     /* Logs and summaries have one of these keys too. One that is half edited still shows it. */
     [SORT_SCENARIO] =
-        {"a scenario", "[.]json$",
+        {"a scenario", "[.](json|ya?ml)$",
          "^(\xef\xbb\xbf)?([[:space:]]*[{].*\"|(.*\n)?)(format|extends)\"?[[:space:]]*:"},
     [SORT_SETTINGS] = {"settings", "[.]ya?ml$", "^#"},
     [SORT_CSV] = {"CSV", "[.]csv$", "^([^\n]*,)?seed,"},

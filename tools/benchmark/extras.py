@@ -54,6 +54,41 @@ def caches(bench: Bench) -> None:
         row(name, f"{cost.seconds:.3f}", f"{cost.seconds / costs[0].seconds:.2f}x")
 
 
+def keys(bench: Bench) -> None:
+    def keyed(name: str, count: int, **content: Any) -> Command:
+        source = {"task": "a", "on": "p", "rate": 1000, "count": MILLION // bench.shrink}
+        load = [source | {"key": {"of": count, "skew": 1}}]
+        return bench.unlogged(_written(bench, f"{name}-{count}", load=load, **content))
+
+    nap = [{"sleep": {"exp": "10ms"}}]
+    pool = {"type": "executor", "threads": 9, "queue": 500}
+    lock = {"type": "semaphore", "permits": 2, "per": "key"}
+
+    def locks(count: int) -> Command:
+        resources = {"p": pool | {"threads": 1000}, "s": lock}
+        return keyed("per", count, resources=resources, tasks={"a": [{"hold": "s", "do": nap}]})
+
+    def turns(count: int) -> Command:
+        return keyed("turns", count, resources={"p": pool | {"order": "turns"}}, tasks={"a": nap})
+
+    def shards(count: int) -> Command:
+        service = {"replicas": count, "balance": "by_key", "cores": {"quota": 2}}
+        return keyed("shards", count, services={"p": service}, tasks={"a": [{"compute": "1ms"}]})
+
+    table("Ten times the", "Unlogged time", "Memory")
+    for name, make, count in (
+        ("Keys, each with a semaphore, to a million", locks, MILLION),
+        ("Keys that take turns in a full queue, to 1,000", turns, 1000),
+        ("Replicas with a quota, by key, to 10,000", shards, 10_000),
+    ):
+        small, large = bench.best(make(count // 10), make(count))
+        row(
+            name,
+            f"{large.seconds / small.seconds:.1f}x",
+            f"{large.mebibytes / small.mebibytes:.1f}x",
+        )
+
+
 def autoscaling(bench: Bench) -> None:
     # Slow enough for the autoscaler to keep up, or this would measure a backlog.
     rate = {"ramp": [["0s", 5], ["5min", 30], ["10min", 200], ["15min", 700], ["20min", 5]]}

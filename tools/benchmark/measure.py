@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from extras import autoscaling, caches, causes
+from extras import autoscaling, caches, causes, keys
 from release import release, studies
 from timing import HERE, MILLION, PARSE_EACH_LINE, SCENARIOS, Bench, Command, row, table
 from waiting import fleet, imports, large_fleet
@@ -99,6 +99,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "fleet": fleet,
     "large-fleet": large_fleet,
     "caches": caches,
+    "keys": keys,
     "autoscaling": autoscaling,
     "causes": causes,
     "import": imports,

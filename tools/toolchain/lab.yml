@@ -10,5 +10,6 @@ dependencies:
   - pkg-config=0.29.2=h1114479_1013
   - jansson=2.15.0=h280c20c_0
   - libuuid=2.42.4=hcfc3c73_0
+  - yaml=0.2.5=h280c20c_3
   - check=0.15.2=hd590300_1
   - python=3.12.15=h5f976f7_2_cpython

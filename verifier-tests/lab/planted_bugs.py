@@ -1,6 +1,53 @@
 """Small bugs to plant in the lab. Each gives the file under lab/, the right text and the wrong."""
 
 BUGS = {
+    "a line that keeps its turn": (
+        "policies/lines.c",
+        "if (order == ORDER_TURNS) {\n        move_back",
+        "if (false) {\n        move_back",
+    ),
+    "the lowest priority first": (
+        "policies/lines.c",
+        "link)->number < number",
+        "link)->number > number",
+    ),
+    "a victim of the newcomer's own priority": (
+        "policies/lines.c",
+        "->number < priority",
+        "->number <= priority",
+    ),
+    "keys that share a copy": ("core/keyed.c", "tfind(&(Copy){key}", "tfind(&(Copy){key / 2}"),
+    "a key that is sent next door": (
+        "policies/fleet/balancer.c",
+        "in[request_key %",
+        "in[(request_key + 1) %",
+    ),
+    "a crash that is never noticed": (
+        "policies/fleet/balancer.c",
+        "member->is_noticed = true;",
+        "",
+    ),
+    "a slow start with a floor of a half": (
+        "policies/fleet/balancer.c",
+        "larger(BILLION / 10,",
+        "larger(BILLION / 2,",
+    ),
+    "a first restart that waits": (
+        "policies/fleet/life.c",
+        "member->doublings = earlier + 1;",
+        "member->doublings = ++earlier;",
+    ),
+    "a quota that one task alone spends": (
+        "scenario/cores.c",
+        "quota->used_ns + first_ns * tasks",
+        "quota->used_ns + first_ns",
+    ),
+    "a delay that ignores its count": ("core/injection.c", "engine->delays[index].struck++;", ""),
+    "a zone of one replica": (
+        "scenario/model.h",
+        "injection->zones ? replica % injection->zones : replica",
+        "replica",
+    ),
     "a queue one too long": (
         "policies/executor.c",
         "->unstarted >= spec_of(pool)->queue",
@@ -13,8 +60,8 @@ BUGS = {
     ),
     "a worker that takes the newest": (
         "policies/executor.c",
-        "spec_of(pool)->lifo ? pool->queue.last : pool->queue.first",
-        "pool->queue.last",
+        "order == ORDER_LIFO ?",
+        "order != ORDER_FIFO || pool ?",
     ),
     "a cancelled task that frees its slot": (
         "policies/executor.c",
@@ -180,7 +227,7 @@ BUGS = {
     ),
     "a newcomer that passes a fair line": (
         "policies/semaphore/semaphore.c",
-        "!(semaphore->spec->fair && first_waiter(semaphore))",
+        "!must_stand_behind(semaphore, task)",
         "true",
     ),
     "a limit that grows too fast": (
@@ -195,8 +242,8 @@ BUGS = {
     ),
     "a rotation that stands still": (
         "policies/fleet/balancer.c",
-        "fleet->rotation = best->replica.index + 1;",
-        "fleet->rotation = best->replica.index;",
+        "fleet->rotation = best->replica.index + 1;\n    return best;",
+        "fleet->rotation = best->replica.index;\n    return best;",
     ),
     "two choices that take the busier": (
         "policies/fleet/balancer.c",

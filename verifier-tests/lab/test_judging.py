@@ -41,7 +41,10 @@ def test_a_fix_excuses_no_harm_that_needs_no_fault(lab, rate):
     def service(mended, broken):
         return scenario(
             {"r": [{"fail": mended}], "q": [{"fail": broken}]},
-            [{"task": "r", "rate": rate, "until": "30s"}, {"task": "q", "rate": 20, "until": "30s"}],
+            [
+                {"task": "r", "rate": rate, "until": "30s"},
+                {"task": "q", "rate": 20, "until": "30s"},
+            ],
             inject=[{"task": "q", "fail": 1, "start": "5s", "until": "9s"}],
         )
 

@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 CUT = "..."
 # A scenario that the text before it gives a name to, or commands.
 BLOCK = re.compile(
-    r"(?:Save this as `([\w.-]+)`:\n\n```json|^```(sh|console))\n(.*?)^```", re.M | re.S
+    r"(?:Save this as `([\w.-]+)`:\n\n```(?:json|yaml)|^```(sh|console))\n(.*?)^```", re.M | re.S
 )
 
 

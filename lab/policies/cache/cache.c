@@ -76,7 +76,7 @@ static bool flushes(const Injection *injection, const Cache *cache)
 {
     const Replica *replica = cache->resource.replica;
     return injection->resource == cache->resource.spec && injection->start_ns >= cache->born_ns &&
-           (injection->replica == ENDLESS || injection->replica == replica->index);
+           (!replica || injection_covers(injection, replica->index));
 }
 
 static bool covers(const Scenario *scenario, size_t flush, int64_t key)

@@ -1,8 +1,8 @@
 /* A cache, its `lookup` step and its warnings: what their files share. */
 #pragma once
 
+#include "core/popularity.h"
 #include "policies/cache/entries.h"
-#include "policies/cache/popularity.h"
 #include "policies/kit.h"
 
 typedef enum {

@@ -68,7 +68,8 @@ static Task *submit_child(Engine *engine, Task *task, Frame *frame)
     uint64_t number = (uint64_t)forking->done++;
     uint64_t key = hash_mix(hash_mix(frame->key, step->key), number);
     Placement placement = is_balanced(task, step)
-                              ? placement_in_service(engine, step->service, step->resource, key)
+                              ? placement_in_service(engine, step->service, step->resource, key,
+                                                     task->root->request_key)
                               : placement_nearby(engine, task, step);
     Task *child = placement_create_task(engine, spec->kind, placement);
     engine_log(engine, (Event){&EVENT_FORKED, child, step, pool_resource(placement.pool),

@@ -57,8 +57,9 @@ static Flow step_part(Engine *engine, Task *task, Frame *frame)
         if (items <= part->threshold) {
             Wide leaf_ns = (Wide)items * (Wide)value_take(engine, task, &spec->item);
             frame->phase = COMPUTED;
-            return wait_for_work(engine, task, step,
-                                 injection_slow(engine, task, clamp_wide(leaf_ns)));
+            return wait_for_work(
+                engine, task, step,
+                replica_cost(task->replica, injection_slow(engine, task, clamp_wide(leaf_ns))));
         }
         part->forked = larger(1, smaller(scale_by(items, spec->ratio), items - 1));
         return task_push(engine, task, spec->fork, frame->key);
@@ -70,7 +71,9 @@ static Flow step_part(Engine *engine, Task *task, Frame *frame)
     case JOINED: {
         int64_t merge_ns = value_take(engine, task, &spec->merge);
         return merge_ns ? wait_for_work(engine, task, step,
-                                        injection_slow(engine, task, smaller(merge_ns, LARGEST)))
+                                        replica_cost(task->replica,
+                                                     injection_slow(engine, task,
+                                                                    smaller(merge_ns, LARGEST))))
                         : FLOW_DONE;
     }
     default:

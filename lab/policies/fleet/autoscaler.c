@@ -10,7 +10,7 @@ const Key AUTOSCALE_KEYS[] = {
     {"min", "positiveCount|null"},
     {"max", "positiveCount", REQUIRED},
     {"target", "plainNumber", REQUIRED},
-    {"request", "plainNumber|null"},
+    {"request", "coreAmount|null"},
     {"of", "name|null"},
     {"every", "plainDuration|null"},
     {"down_after", "plainDuration|null"},
@@ -27,12 +27,17 @@ static int64_t read_request(Reader *reader, Node node, ServiceSpec *service)
     Node of = node_option(reader, node, "of");
     Node request = node_option(reader, node, "request");
     if (!of.json) {
+        if (service->shares_cores) {
+            reader_refuse(
+                reader, node,
+                "a service on shared cores has no use of its own to scale on; give \"of\"");
+        }
         if (!request.json && !cores_are_limited(&service->cores)) {
             reader_refuse(
                 reader, node,
                 "the target is a share of something: give the service \"cores\", or give \"request\" or \"of\" here");
         }
-        return read_positive(reader, request, UNIT_NUMBER, service->cores.size);
+        return service->billed = read_core_amount(reader, request, service->cores.size);
     }
     if (request.json) {
         reader_refuse(reader, node, "give only one of \"request\" and \"of\"");
@@ -40,6 +45,9 @@ static int64_t read_request(Reader *reader, Node node, ServiceSpec *service)
     service->scales_on = find_resource_like(reader, of, has_size, "executor or semaphore");
     if (service->scales_on->service != service) {
         reader_refuse(reader, of, "must be a resource of \"%s\" itself", service->name);
+    }
+    if (service->scales_on->is_per_key) {
+        reader_refuse(reader, of, "one that is per key has no size in all");
     }
     int64_t size = service->scales_on->type->scaling_size(service->scales_on);
     if (size < 1 || size > BILLION) {
@@ -72,12 +80,13 @@ static bool is_good(const Member *member, int64_t began_ns, int64_t now_ns)
            (!is_young || has_served);
 }
 
-static Sample take_sample(const Engine *engine, Fleet *fleet)
+static Sample take_sample(Engine *engine, Fleet *fleet)
 {
     Sample sample = {0};
     Wide usage = 0;
     for (int64_t i = 0; i < fleet->span; i++) {
         Member *member = member_at(fleet, i);
+        cores_catch_up(engine, &member->replica);
         Wide own = meter_take(&member->replica.usage, engine->now_ns);
         if (!member->generation) {
             continue;

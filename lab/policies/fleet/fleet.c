@@ -38,9 +38,10 @@ static void start(Engine *engine)
 }
 
 static const ServiceType FLEET = {
-    KEYS(ABOUT_KEY, {"replicas", "positiveCount|null"}, {"cores", "cores|null"},
-         {"resources", "resources|null"},
-         {"balance", "'round_robin|'random|'least_requests|'two_choices|null"},
+    KEYS(ABOUT_KEY, {"replicas", "positiveCount|null"}, {"cores", "cores|'shared|null"},
+         {"cost", "positiveNumber|null"}, {"resources", "resources|null"},
+         {"balance", "'round_robin|'random|'least_requests|'two_choices|'by_key|null"},
+         {"notice", "plainDuration|null"}, {"slow_start", "plainDuration|null"},
          {"eject", "null", .members = EJECT_KEYS}, {"probe", "probe|probes|null"},
          {"startup", "null", .members = STARTUP_KEYS}, {"warmup", "null", .members = WARMUP_KEYS},
          {"drain", "plainDuration|null"}, {"memory", "null", .members = MEMORY_KEYS},

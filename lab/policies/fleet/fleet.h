@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
     int64_t after_ns;
+    int64_t cap_ns; /* above 0 if the pause doubles, from `after_ns` */
     Step place;
 } RestartSpec;
 
@@ -32,10 +33,13 @@ typedef struct {
 
 typedef struct {
     Member *(*choose)(Fleet *fleet, uint64_t bits); /* among those that are in; there is one */
+    bool is_by_key, weighs_load;
+    int64_t notice_ns, slow_start_ns; /* the second is 0 with none */
     struct {
         int64_t failures, for_ns; /* `failures` is ENDLESS with no `eject` */
         int64_t max_share;
         Causes errors;
+        bool keeps_one;
     } eject;
     ProbeSpec probes[MOST_PROBES];
     size_t probe_count;
@@ -97,12 +101,17 @@ struct Member {
     size_t in_slot; /* its place in the fleet's `in` */
     Link ejected_link;
     int64_t ejected_until_ns;
+    Link down_link; /* among the fleet's `unnoticed`, while `noticed_ns` is ahead */
+    int64_t noticed_ns;
+    bool is_unnoticed, is_noticed; /* while it is down */
+    int64_t slow_until_ns, credit;
 
     Probing probes[MOST_PROBES];
     int64_t cleared_in_round; /* in which it last passed a probe that was sent at rest, or 0 */
     Errand startup;
     Timer restart, drain, out_of_memory;
     const RestartSpec *restarted_by;
+    int64_t doublings; /* the restarts that its next pause goes by */
 };
 
 /* One probe of a service. */
@@ -124,10 +133,13 @@ struct Fleet {
     Member **in;
     size_t in_count, in_capacity;
     int64_t rotation;
-    Member *compared; /* the other of the last pick, or NULL */
-    List ejected;     /* in the order of their return */
+    bool in_is_sorted, has_credits;
+    int64_t slow_until_ns; /* no member starts slowly after this */
+    List unnoticed;        /* members that are down, in the order of their crashes */
+    Member *compared;      /* the other of the last pick, or NULL */
+    List ejected;          /* in the order of their return */
 
-    const struct Crash *crashes; /* its injections */
+    const struct Crash *crashes; /* the injections, also of other services */
     Prober probers[MOST_PROBES];
     int64_t clearance_round; /* from 1 */
     int64_t judged_in_turn;
@@ -149,17 +161,20 @@ static inline int64_t member_count(const Fleet *fleet)
 }
 
 extern const Key EJECT_KEYS[], PROBE_KEYS[], STARTUP_KEYS[], WARMUP_KEYS[], MEMORY_KEYS[],
-    AUTOSCALE_KEYS[];
+    DOUBLING_KEYS[], AUTOSCALE_KEYS[];
 
 /* balancer.c */
 
 void read_balancer(Reader *reader, Node service, FleetSpec *spec);
-Replica *balancer_pick(Engine *engine, Service *service, uint64_t key);
+Replica *balancer_pick(Engine *engine, Service *service, uint64_t key, int32_t request_key);
 void balancer_sent(Engine *engine, Service *service, Task *task);
 
 /* Puts the member in the balancer or takes it out, as its flags now say. */
 void balancer_update(Engine *engine, Member *member);
 void balancer_forget(Member *member);
+
+/* Called as a member's state is about to become that. */
+void balancer_note_state(const Engine *engine, Member *member, ReplicaState state);
 
 /* errand.c */
 
@@ -192,6 +207,7 @@ bool fleet_keeps_run_alive(const Service *service);
 
 /* life.c */
 
+RestartSpec read_restart(Reader *reader, Node node);
 void read_life(Reader *reader, Node node, ServiceSpec *service, FleetSpec *spec);
 
 /* Every change of a member's state or readiness goes through this, right after its event. */

@@ -4,7 +4,8 @@
 typedef struct Crash {
     Timer timer;
     const Injection *injection;
-    int64_t first_spared; /* the serial of the first member to be added after it began */
+    int64_t
+        *first_spared; /* by service: the serial of the first member to be added after it began */
     const struct Crash *next;
 } Crash;
 
@@ -13,39 +14,52 @@ typedef struct {
     const Injection *injection;
 } Deploy;
 
-static bool strikes(const Injection *injection, const Member *member)
+static bool takes_in(const Injection *injection, const Service *service)
 {
-    return member->replica.state != REPLICA_GONE &&
-           (injection->replica == ENDLESS || injection->replica == member->replica.index);
+    return !injection->service || injection->service == service->spec;
 }
 
-static Fleet *open_turn(Engine *engine, const Injection *injection)
+static bool strikes(const Injection *injection, const Member *member)
+{
+    return takes_in(injection, member->replica.service) && member->replica.state != REPLICA_GONE &&
+           injection_covers(injection, member->replica.index);
+}
+
+static void open_turn(Engine *engine, const Injection *injection)
 {
     engine_log(engine, (Event){&EVENT_TIMER, .step = &injection->place});
-    return (Fleet *)engine->services[injection->service->index];
 }
 
 static void end_crash(Engine *engine, Timer *timer)
 {
     const Crash *crash = OWNER(timer, Crash, timer);
-    Fleet *fleet = open_turn(engine, crash->injection);
-    for (int64_t i = 0; i < fleet->span; i++) {
-        Member *member = member_at(fleet, i);
-        if (strikes(crash->injection, member) && member->serial < crash->first_spared) {
-            member_let_go(engine, member);
+    open_turn(engine, crash->injection);
+    for (size_t service = 0; service < engine->scenario->service_count; service++) {
+        Fleet *fleet = (Fleet *)engine->services[service];
+        for (int64_t i = 0; i < fleet->span; i++) {
+            Member *member = member_at(fleet, i);
+            if (strikes(crash->injection, member) &&
+                member->serial < crash->first_spared[service]) {
+                member_let_go(engine, member);
+            }
+        }
+        if (takes_in(crash->injection, &fleet->service)) {
+            fleet_reconcile(engine, fleet);
         }
     }
-    fleet_reconcile(engine, fleet);
 }
 
 static void begin_crash(Engine *engine, Timer *timer)
 {
     Crash *crash = OWNER(timer, Crash, timer);
-    Fleet *fleet = open_turn(engine, crash->injection);
-    crash->first_spared = fleet->added;
-    for (int64_t i = 0; i < fleet->span; i++) {
-        if (strikes(crash->injection, member_at(fleet, i))) {
-            member_hold_down(engine, member_at(fleet, i));
+    open_turn(engine, crash->injection);
+    for (size_t service = 0; service < engine->scenario->service_count; service++) {
+        Fleet *fleet = (Fleet *)engine->services[service];
+        crash->first_spared[service] = fleet->added;
+        for (int64_t i = 0; i < fleet->span; i++) {
+            if (strikes(crash->injection, member_at(fleet, i))) {
+                member_hold_down(engine, member_at(fleet, i));
+            }
         }
     }
     timer->fire = end_crash;
@@ -55,25 +69,33 @@ static void begin_crash(Engine *engine, Timer *timer)
 static void begin_deploy(Engine *engine, Timer *timer)
 {
     const Injection *injection = OWNER(timer, Deploy, timer)->injection;
-    fleet_deploy(engine, open_turn(engine, injection), injection);
+    open_turn(engine, injection);
+    fleet_deploy(engine, (Fleet *)engine->services[injection->service->index], injection);
 }
 
 void fleet_injections_start(Engine *engine)
 {
-    for (size_t i = 0; i < engine->scenario->injection_count; i++) {
-        const Injection *injection = &engine->scenario->injections[i];
+    const Scenario *scenario = engine->scenario;
+    const Crash *crashes = NULL;
+    for (size_t i = 0; i < scenario->injection_count; i++) {
+        const Injection *injection = &scenario->injections[i];
         if (injection->effect == INJECT_CRASH) {
-            Fleet *fleet = (Fleet *)engine->services[injection->service->index];
             Crash *crash = arena_allocate(&engine->arena, 1, sizeof *crash);
             *crash =
-                (Crash){{begin_crash, .is_background = true}, injection, .next = fleet->crashes};
-            fleet->crashes = crash;
+                (Crash){{begin_crash, .is_background = true},
+                        injection,
+                        arena_allocate(&engine->arena, scenario->service_count, sizeof(int64_t)),
+                        crashes};
+            crashes = crash;
             timer_set(engine, &crash->timer, injection->start_ns);
         } else if (injection->effect == INJECT_DEPLOY) {
             Deploy *deploy = arena_allocate(&engine->arena, 1, sizeof *deploy);
             *deploy = (Deploy){{begin_deploy, .is_background = true}, injection};
             timer_set(engine, &deploy->timer, injection->start_ns);
         }
+    }
+    for (size_t i = 0; i < scenario->service_count; i++) {
+        ((Fleet *)engine->services[i])->crashes = crashes;
     }
 }
 

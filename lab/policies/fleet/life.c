@@ -8,16 +8,35 @@ static const EventType EVENT_RESTARTED = {NAME("restarted")};
 static const EventType EVENT_REMOVED = {NAME("removed")};
 static const EventType EVENT_GONE = {NAME("gone")};
 
-const Key STARTUP_KEYS[] = {
-    {"task", "name", REQUIRED}, {"again_after", "plainDuration|null"}, {NULL}};
+/* The kubelet forgets a container's restarts once it has been up for so long. */
+static const int64_t FORGIVEN_NS = 600 * BILLION;
+
+const Key DOUBLING_KEYS[] = {{"base", "plainDuration|null"}, {"cap", "plainDuration|null"}, {NULL}};
+const Key STARTUP_KEYS[] = {{"task", "name", REQUIRED},
+                            {"again_after", "plainDuration|null", .members = DOUBLING_KEYS},
+                            {NULL}};
 const Key WARMUP_KEYS[] = {
     {"slow", "plainNumber", REQUIRED}, {"for", "plainDuration", REQUIRED}, {NULL}};
-const Key MEMORY_KEYS[] = {
-    {"tasks", "positiveCount", REQUIRED}, {"restart", "plainDuration|null"}, {NULL}};
+const Key MEMORY_KEYS[] = {{"tasks", "positiveCount", REQUIRED},
+                           {"restart", "plainDuration|null", .members = DOUBLING_KEYS},
+                           {NULL}};
 
-static RestartSpec read_restart(Reader *reader, Node node)
+RestartSpec read_restart(Reader *reader, Node node)
 {
-    return (RestartSpec){read_plain(reader, node, UNIT_DURATION, 10 * BILLION), place_of(node)};
+    RestartSpec spec = {.place = place_of(node)};
+    if (!json_is_object(node.json)) {
+        spec.after_ns = read_plain(reader, node, UNIT_DURATION, 10 * BILLION);
+        return spec;
+    }
+    read_members(reader, node, DOUBLING_KEYS);
+    spec.after_ns =
+        read_positive(reader, node_option(reader, node, "base"), UNIT_DURATION, 10 * BILLION);
+    spec.cap_ns =
+        read_positive(reader, node_option(reader, node, "cap"), UNIT_DURATION, 300 * BILLION);
+    if (spec.cap_ns < spec.after_ns) {
+        reader_refuse(reader, node, "\"cap\" must be at least \"base\"");
+    }
+    return spec;
 }
 
 static void read_startup(Reader *reader, Node node, const ServiceSpec *service, FleetSpec *spec)
@@ -82,6 +101,7 @@ void member_change(Engine *engine, Member *member, ReplicaState state, bool unre
     if (!replica_is_serving(&member->replica)) {
         member->serving_since_ns = engine->now_ns;
     }
+    balancer_note_state(engine, member, state);
     count_in_generation(member, -1);
     account_replica(engine, &member->replica, state, unready);
     count_in_generation(member, 1);
@@ -165,6 +185,9 @@ void member_begin_ready(Engine *engine, Fleet *fleet)
 void member_add(Engine *engine, Fleet *fleet)
 {
     Member *member = take_lowest_number(engine, fleet);
+    cores_catch_up(engine, &member->replica);
+    member->replica.cores.quota.used_ns = 0;
+    member->replica.additions++;
     log_member(engine, &EVENT_ADDED, member);
     begin_to_start(engine, member);
 }
@@ -233,13 +256,27 @@ static void restart(Engine *engine, Timer *timer)
     fleet_reconcile(engine, member->fleet);
 }
 
+static int64_t next_pause_ns(const Engine *engine, Member *member, const RestartSpec *spec)
+{
+    if (!spec->cap_ns) {
+        return spec->after_ns;
+    }
+    int64_t earlier =
+        engine->now_ns - member->replica.up_since_ns >= FORGIVEN_NS ? 0 : member->doublings;
+    member->doublings = earlier + 1;
+    return earlier
+               ? smaller(spec->cap_ns, clamp_wide((Wide)spec->after_ns << smaller(earlier - 1, 62)))
+               : 0;
+}
+
 void member_crash_and_restart(Engine *engine, Member *member, const RestartSpec *spec)
 {
     member_hold_down(engine, member);
     if (member->generation) {
         member->restarted_by = spec;
         member->restart = (Timer){restart, .is_background = true};
-        timer_set(engine, &member->restart, engine_deadline(engine, spec->after_ns));
+        timer_set(engine, &member->restart,
+                  engine_deadline(engine, next_pause_ns(engine, member, spec)));
     }
 }
 

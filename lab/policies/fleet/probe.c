@@ -6,10 +6,14 @@ static const EventType EVENT_UNREADY = {NAME("unready")};
 static const EventType EVENT_READY = {NAME("ready")};
 
 const Key PROBE_KEYS[] = {
-    {"task", "name", REQUIRED},         {"on", "name|null"},
-    {"every", "plainDuration|null"},    {"timeout", "plainDuration|null"},
-    {"failures", "positiveCount|null"}, {"passes", "positiveCount|null"},
-    {"restart", "plainDuration|null"},  {NULL},
+    {"task", "name", REQUIRED},
+    {"on", "name|null"},
+    {"every", "plainDuration|null"},
+    {"timeout", "plainDuration|null"},
+    {"failures", "positiveCount|null"},
+    {"passes", "positiveCount|null"},
+    {"restart", "plainDuration|null", .members = DOUBLING_KEYS},
+    {NULL},
 };
 
 static void read_probe(Reader *reader, Node node, const ServiceSpec *service, ProbeSpec *spec)
@@ -38,7 +42,7 @@ static void read_probe(Reader *reader, Node node, const ServiceSpec *service, Pr
     spec->failures = read_positive(reader, node_option(reader, node, "failures"), UNIT_COUNT, 3);
     spec->passes = read_positive(reader, passes, UNIT_COUNT, 1);
     spec->restarts = restart.json != NULL;
-    spec->restart = (RestartSpec){read_plain(reader, restart, UNIT_DURATION, 0), place_of(restart)};
+    spec->restart = read_restart(reader, restart);
 }
 
 void read_probes(Reader *reader, Node node, const ServiceSpec *service, FleetSpec *spec)

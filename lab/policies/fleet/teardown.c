@@ -47,6 +47,12 @@ static void clear_pool(Engine *engine, Pool *pool)
     }
 }
 
+static void clear_occupancy(Engine *engine, Resource *resource)
+{
+    INVARIANT(resource->now.queued == 0);
+    account_active(engine, resource, -resource->now.active);
+}
+
 static void clear_resources(Engine *engine, Replica *replica)
 {
     for (size_t i = 0; replica->resources && i < replica->service->spec->resource_count; i++) {
@@ -55,8 +61,8 @@ static void clear_resources(Engine *engine, Replica *replica)
             if (resource->spec->type->pool) {
                 clear_pool(engine, (Pool *)resource);
             }
-            INVARIANT(resource->now.queued == 0);
-            account_active(engine, resource, -resource->now.active);
+            clear_occupancy(engine, resource);
+            keyed_visit(engine, resource, clear_occupancy);
         }
     }
     replica_reset(engine, replica);
@@ -73,7 +79,7 @@ static void give_back_shared(Engine *engine, Task *task)
     for (size_t i = 0; i < engine->scenario->resource_count; i++) {
         Resource *shared = engine->resources[i];
         if (shared && shared->spec->type->reclaim) {
-            shared->spec->type->reclaim(engine, shared, task);
+            shared->spec->type->reclaim(engine, resource_of(engine, task, shared->spec), task);
         }
     }
 }

@@ -1,4 +1,5 @@
 /* A bulkhead, a connection pool or a lock. */
+#include "policies/lines.h"
 #include "policies/semaphore/limit.h"
 
 static const EventType EVENT_ACQUIRED = {NAME("acquired"), {FIELD("count")}};
@@ -17,6 +18,7 @@ enum {
 typedef struct {
     int64_t permits, capacity;
     bool fair, owned;
+    Order order;
     const LimitSpec *adapt; /* may be NULL */
 } SemaphoreSpec;
 
@@ -35,6 +37,7 @@ typedef struct {
     int64_t taken;   /* below 0 after more releases than grants */
     List overtaken;  /* waiters that stand ahead of the others */
     Limit limit;
+    Lines lines;
 } Semaphore;
 
 typedef struct {
@@ -46,7 +49,7 @@ typedef struct {
 /* What a request holds from `acquire`; attached to its root. */
 typedef struct {
     Attachment attachment;
-    Semaphore *semaphore;
+    const ResourceSpec *of;
     Figures *figures;
     const Replica *replica; /* where they were taken */
     int64_t resets;         /* of that replica, before then */
@@ -71,6 +74,11 @@ static const void *read_semaphore(Reader *reader, Node node)
     Node capacity = node_key(reader, node, "capacity");
     Node adapt = node_option(reader, node, "adapt");
     spec->fair = read_flag(reader, node_key(reader, node, "fair"), true);
+    Node order = node_option(reader, node, "order");
+    spec->order = (Order)read_word(reader, order, WORDS("fifo", "turns", "priority"));
+    if (order_has_lines(spec->order) && !spec->fair) {
+        reader_refuse(reader, order, "an unfair semaphore keeps no order");
+    }
     spec->owned = read_flag(reader, node_option(reader, node, "owned"), true);
     if (!spec->owned && (capacity.json || adapt.json)) {
         reader_refuse(reader, adapt.json ? adapt : capacity,
@@ -92,6 +100,18 @@ static void init(Engine *engine, Resource *resource)
     semaphore->figures = resource->tally->own;
     semaphore->permits = semaphore->spec->permits;
     semaphore->limit = limit_begin(semaphore->spec->adapt, semaphore->permits);
+}
+
+static void finish(Engine *engine, Resource *resource)
+{
+    lines_finish(engine, &((Semaphore *)resource)->lines);
+}
+
+static bool is_as_new(const Engine *engine, Resource *resource)
+{
+    (void)engine;
+    const Semaphore *semaphore = (Semaphore *)resource;
+    return semaphore->taken == 0 && !semaphore->spec->adapt;
 }
 
 static Semaphore *semaphore_of(Engine *engine, const Task *task)
@@ -119,7 +139,8 @@ static int64_t logged(int64_t count)
 static bool is_of(const RawPermits *raw, const Semaphore *semaphore)
 {
     const Replica *home = semaphore->resource.replica;
-    return raw->semaphore == semaphore && (!home || raw->resets == home->resets);
+    return raw->of == semaphore->resource.spec &&
+           (!home || (raw->replica == home && raw->resets == home->resets));
 }
 
 /* Those that the task's request took on the task's replica, or NULL. */
@@ -137,8 +158,8 @@ static RawPermits *raw_permits(Engine *engine, Task *task, Semaphore *semaphore)
     RawPermits *raw = find_raw_permits(task, semaphore);
     if (!raw) {
         raw = task_attach(engine, task->root, &RAW_PERMITS);
-        *raw = (RawPermits){raw->attachment, semaphore, semaphore->figures, task->replica,
-                            task->replica ? task->replica->resets : 0};
+        *raw = (RawPermits){raw->attachment, semaphore->resource.spec, semaphore->figures,
+                            task->replica, task->replica ? task->replica->resets : 0};
     }
     return raw;
 }
@@ -172,6 +193,9 @@ static void grant(Engine *engine, Task *task, Semaphore *semaphore)
 
 static Thread *first_waiter(const Semaphore *semaphore)
 {
+    if (semaphore->lines.row.first) {
+        return lines_next(&semaphore->lines)->thread;
+    }
     Link *first =
         semaphore->overtaken.first ? semaphore->overtaken.first : semaphore->resource.waiters.first;
     return first ? OWNER(first, Thread, link) : NULL;
@@ -186,6 +210,7 @@ static void serve_line(Engine *engine, Semaphore *semaphore, int64_t freed)
          (waiter = first_waiter(semaphore)) && asked_by(waiter->task) <= unclaimed;) {
         if (semaphore->spec->fair) {
             grant(engine, waiter->task, semaphore);
+            lines_note_served(semaphore->spec->order, waiter->task);
         } else if (freed-- == 0) {
             return;
         }
@@ -197,7 +222,8 @@ static void serve_line(Engine *engine, Semaphore *semaphore, int64_t freed)
 /* One that wanted several may have held back those behind it. */
 static void leave_line(Engine *engine, Task *task)
 {
-    if (asked_by(task) > 1) {
+    const SemaphoreSpec *spec = task->frame->step->resource->settings;
+    if (asked_by(task) > 1 || order_has_lines(spec->order)) {
         serve_line(engine, semaphore_of(engine, task), ENDLESS);
     }
 }
@@ -211,6 +237,29 @@ static const Wait FOR_PERMIT = {
     "permit",       TURN_DEADLINE,          .interruptible = true,
     .queues = true, .amount = logged_count, .interrupted = leave_line,
 };
+
+static void leave_lines(Engine *engine, const Task *task, int64_t waited_ns)
+{
+    (void)waited_ns;
+    lines_leave(engine, task);
+}
+
+static const Wait FOR_PERMIT_IN_LINES = {
+    "permit",
+    TURN_DEADLINE,
+    .interruptible = true,
+    .queues = true,
+    .amount = logged_count,
+    .interrupted = leave_line,
+    .count = leave_lines,
+};
+
+static bool must_stand_behind(const Semaphore *semaphore, const Task *task)
+{
+    const Thread *first = semaphore->spec->fair ? first_waiter(semaphore) : NULL;
+    return first && (semaphore->spec->order != ORDER_PRIORITY ||
+                     first->task->root->priority >= task->root->priority);
+}
 
 /* The caller then serves the line. */
 static void give_back(Engine *engine, Task *task, const Step *step, Semaphore *semaphore,
@@ -233,7 +282,7 @@ static Flow refuse(Engine *engine, Task *task, Resource *semaphore)
     engine_log(engine, (Event){&EVENT_REFUSED, task, task->frame->step, semaphore,
                                .numbers = {logged_count(task)}});
     semaphore->tally->rejected++;
-    task->failure = (Failure){ERROR_REJECTED, ERROR_REJECTED, semaphore};
+    task->failure = (Failure){ERROR_REJECTED, ERROR_REJECTED, semaphore->spec};
     return FLOW_DONE;
 }
 
@@ -249,8 +298,7 @@ static Flow begin_acquire(Engine *engine, Task *task, Frame *frame, Semaphore *s
     if (wait_check_interrupt(engine, task)) {
         return task_fail(task, ERROR_INTERRUPTED);
     }
-    if (asking->count <= free_permits(semaphore) &&
-        !(semaphore->spec->fair && first_waiter(semaphore))) {
+    if (asking->count <= free_permits(semaphore) && !must_stand_behind(semaphore, task)) {
         grant(engine, task, semaphore);
         return FLOW_DONE;
     }
@@ -259,7 +307,12 @@ static Flow begin_acquire(Engine *engine, Task *task, Frame *frame, Semaphore *s
     }
     frame->phase = WAITING;
     asking->time_ns = engine_deadline(engine, timeout_ns);
-    return wait_announce(engine, task, &FOR_PERMIT, &semaphore->resource, asking->time_ns);
+    bool has_lines = order_has_lines(semaphore->spec->order);
+    if (has_lines) {
+        lines_join(engine, &semaphore->lines, semaphore->spec->order, task);
+    }
+    return wait_announce(engine, task, has_lines ? &FOR_PERMIT_IN_LINES : &FOR_PERMIT,
+                         &semaphore->resource, asking->time_ns);
 }
 
 /* The turn of a waiter that an unfair release woke. */
@@ -462,6 +515,12 @@ static const char *hinted_fault(const ResourceSpec *resource, const ResourceTall
     return figures->over_capacity > 0 ? "over_capacity" : NULL;
 }
 
+static int64_t busy_size(const ResourceSpec *resource)
+{
+    const SemaphoreSpec *spec = resource->settings;
+    return spec->adapt || !spec->owned || resource->is_per_key ? 0 : spec->permits;
+}
+
 static int64_t scaling_size(const ResourceSpec *resource)
 {
     return ((const SemaphoreSpec *)resource->settings)->permits;
@@ -506,7 +565,8 @@ static const ResourceSpec *own_pool(const Setting *setting)
 static void check_fleet(Advisor *advisor, const Step *step, const Setting *setting)
 {
     const SemaphoreSpec *spec = step->resource->settings;
-    const ResourceSpec *pool = step->resource->service ? NULL : own_pool(setting);
+    const ResourceSpec *pool =
+        step->resource->service || step->resource->is_per_key ? NULL : own_pool(setting);
     double asked = pool ? (double)pool->service->most_replicas * advice_capacity(pool) : 0;
     if (pool && pool->service->most_replicas > 1 && isfinite(asked) &&
         asked > advice_amount(spec->capacity)) {
@@ -543,11 +603,15 @@ static const ResourceType SEMAPHORE = {
     "A bulkhead or a connection pool.",
     KEYS({"type"}, ABOUT_KEY, {"permits", "plainCount", REQUIRED}, {"fair", "flag"},
          {"capacity", "plainCount"}, {"owned", "flag|null"},
-         {"adapt", "null", .members = LIMIT_KEYS}),
+         {"adapt", "null", .members = LIMIT_KEYS}, {"per", "'key|null"},
+         {"order", "'fifo|'turns|'priority|null"}),
     .read = read_semaphore,
     .size = sizeof(Semaphore),
     .init = init,
+    .finish = finish,
     .reclaim = reclaim,
+    .is_as_new = is_as_new,
+    .busy_size = busy_size,
     .figures_size = sizeof(Figures),
     .put_figures = put_figures,
     .hinted_fault = hinted_fault,

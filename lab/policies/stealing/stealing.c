@@ -59,6 +59,11 @@ static void put_figures(json_t *object, const ResourceSpec *spec, const Resource
     json_object_set_new(object, "workers", workers);
 }
 
+static int64_t busy_size(const ResourceSpec *resource)
+{
+    return ((const StealingSpec *)resource->settings)->parallelism;
+}
+
 static double capacity(const ResourceSpec *resource)
 {
     return advice_amount(((const StealingSpec *)resource->settings)->parallelism);
@@ -77,6 +82,7 @@ const ResourceType STEALING = {
     .pool = &STEALING_POOL,
     .figures_size = sizeof(StealingFigures),
     .put_figures = put_figures,
+    .busy_size = busy_size,
     .capacity = capacity,
 };
 

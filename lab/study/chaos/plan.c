@@ -47,7 +47,7 @@ static Scenario *load(const Plan *plan, json_t *document, const char *case_name,
     Problem problem;
     Scenario *scenario = scenario_load_case(document, case_name, settings, &problem);
     if (!scenario) {
-        fatal("%s: %s", document_holder(plan->options->paths[0], problem.message), problem.message);
+        fatal("%s", document_complaint(plan->options->paths[0], problem.message));
     }
     return scenario;
 }
@@ -59,7 +59,7 @@ static Scenario *take_document(Plan *plan)
     Problem problem;
     json_t *document = plan->document = document_load(options->paths[0], &problem);
     if (!document) {
-        fatal("%s: %s", document_holder(options->paths[0], problem.message), problem.message);
+        fatal("%s", document_complaint(options->paths[0], problem.message));
     }
     const char *case_name = options->case_name ? options->case_name : "default";
     Scenario *written = load(plan, document, case_name, options->settings);
@@ -144,6 +144,8 @@ static int64_t to_two_digits(int64_t ns)
 /* Returns the widest slot. */
 static int64_t complete_objectives(Plan *plan, const Survey *survey)
 {
+    json_object_set(plan->document, "objectives",
+                    json_object_get(survey->scenario->json, "objectives"));
     json_t *objectives = open_member(plan->document, plan->document, "objectives", json_object());
     int64_t slot_ns = 1;
     for (size_t i = 0; i < survey->scenario->kind_count; i++) {

@@ -305,6 +305,7 @@ void chaos_print_answer(const Chaos *chaos, FILE *stream, bool is_final, bool wi
         return;
     }
     print_headline(chaos, stream, is_final && !chaos->options->no_verify);
+    terminal_put_lines(stream, "", caveats_add(json_array(), chaos->plan.scenario));
     if (with_table) {
         print_table(chaos, stream);
     }

@@ -103,6 +103,9 @@ json_t *check_case_notes(const Check *check, size_t index);
 /* The reason and those notes together. */
 json_t *check_case_lines(const Check *check, size_t index);
 
+/* Lines on what the model does not know. */
+json_t *check_caveats(const Check *check);
+
 /* What holds for the whole table. */
 json_t *check_footnote(const Check *check);
 

@@ -93,7 +93,7 @@ json_t *against_differences(const Check *check)
 
 bool against_is_the_same_model(const Regression *change)
 {
-    static const char *const ONLY_JUDGE[] = {"expect", "expect_real", "objectives"};
+    static const char *const ONLY_JUDGE[] = {"expect", "expect_real", "objectives", "caveats"};
     json_t *old = json_copy(change->old.runs->identity.scenario->json);
     json_t *new = json_copy(change->new.runs->identity.scenario->json);
     for (size_t i = 0; i < COUNT_OF(ONLY_JUDGE); i++) {

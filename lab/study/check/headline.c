@@ -242,3 +242,12 @@ json_t *check_case_reason(const Check *check, size_t index)
     }
     return lines;
 }
+
+json_t *check_caveats(const Check *check)
+{
+    json_t *lines = json_array();
+    for (size_t i = 0; i < check->input.case_count; i++) {
+        caveats_add(lines, check->input.cases[i]);
+    }
+    return lines;
+}

@@ -86,6 +86,7 @@ static json_t *check_page(const Check *check)
     }
     json_array_insert_new(page.answer, 0, json_sprintf("%s.", lead));
     free(lead);
+    add_under(page.answer, "", check_caveats(check));
     if (check->old) {
         add_under(page.answer, "", against_dropped_cases(check));
         add_under(page.notes, "Differs from the old file", against_differences(check));

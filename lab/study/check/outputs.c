@@ -52,6 +52,7 @@ static void print_answers(const Check *check, FILE *stream)
         free(headline);
     }
     put_lines(stream, "", against_dropped_cases(check), text_put_safely);
+    put_lines(stream, "", check_caveats(check), text_put_safely);
 }
 
 static void print_table(const Check *check, FILE *stream)
@@ -133,6 +134,7 @@ static void put_test_case(const Check *check, size_t index, FILE *file)
     fprintf(file, "\nexpect held in: %s\n", json_string_value(held));
     free(headline);
     json_decref(held);
+    put_lines(file, "", caveats_add(json_array(), check->input.cases[index]), put_xml);
     put_lines(file, "", notes, put_xml);
     fputs("</system-out>\n    </testcase>\n", file);
 }
@@ -236,6 +238,7 @@ void check_write_markdown(const Check *checks, size_t count, FILE *file)
             free(headline);
         }
         put_lines(file, "- ", against_dropped_cases(check), put_markdown_text);
+        put_lines(file, "- ", check_caveats(check), put_code);
         fputc('\n', file);
         if (check->old) {
             fputs("What differs in the files (nothing else was judged):\n\n", file);

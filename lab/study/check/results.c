@@ -250,12 +250,13 @@ json_t *check_case_json(const Check *check, size_t index)
                             against_missed_in_both(change), "remarks", against_remarks(change),
                             "requests", figures_json(check->old, old_index, false));
     }
-    return json_pack("{s:s, s:s, s:o, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o, s:o*}",
+    return json_pack("{s:s, s:s, s:o, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o, s:o*, s:O*}",
                      "scenario", check->input.path, "answer", ANSWER_KEYS[result.answer], "longer",
                      longer_json(check, index), "case", runs->identity.case_name, "seeds",
                      (json_int_t)check->seeds, "held",
                      (json_int_t)judgement_held(runs, check->seeds), "verified", verified,
                      "exit_code", check_case_result(check, index).exit_code, "missed", missed,
                      "kept", kept, "requests", figures_json(check, index, false), "difference",
-                     figures_json(check, index, true), "against", against);
+                     figures_json(check, index, true), "against", against, "caveats",
+                     json_object_get(check->input.cases[index]->json, "caveats"));
 }

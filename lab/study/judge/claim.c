@@ -104,14 +104,17 @@ static json_t *describe_doubt(json_t *summary, const char *path, json_t *wanted)
         rest += strcspn(rest, ".") + 1;
     }
     bool is_of_tasks = strncmp(rest, "tasks.", 6) == 0;
-    if (!is_of_tasks && strncmp(rest, "requests.", 9) != 0) {
+    bool is_of_all = strncmp(rest, "all_requests.", 13) == 0;
+    if (!is_of_tasks && !is_of_all && strncmp(rest, "requests.", 9) != 0) {
         return NULL;
     }
     const char *kind = strchr(rest, '.') + 1;
     size_t length = strcspn(kind, ".");
-    json_t *requests = json_object_getn(json_object_get(scope, "requests"), kind, length);
+    json_t *requests = is_of_all
+                           ? json_object_get(scope, "all_requests")
+                           : json_object_getn(json_object_get(scope, "requests"), kind, length);
     json_t *tasks = json_object_getn(json_object_get(scope, "tasks"), kind, length);
-    const char *figure = kind + length + 1;
+    const char *figure = is_of_all ? kind : kind + length + 1;
     if (!pending_could_overturn(figure, wanted)) {
         return NULL;
     }
@@ -125,15 +128,19 @@ static json_t *describe_doubt(json_t *summary, const char *path, json_t *wanted)
         return json_sprintf("%s is undecided, as no such request was offered; give it some load",
                             path);
     }
-    json_t *whole_run = json_object_getn(json_object_get(summary, "requests"), kind, length);
-    bool grows = figure_at(whole_run, "pending_growth") > 0;
+    bool grows = false;
+    const char *name;
+    json_t *whole_run;
+    json_object_foreach (json_object_get(summary, "requests"), name, whole_run) {
+        grows |= (is_of_all || (strncmp(name, kind, length) == 0 && !name[length])) &&
+                 figure_at(whole_run, "pending_growth") > 0;
+    }
     if ((grows ? 10 : 2) * pending > offered) {
         return json_sprintf(
             "%s is undecided, as %s of %s requests are pending%s; end the load and let the run finish, or give a shorter \"within\"",
             path, text_count((int64_t)pending).text, text_count((int64_t)offered).text,
             grows ? " and their number is growing" : "");
     }
-    const char *name;
     json_t *service;
     json_object_foreach (json_object_get(scope, "services"), name, service) {
         if (figure_at(service, "old_replicas") > 0) {
@@ -353,7 +360,8 @@ bool claim_has_a_goal(const Scenario *scenario, const Kind *kind)
     const char *path;
     json_t *wanted;
     json_object_foreach (claim_goals(scenario), path, wanted) {
-        if (could_fail(path, wanted) && (!kind || figure_path_read(scenario, path).kind == kind)) {
+        FigurePath parts = figure_path_read(scenario, path);
+        if (could_fail(path, wanted) && (!kind || parts.kind == kind || parts.is_of_all)) {
             return true;
         }
     }

@@ -33,7 +33,11 @@ void experiment_take_out_injection(Experiment *experiment, size_t index)
 {
     INVARIANT(index < experiment->scenario.injection_count);
     Injection *injection = &experiment->injections[index];
-    *injection = (Injection){INJECT_SLOW, injection->place, .replica = ENDLESS, .amount = BILLION};
+    if (injection->effect == INJECT_BURST) {
+        experiment_take_out_source(experiment, injection->source);
+    }
+    *injection = (Injection){INJECT_SLOW, injection->place, .replica = ENDLESS, .amount = BILLION,
+                             .changes_nothing = true};
 }
 
 void experiment_take_out_source(Experiment *experiment, size_t index)
@@ -95,7 +99,7 @@ bool experiment_lengthen(Experiment *experiment, int64_t times)
         if (injection->start_ns > last_ns) {
             experiment_take_out_injection(experiment, i);
         } else if (injection->until_ns > last_ns) {
-            injection->until_ns = ENDLESS;
+            injection->until_ns = injection->delay.until_ns = ENDLESS;
         }
     }
     for (SourceSpec *source = experiment->sources;

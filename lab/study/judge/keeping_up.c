@@ -31,7 +31,7 @@ static void mention_what_stays(const Run *run, json_t **reason)
     for (size_t i = 0; i < scenario->injection_count; i++) {
         const Injection *injection = &scenario->injections[i];
         if (injection->until_ns != ENDLESS && injection->until_ns > run->load_end_ns &&
-            injection->start_ns <= run->load_end_ns && !injection_changes_nothing(injection)) {
+            injection->start_ns <= run->load_end_ns && !injection->changes_nothing) {
             json_t *bare = *reason;
             *reason =
                 json_sprintf("%s (inject[%zu] lasts to the load's end, so it was taken to stay)",

@@ -29,7 +29,7 @@ static bool is_guarded(const Scenario *scenario, json_t *goals, const Kind *kind
         Sides sides = claim_sides(text, wanted);
         bool covers =
             !path.is_of_a_window || strncmp(text, timed, 8 + strcspn(text + 8, ".") + 1) == 0;
-        if (path.kind == kind && covers &&
+        if ((path.kind == kind || path.is_of_all) && covers &&
             ((sides.from_above && strcmp(path.figure, "error_rate") == 0) ||
              (sides.from_below && strcmp(path.figure, "good_share") == 0))) {
             return true;

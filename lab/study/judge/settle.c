@@ -52,7 +52,7 @@ static Outages outages_in(Reruns *reruns, const Experiment *change, const Kind *
     const Scenario *scenario = &change->scenario;
     char *key = memory_allocate(scenario->injection_count + 1, 1);
     for (size_t i = 0; i < scenario->injection_count; i++) {
-        key[i] = injection_changes_nothing(&scenario->injections[i]) ? '-' : '+';
+        key[i] = scenario->injections[i].changes_nothing ? '-' : '+';
     }
     if (!json_object_get(reruns->numbers, key)) {
         size_t first = json_object_size(reruns->numbers) * scenario->kind_count;

@@ -249,6 +249,7 @@ void sweep_print_conclusions(const Sweep *sweep, FILE *stream)
     if (!expects && !has_boundary && sweep->point_count > 1) {
         print_extremes(sweep, stream);
     }
+    terminal_put_lines(stream, "", caveats_add(json_array(), sweep->points[0]));
 }
 
 static void put_set_option(FILE *stream, const char *name, char *value)

@@ -77,19 +77,32 @@ static void add_columns(json_t *columns, json_t *outline, const char *prefix)
     }
 }
 
-static void check_shown(const Sweep *sweep, json_t *outline)
+/* Adds the figures of --show, with their stars written out. */
+static void show_what_is_asked(Sweep *sweep)
 {
+    json_t *outline = summary_outline(sweep->points[0]);
     for (size_t i = 0; i < json_array_size(sweep->options->shown); i++) {
-        const char *path = json_string_value(json_array_get(sweep->options->shown, i));
-        Problem problem;
-        json_t *figure = outline_find(outline, path, &problem);
-        if (!figure) {
-            fatal("--show %s", problem.message);
+        const char *pattern = json_string_value(json_array_get(sweep->options->shown, i));
+        json_t *paths =
+            strchr(pattern, '*') ? outline_matches(outline, pattern) : json_pack("[s]", pattern);
+        if (json_array_size(paths) == 0) {
+            fatal("--show %s: this matches no figure of the summary", pattern);
         }
-        if (!json_is_number(figure)) {
-            fatal("--show %s: that is not one number", path);
+        for (size_t j = 0; j < json_array_size(paths); j++) {
+            const char *path = json_string_value(json_array_get(paths, j));
+            Problem problem;
+            json_t *figure = outline_find(outline, path, &problem);
+            if (!figure) {
+                fatal("--show %s", problem.message);
+            }
+            if (!json_is_number(figure)) {
+                fatal("--show %s: that is not one number", path);
+            }
         }
+        json_array_extend(sweep->shown, paths);
+        json_decref(paths);
     }
+    json_decref(outline);
 }
 
 static void read_point(Sweep *sweep, json_t *document, size_t point)
@@ -101,15 +114,10 @@ static void read_point(Sweep *sweep, json_t *document, size_t point)
     Problem problem;
     sweep->points[point] = scenario_load_case(document, sweep->case_name, settings, &problem);
     if (!sweep->points[point]) {
-        fatal("%s: %s (with %s)", document_holder(sweep->options->paths[0], problem.message),
-              problem.message, json_dumps(settings, 0));
+        fatal("%s (with %s)", document_complaint(sweep->options->paths[0], problem.message),
+              json_dumps(settings, 0));
     }
     json_decref(settings);
-    json_t *outline = summary_outline(sweep->points[point]);
-    if (point == 0) {
-        check_shown(sweep, outline);
-    }
-    json_decref(outline);
 }
 
 static void choose_columns(Sweep *sweep)
@@ -142,7 +150,8 @@ static void show_what_is_expected(Sweep *sweep)
 /* By default the table shows what `expect` names, or else how the first sources' requests fared. */
 static void choose_figures(Sweep *sweep)
 {
-    sweep->shown = json_copy(sweep->options->shown);
+    sweep->shown = json_array();
+    show_what_is_asked(sweep);
     if (json_array_size(sweep->shown) == 0) {
         show_what_is_expected(sweep);
     }
@@ -180,7 +189,7 @@ void sweep_init(Sweep *sweep, const Options *options)
     Problem problem;
     json_t *document = document_load(options->paths[0], &problem);
     if (!document) {
-        fatal("%s: %s", document_holder(options->paths[0], problem.message), problem.message);
+        fatal("%s", document_complaint(options->paths[0], problem.message));
     }
     sweep->points = memory_allocate(sweep->point_count, sizeof(Scenario *));
     for (size_t point = 0; point < sweep->point_count; point++) {

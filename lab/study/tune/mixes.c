@@ -101,7 +101,7 @@ static Mix *first_good_mix(Tune *tune)
         mix = tune_mix(tune, place);
     }
     if (mix->refusal) {
-        fatal("%s: %s", document_holder(tune->options->paths[0], mix->refusal), mix->refusal);
+        fatal("%s", document_complaint(tune->options->paths[0], mix->refusal));
     }
     return mix;
 }

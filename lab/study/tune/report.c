@@ -180,6 +180,7 @@ void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_t
     fputc('\n', stream);
     put_flags(tune, mix, stream);
     fputc('\n', stream);
+    terminal_put_lines(stream, "", json_incref(tune->trials.caveats));
     if (tune->winner) {
         print_standing(tune, stream);
         fprintf(stream, "%s\n", candidate_keeps_up_text(&tune->winner->candidate));

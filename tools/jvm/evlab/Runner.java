@@ -46,7 +46,7 @@ public final class Runner {
             throws IOException, InterruptedException {
         var header = JsonParser.parseString(headerLine).getAsJsonObject();
         Node scenario = new Node(header.get("scenario"), "", header.get("seed").getAsLong());
-        scenario.refuseKeys("services", "inject");
+        scenario.refuseKeys("services", "inject", "zones");
         Recorder recorder = new Recorder(log);
         Stage stage = new Stage(scenario, recorder);
         List<Source> sources = new ArrayList<>();

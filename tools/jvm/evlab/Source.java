@@ -15,7 +15,7 @@ final class Source {
     private final AtomicLong offered = new AtomicLong();
 
     Source(Stage stage, Node keys, int index) {
-        keys.refuseKeys("deadline");
+        keys.refuseKeys("deadline", "key", "priority");
         if (keys.has("rate")) {
             keys.get("arrivals").or("poisson").allow("even");
             keys.get("rate").plain();

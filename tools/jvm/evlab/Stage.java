@@ -22,7 +22,8 @@ final class Stage {
         tasks = scenario.get("tasks");
         for (String name : scenario.get("resources").keys()) {
             Node keys = scenario.get("resources").get(name);
-            keys.refuseKeys("adapt", "drop_after", "handoff");
+            keys.refuseKeys("adapt", "drop_after", "handoff", "per");
+            keys.get("order").allow("fifo");
             keys.get("owned").allow("true");
             switch (keys.get("type").text()) {
                 case "executor" -> addExecutor(name, keys);
@@ -46,7 +47,6 @@ final class Stage {
 
     private void addExecutor(String name, Node keys) {
         keys.get("grow").allow("queue_first");
-        keys.get("order").allow("fifo");
         Node onFull = keys.get("on_full").or("abort");
         RejectedExecutionHandler policy = switch (onFull.text()) {
             case "abort" -> new ThreadPoolExecutor.AbortPolicy();

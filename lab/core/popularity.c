@@ -1,4 +1,4 @@
-#include "policies/cache/popularity.h"
+#include "core/popularity.h"
 
 #include "core/random.h"
 

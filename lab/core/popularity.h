@@ -1,4 +1,4 @@
-/* How often each key of a cache is asked for: key i in proportion to i^-skew. */
+/* How often each of some keys is asked for: key i, from 1, in proportion to i^-skew. */
 #pragma once
 
 #include "support/memory.h"
