@@ -40,6 +40,31 @@ def test_busy_share_counts_from_the_first_request_to_the_last():
     assert summary["resources"]["pool"]["busy_share"] == 20 / 160
 
 
+def test_a_service_is_busy_by_the_replicas_that_are_ready():
+    # Jobs compute from 0 and 10 ms. Of two replicas, one is down from 12 ms to the last job at 20.
+    crash = {"crash": "s", "replica": 0, "start": "12ms"}
+    capture = fleet([{"compute": "7ms"}], 3, None, {"every": "10ms"}, {"inject": [crash]}, cores=1)
+    summary = capture.verify().summary
+    assert summary["services"]["s"]["busy_share"] == 14 / 32
+    assert summary["resources"]["web"]["busy_share"] == 14 / 32
+
+
+def test_pauses_begin_afresh_after_ten_minutes():
+    probe = {"task": "bad", "every": "10min", "failures": 1, "restart": {}}
+    capture = fleet([], 2, {"bad": [{"fail": True}]}, {"every": "35min"}, replicas=1, probe=probe)
+    assert [event["t"] // MS for event in capture.all("restarted")] == [
+        600_000,
+        1_200_000,
+        1_800_000,
+    ]
+
+
+def test_a_slow_start_begins_with_a_tenth_of_the_weight():
+    # Replica 0 gains a tenth at each choice from 7 ms on, and leads at the sixth.
+    sent = restarting(slow_start="1s").all("submitted", replica=0)
+    assert [event["t"] // MS for event in sent] == [0, 2, 4, 6, 12]
+
+
 def test_core_ns_bills_each_replica_its_size():
     assert fleet([sleep(10)], 2, cores="250m").verify().summary["core_ns"] == 5 * MS
 
@@ -170,3 +195,20 @@ def test_views_group_the_copies_under_their_resource(tmp_path):
     for name in ("report.md", "report.html"):
         run_oracle("report", folder, "-o", tmp_path / name, check=True)
         assert "No pauses" in (tmp_path / name).read_text()
+
+
+LIMITERS = [{"rate": 50}, {"permits": 1, "period": "20ms"}]
+
+
+@pytest.mark.parametrize("limiter", LIMITERS, ids=["bucket", "periods"])
+def test_copies_that_are_as_new_are_dropped_and_still_counted(limiter):
+    resources = {
+        "lock": semaphore(1, per="key"),
+        "api": {"type": "rate_limiter", "per": "key", **limiter},
+    }
+    source = {"count": 1500, "every": "1ms", "key": {"of": 10**6, "skew": 1.1}}
+    capture, folds = tenants([{"take": "api", "timeout": "30ms"}, *HOLD], resources, source), []
+    result = capture.verify(on_accounts=folds.append)
+    assert result.verdict == "valid"
+    assert len({event["key"] for event in capture.all("submitted")}) > 500
+    assert len(folds[0].key_copies) < 300

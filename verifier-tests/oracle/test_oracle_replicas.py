@@ -79,7 +79,9 @@ def test_the_figures_of_a_service_that_doubles():
     # Two compute for 10 ms, and two more stand idle from 4 ms.
     figures = scaling().verify().summary["services"]["s"]
     assert figures["history"] == [[0, 0, 2, 0], [4 * MS, 0, 4, 0]]
-    assert (figures["replica_ns"], figures["busy_share"]) == (32 * MS, 20 / 32)
+    assert figures["replica_ns"] == 32 * MS
+    # No time passes between its first request and its last.
+    assert figures["busy_share"] is None
     assert (figures["peak_replicas"], figures["least_ready"], len(figures["replicas"])) == (4, 2, 4)
 
 

@@ -100,7 +100,16 @@ def test_clients_that_hang_are_an_outage():
     ],
 )
 def test_metastable(down, inject, metastable):
-    found = all_findings(steady([failing(down), sleep(1)], 20, inject=inject).verify())
+    # The warning needs a backlog, so one task stays queued throughout.
+    scenario = {
+        "resources": {"pool": executor(1)},
+        "tasks": {"job": [failing(down), sleep(1)], "long": [sleep(30_000)]},
+        "load": [
+            {"task": "job", "rate": 10, "arrivals": "even", "until": "20s"},
+            {"task": "long", "on": "pool", "count": 2},
+        ],
+    }
+    found = all_findings(record(scenario | {"inject": inject}).verify())
     assert "outage" in found
     assert ("metastable" in found) == metastable
 

@@ -97,7 +97,8 @@ class Backlog:
 @HOOKS.on("compute", observed=False, only_with="cores")
 def compute(accounts: Accounts, task: Task, event: Json) -> None:
     backlog = accounts.part(Backlog)
-    processors, replica = backlog.processors, backlog.owner_of_cores(task.replica)
+    processors = backlog.processors
+    replica = backlog.owner_of_cores(task.replica) if task.replica else None
     if (processor := processors.get(replica)) is None:
         processor = processors[replica] = _processor_of(accounts, replica)
     if processor.counts:

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, Protocol, TypeVar
 
 from ..log.formats import ANY_OUTCOME, Format
+from ..model.request_keys import FEWEST_COPIES_SWEPT
 from ..model.scenario import Scenario
 from ..model.services import ServiceSettings
 from ..result import Json, LineOf
@@ -241,12 +242,25 @@ class Accounts:
         whole = self.find(whole_name)
         if whole is None or whole.plain_name not in self.per_key or not _KEY.fullmatch(key):
             return None
+        if len(whole.key_copies) >= whole.sweep_at:
+            self._sweep_key_copies(whole)
         copy = self.key_copies[name] = type(whole)(name, whole.settings)
         copy.replica, copy.whole = whole.replica, whole
         copy.begin(whole.replica.since if whole.replica else 0)
         copy.count_with(whole)
         whole.key_copies.append(copy)
         return copy
+
+    def _sweep_key_copies(self, whole: Resource) -> None:
+        copies, whole.key_copies = whole.key_copies, []
+        figures = self.figures_of(whole.plain_name)
+        for copy in copies:
+            if copy.is_as_new(self.now):
+                whole.absorb(copy, figures)
+                del self.key_copies[copy.name]
+            else:
+                whole.key_copies.append(copy)
+        whole.sweep_at = max(FEWEST_COPIES_SWEPT, 2 * len(whole.key_copies))
 
     def name_for(self, task: Task, written: str) -> str:
         """What a step of this task means by a resource's name."""

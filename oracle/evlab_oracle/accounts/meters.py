@@ -20,22 +20,30 @@ class Meter:
     def __init__(self, load: LoadSpan) -> None:
         self._load = load
         self.level = self.total = self.counted_until = 0
+        # The total at the first request, and at the latest one that it has noted.
         self._at_first_request = self._at_last_request = 0
+        self._noted_at = -1
 
     def add(self, change: int, now: int) -> None:
-        if now != self.counted_until:
-            self.advance(now)
+        if self._noted_at != self._load.last_at:
+            self._note_request()
+        self.total += self.level * (now - self.counted_until)
+        self.counted_until = now
         self.level += change
 
     def advance(self, now: int) -> None:
-        load = self._load
-        if self.counted_until <= load.last_at:
-            if self.counted_until <= load.first_at:
-                self.count_until(load.first_at)
-                self._at_first_request = self.total
-            self.count_until(load.last_at)
-            self._at_last_request = self.total
+        if self._noted_at != self._load.last_at:
+            self._note_request()
         self.count_until(now)
+
+    def _note_request(self) -> None:
+        if self._noted_at < 0:
+            self.count_until(self._load.first_at)
+            self._at_first_request = self.total
+        self._noted_at = self._load.last_at
+        if self._noted_at != self.counted_until:
+            self.count_until(self._noted_at)
+        self._at_last_request = self.total
 
     def count_until(self, time: int) -> None:
         self.total += self.level * (time - self.counted_until)

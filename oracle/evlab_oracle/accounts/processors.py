@@ -18,6 +18,8 @@ class Processor(Meter):
         self.computing = 0
         self.quota = Quota(supply) if supply.period_ns else None
         self._supply = supply
+        # Its cores count as in use only while it is ready.
+        self.replica: Replica | None = None
 
     def supply(self, tasks: int) -> str:
         """The cores that so many tasks get, in words."""
@@ -27,31 +29,29 @@ class Processor(Meter):
             return f"a quota of {words} in each {format_duration(self._supply.period_ns)}"
         return words if cores > 0.9 * best else f"what had shrunk to {words}, from {best:.3g}"
 
-    def is_metered(self) -> bool:
-        return True
-
     def count_until(self, time: int) -> None:
-        since, tasks, used = self.counted_until, self.computing, 0
+        since, tasks = self.counted_until, self.computing
+        self.counted_until = time
         if self.quota is not None:
             used = self.quota.run(tasks, since, time) * tasks * BILLION
-        elif tasks:
+        elif tasks <= self._supply.enough_for:
+            used = tasks * BILLION * (time - since)
+        else:
             used = self._supply.in_use(tasks) * (time - since)
-        if used and self.is_metered():
+        if self.replica is None or self.replica.state == "ready":
             self.total += used
-        self.counted_until = time
 
     def used_until(self, now: int) -> int:
         """It must also be asked before a replica's state changes."""
-        if now != self.counted_until:
-            self.advance(now)
+        self.advance(now)
         return self.total
 
     def enter(self, now: int) -> None:
-        self.used_until(now)
+        self.advance(now)
         self.computing += 1
 
     def leave(self, since: int, seq: int, now: int) -> None:
-        self.used_until(now)
+        self.advance(now)
         self.computing -= 1
 
     def stay(self, since: int, seq: int, now: int) -> None:
@@ -62,7 +62,4 @@ class ReplicaProcessor(Processor):
     def __init__(self, service: ServiceSettings, replica: Replica, load: LoadSpan) -> None:
         super().__init__(service.cores, load)
         self.counts = self.counts or service.scales_by_cores
-        self._replica = replica
-
-    def is_metered(self) -> bool:
-        return self._replica.state == "ready"
+        self.replica = replica

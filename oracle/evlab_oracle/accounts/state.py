@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, cast
 
 from ..log.formats import ANY_OUTCOME
-from ..model.request_keys import plain_name
+from ..model.request_keys import FEWEST_COPIES_SWEPT, plain_name
 from ..result import Json, Topic
 from ..stops import Stop
 from ..units import BILLION, FOREVER, LARGEST_INTEGER, SECOND, counted
@@ -288,7 +288,12 @@ class Resource:
         # queued, and knows which of them have a line.
         self.whole: Resource | None = None
         self.key_copies: list[Resource] = []
+        self.sweep_at = FEWEST_COPIES_SWEPT
         self.keys_with_a_line: dict[Resource, None] = {}
+
+    def is_as_new(self, now: int) -> bool:
+        """Whether a fresh copy would do as well, apart from its figures."""
+        return False
 
     def busy_size(self) -> int:
         """What its active is a share of, or 0 if it has no such size."""
@@ -365,6 +370,8 @@ class Resource:
             self.old_in.setdefault(name, first_old)
 
     def absorb_keys(self, figures: Sequence[str]) -> None:
+        """Once, as it ends."""
+        self.sweep_at = FOREVER
         for copy in self.key_copies:
             self.absorb(cast(Self, copy), figures)
 
@@ -481,6 +488,10 @@ class Semaphore(Resource):
         self.holders: dict[Request | None, dict[Task, list[Grant]]] = {}
         # The taker and `seq` of each grant that the last release gave the rest of back.
         self.returned: list[tuple[Task, int]] = []
+
+    def is_as_new(self, now: int) -> bool:
+        is_in_use = self.active or self.queued or self.holders
+        return self.free == self.limit and not is_in_use and not self.settings.adapt
 
     def busy_size(self) -> int:
         settings = self.settings

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 from ..accounts.nest import Nest
 from ..accounts.roster import Roster, State
+from ..model.request_keys import FEWEST_COPIES_SWEPT
 from ..model.scenario import Scenario
 from ..model.services import ServiceSettings
 from ..model.values import Value
@@ -70,6 +71,10 @@ class Resource:
     def begin(self, now: int) -> None:
         """It is a copy, made at its first use, and has been there since that time."""
 
+    def is_as_new(self) -> bool:
+        """Whether a fresh copy would do as well."""
+        return False
+
     def vanish(self) -> None:
         """Its replica has crashed."""
 
@@ -86,10 +91,14 @@ class KeyCopies:
     def __init__(self, make: Callable[[str], Resource]) -> None:
         self._make = make
         self._by_key: dict[int, Resource] = {}
+        self._sweep_at = FEWEST_COPIES_SWEPT
 
     def of(self, whole: Resource, key: int) -> Resource:
         copy = self._by_key.get(key)
         if copy is None:
+            if len(self._by_key) >= self._sweep_at:
+                self._by_key = {k: each for k, each in self._by_key.items() if not each.is_as_new()}
+                self._sweep_at = max(FEWEST_COPIES_SWEPT, 2 * len(self._by_key))
             copy = self._by_key[key] = self._make(f"{whole.name}#{key}")
             copy.replica = whole.replica
             copy.begin(whole.replica.up_since if whole.replica else 0)

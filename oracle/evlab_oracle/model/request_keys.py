@@ -6,6 +6,8 @@ from ..units import BILLION
 from .keys import Keys
 from .values import BadScenario, count, number
 
+# Copies that are as new are dropped whenever their number has doubled, from this many on.
+FEWEST_COPIES_SWEPT = 64
 _MOST_SKEW = 10 * BILLION
 
 

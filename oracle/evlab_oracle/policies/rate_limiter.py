@@ -4,6 +4,7 @@ from ..accounts import state as account
 from ..accounts.fold import Accounts
 from ..accounts.hooks import Hooks, Objection
 from ..conformance.agenda import READY
+from ..conformance.log import Log
 from ..conformance.run import Run
 from ..conformance.state import INTERRUPTED, REJECTED, TURN_ENDS, Flow, Resource, Task
 from ..conformance.steps import Step
@@ -61,6 +62,9 @@ class Schedule:
     def allows(self, time: int) -> bool:
         return self._end + self._width <= self._position(time) + self._settings.size * self._width
 
+    def is_clear(self, time: int) -> bool:
+        return self._end <= self._position(time)
+
     def add(self, time: int, waited: bool) -> None:
         # A bucket's wait was rounded up, by less than a nanosecond.
         earliest = time - (waited and self._settings.rate > 0)
@@ -79,6 +83,9 @@ class LimiterAccount(account.Resource):
 
     def can_be_observed(self) -> bool:
         return False
+
+    def is_as_new(self, now: int) -> bool:
+        return not self.queued and self.schedule.is_clear(now)
 
     def begin(self, now: int) -> None:
         self.schedule = Schedule(self.settings, now)
@@ -144,6 +151,16 @@ class Limiter(Resource):
 
     holds_the_refused = False
 
+    def __init__(self, name: str, log: Log) -> None:
+        super().__init__(name)
+        self._log = log
+
+    def is_as_new(self) -> bool:
+        return not self.wait_ns(self._log.now) and self.is_full()
+
+    def is_full(self) -> bool:
+        raise NotImplementedError
+
     def wait_ns(self, now: int) -> int:
         raise NotImplementedError
 
@@ -152,11 +169,14 @@ class Limiter(Resource):
 
 
 class Bucket(Limiter):
-    def __init__(self, name: str, settings: LimiterSettings, began: int) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, settings: LimiterSettings, log: Log) -> None:
+        super().__init__(name, log)
         self._rate = settings.rate
         self._level = self._most = settings.size * _TOKEN
-        self._filled_at = began
+        self._filled_at = log.now
+
+    def is_full(self) -> bool:
+        return self._level == self._most
 
     def wait_ns(self, now: int) -> int:
         self._level = min(self._most, self._level + (now - self._filled_at) * self._rate)
@@ -170,11 +190,14 @@ class Bucket(Limiter):
 class Periods(Limiter):
     holds_the_refused = True
 
-    def __init__(self, name: str, settings: LimiterSettings, began: int) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, settings: LimiterSettings, log: Log) -> None:
+        super().__init__(name, log)
         self._period_ns = settings.period_ns
         self._balance = self._permits = settings.size
-        self._period_began = began
+        self._period_began = log.now
+
+    def is_full(self) -> bool:
+        return self._balance == self._permits
 
     def begin(self, now: int) -> None:
         self._period_began = now
@@ -192,7 +215,7 @@ class Periods(Limiter):
 
 
 def _make_limiter(run: Run, name: str, settings: LimiterSettings) -> Limiter:
-    return (Bucket if settings.rate else Periods)(name, settings, run.log.now)
+    return (Bucket if settings.rate else Periods)(name, settings, run.log)
 
 
 class Take(Step):

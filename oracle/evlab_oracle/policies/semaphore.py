@@ -143,6 +143,11 @@ class Semaphore(Resource, Awaited):
         self._active = 0
         self._admissions: dict[Task, list[tuple[int, int]]] = {}
 
+    def is_as_new(self) -> bool:
+        has_a_line = self.waiters or self.overtaken or self.woken
+        is_held = self.holders or self.raw_holders
+        return self.free == self.settings.permits and not (has_a_line or is_held or self.limit)
+
     def due(self, name: str, task: Task, step: Step | None, permits: int = 1) -> Json:
         due = {"ev": name, "task": task.id, "res": self.name}
         if step is not None:
