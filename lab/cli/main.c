@@ -17,6 +17,7 @@ static const char HELP[] =
     "  run       run scenarios and write their captures\n"
     "  check     compare the cases over many seeds, and gate on expect\n"
     "  chaos     try every fault, and say which would take the service down\n"
+    "  why       find the change that would have prevented an outage\n"
     "  tune      search many settings at once for those that pass every case\n"
     "  find      find the largest or smallest setting that meets expect\n"
     "  sweep     run a grid of settings over many seeds, and find the boundaries\n"
@@ -30,9 +31,10 @@ static const char HELP[] =
 
 static int dispatch(int argc, char **argv)
 {
-    static const Command *const COMMANDS[] = {
-        &RUN_COMMAND,   &VALIDATE_COMMAND, &REPLAY_COMMAND, &SWEEP_COMMAND, &INIT_COMMAND,
-        &CHECK_COMMAND, &FIND_COMMAND,     &IMPORT_COMMAND, &CHAOS_COMMAND, &TUNE_COMMAND};
+    static const Command *const COMMANDS[] = {&RUN_COMMAND,   &VALIDATE_COMMAND, &REPLAY_COMMAND,
+                                              &SWEEP_COMMAND, &INIT_COMMAND,     &CHECK_COMMAND,
+                                              &FIND_COMMAND,  &IMPORT_COMMAND,   &CHAOS_COMMAND,
+                                              &TUNE_COMMAND,  &WHY_COMMAND};
     if (argc < 2) {
         fputs(HELP, stderr);
         return EXIT_USAGE;
@@ -47,10 +49,7 @@ static int dispatch(int argc, char **argv)
     } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
         fputs(HELP, stdout);
     } else {
-        fatal(
-            "no command \"%s\"; the commands are init, import, validate, run, check, chaos, tune, find, sweep and replay, and "
-            "evlab-oracle has verify, report, explain and trace",
-            argv[1]);
+        fatal("no command \"%s\"; evlab --help lists them", argv[1]);
     }
     return 0;
 }

@@ -360,4 +360,41 @@ static const StepType GUARD = {
     abandon_guard,
 };
 
-const Policy BREAKER_POLICY = {&BREAKER, {&GUARD}};
+static void offer_settings(Offers *offers, const Site *site)
+{
+    int64_t open_ns = site_amount(site, "open_for", UNIT_DURATION, 60 * BILLION);
+    offer_sizes(offers, site, CHANGE_SETTING, "a breaker that tries again sooner", "open_for",
+                UNIT_DURATION, open_ns, SHORTER);
+    offer_sizes(offers, site, CHANGE_SETTING, "a breaker that stays open longer", "open_for",
+                UNIT_DURATION, open_ns, FACTORS(2, 4, 10));
+    offer_sizes(offers, site, CHANGE_SETTING, "a time limit on the breaker's trial calls",
+                "probe_timeout", UNIT_DURATION, offers->patience_ns, FACTORS(5, 2, 1));
+    offer_sizes(offers, site, CHANGE_SETTING, "a breaker that is slower to open", "min_calls",
+                UNIT_COUNT, site_amount(site, "min_calls", UNIT_COUNT, 100), FACTORS(2, 4, 10));
+    offer_value(offers, site, CHANGE_SETTING,
+                "a breaker that counts only the dependency's own failures", "errors",
+                json_pack("[sss]", "fault", "timeout", "crashed"));
+    json_t *change =
+        offer_value(offers, site, CHANGE_SETTING, "a breaker that opens on slow calls",
+                    "slow_after", amount_json(UNIT_DURATION, (double)offers->patience_ns / 2));
+    change_also(change, site, "slow_rate", json_real(0.5));
+}
+
+static void offer_changes(Offers *offers, const Site *site)
+{
+    if (site_is(site, "breaker")) {
+        offer_settings(offers, site);
+    } else if (site_is(site, "call") && !site_is_inside(site, "guard")) {
+        json_t *step = json_pack("{s:n}", "guard");
+        json_t *change =
+            offer_guard(offers, site, "a circuit breaker", step, json_string("a breaker"));
+        json_t *breaker = json_pack("{s:s, s:i, s:i, s:o, s:f, s:s}", "type", "breaker", "window",
+                                    20, "min_calls", 10, "slow_after",
+                                    amount_json(UNIT_DURATION, (double)offers->patience_ns),
+                                    "slow_rate", 0.5, "open_for", "5s");
+        json_object_set_new(step, "guard",
+                            change_add_resource(offers, change, site, "breaker", breaker));
+    }
+}
+
+const Policy BREAKER_POLICY = {&BREAKER, {&GUARD}, .offer_changes = offer_changes};

@@ -190,4 +190,24 @@ static const StepType DEADLINE = {
     abandon,
 };
 
-const Policy DEADLINE_POLICY = {.steps = {&DEADLINE}};
+static void offer_changes(Offers *offers, const Site *site)
+{
+    if (site_is(site, "deadline")) {
+        offer_time_limit(offers, site, "deadline", ENDLESS);
+    }
+    if (site_is(site, "deadline") && json_is_false(site_get(site, "propagate"))) {
+        offer_value(offers, site, CHANGE_SETTING, "passing the deadline on to what is called",
+                    "propagate", json_true());
+    }
+    bool may_have_one = site_is(site, "request") && site->kind->objective->within_ns != ENDLESS;
+    for (const double *factor = FACTORS(1, 0.9, 0.5); may_have_one && *factor > 0; factor++) {
+        json_t *time =
+            amount_json(UNIT_DURATION, *factor * (double)site->kind->objective->within_ns);
+        offer_guard(offers, site, "a deadline that stops all of a late request's work",
+                    json_pack("{s:O}", "deadline", time),
+                    json_sprintf("a deadline of %s", json_string_value(time)));
+        json_decref(time);
+    }
+}
+
+const Policy DEADLINE_POLICY = {.steps = {&DEADLINE}, .offer_changes = offer_changes};

@@ -14,6 +14,7 @@
 #include "core/thread.h"
 #include "core/timer.h"
 #include "scenario/advice.h"
+#include "scenario/changes.h"
 #include "scenario/faults.h"
 #include "scenario/reader.h"
 #include "support/text.h"

@@ -186,4 +186,20 @@ static const StepType TAKE = {
     advise_take,
 };
 
-const Policy RATE_LIMITER_POLICY = {&RATE_LIMITER, {&TAKE}};
+static void offer_changes(Offers *offers, const Site *site)
+{
+    if (site_is(site, "take")) {
+        offer_time_limit(offers, site, "timeout", ENDLESS);
+    } else if (site_is(site, "rate_limiter")) {
+        const LimiterSpec *spec = site->resource->settings;
+        const char *key = spec->period_ns ? "permits" : "rate";
+        Unit unit = spec->period_ns ? UNIT_COUNT : UNIT_NUMBER;
+        int64_t base = spec->period_ns ? spec->size : spec->rate;
+        offer_sizes(offers, site, CHANGE_CAPACITY, "a higher rate limit", key, unit, base, LONGER);
+        offer_sizes(offers, site, CHANGE_SETTING, "a lower rate limit", key, unit, base, LESS);
+        offer_sizes(offers, site, CHANGE_SETTING, "room for a larger burst", "burst", UNIT_COUNT,
+                    spec->period_ns ? 0 : spec->size, LONGER);
+    }
+}
+
+const Policy RATE_LIMITER_POLICY = {&RATE_LIMITER, {&TAKE}, .offer_changes = offer_changes};

@@ -119,4 +119,20 @@ static const StepType COMPUTE = {
     advise_compute,
 };
 
-const Policy WORK_POLICY = {.steps = {&SLEEP, &COMPUTE}};
+static void offer_changes(Offers *offers, const Site *site)
+{
+    if (site_says(site, "on_interrupt", "ignore")) {
+        offer_value(offers, site, CHANGE_SETTING, "stopping the work when it is interrupted",
+                    "on_interrupt", json_string("stop"));
+    }
+    const Cores *cores = site_is(site, "service") ? &site->service->cores
+                         : site_is(site, "top")   ? &offers->scenario->cores
+                                                  : NULL;
+    if (cores && cores->point_count == 1 && cores->points->tasks == 1 &&
+        !site_get(site, "cores.curve")) {
+        offer_sizes(offers, site, CHANGE_CAPACITY, "more cores",
+                    cores->period_ns ? "cores.quota" : "cores", UNIT_NUMBER, cores->size, MORE);
+    }
+}
+
+const Policy WORK_POLICY = {.steps = {&SLEEP, &COMPUTE}, .offer_changes = offer_changes};

@@ -67,7 +67,7 @@ static char *read_text(const char *path, size_t *length, Problem *problem)
     return text;
 }
 
-static json_t *read_file(const char *path, Problem *problem)
+json_t *document_read(const char *path, Problem *problem)
 {
     size_t length;
     char *text = read_text(path, &length, problem);
@@ -105,7 +105,7 @@ static bool add_layer(Chain *chain, char *path, Problem *problem)
         REFUSE(problem, "this is no plain file");
         return false;
     }
-    chain->layers[at] = read_file(path, problem);
+    chain->layers[at] = document_read(path, problem);
     if (at > 0 && chain->layers[at] && !json_is_object(chain->layers[at])) {
         REFUSE(problem, "expected an object");
         return false;

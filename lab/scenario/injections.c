@@ -110,6 +110,7 @@ static void read_burst(Reader *reader, Node node, Node head, Injection *injectio
         first++;
     }
     injection->source = scenario->source_count++;
+    injection->amount = requests;
     injection->changes_nothing = requests == 0;
     sources[injection->source] = (SourceSpec){SOURCE_EVERY,
                                               node.path,
@@ -213,24 +214,96 @@ static void read_narrowing(Reader *reader, Node node, Injection *injection)
     injection->replica = given.json ? read_between(reader, given, 0, replicas - 1, 0) : ENDLESS;
 }
 
+static Label percent_text(int64_t billionths)
+{
+    Label label;
+    snprintf(label.text, sizeof label.text, "%.3g%%", (double)billionths / 1e7);
+    return label;
+}
+
+static Label times_text(const Injection *injection)
+{
+    return text_amount((double)injection->amount / 1e9);
+}
+
+static char *tell_slow(const Injection *injection)
+{
+    return memory_format("\"%s\" %s times slower", injection->kind->name,
+                         times_text(injection).text);
+}
+
+static char *tell_fail(const Injection *injection)
+{
+    return memory_format("%s of \"%s\" failing", percent_text(injection->amount).text,
+                         injection->kind->name);
+}
+
+static char *tell_load(const Injection *injection)
+{
+    return injection->kind ? memory_format("%s times the load of \"%s\"",
+                                           times_text(injection).text, injection->kind->name)
+                           : memory_format("%s times the load", times_text(injection).text);
+}
+
+static char *tell_crash(const Injection *injection)
+{
+    return injection->service ? memory_format("the crash of \"%s\"", injection->service->name)
+                              : memory_format("the crash of every service");
+}
+
+static char *tell_flush(const Injection *injection)
+{
+    return memory_format("the flush of \"%s\"", injection->resource->name);
+}
+
+static char *tell_deploy(const Injection *injection)
+{
+    return memory_format("the deploy of \"%s\"", injection->service->name);
+}
+
+static char *tell_delay(const Injection *injection)
+{
+    int64_t ns = injection->delay.ns;
+    return memory_format("%s%s in \"%s\"", ns == ENDLESS ? "a hang" : "a delay of ",
+                         ns == ENDLESS ? "" : text_duration(ns).text, injection->kind->name);
+}
+
+static char *tell_burst(const Injection *injection)
+{
+    return memory_format("a burst of %s \"%s\"", text_count(injection->amount).text,
+                         injection->kind->name);
+}
+
 typedef struct {
     const char *name;
     Words keys; /* that it may have besides `start`; with no `until` it is one event */
     void (*read)(Reader *reader, Node node, Node head, Injection *injection);
+    char *(*tell)(const Injection *injection);
 } EffectType;
 
 #define ON_REPLICAS "replica", "zone"
 
 static const EffectType EFFECTS[] = {
-    [INJECT_SLOW] = {"slow", WORDS("until", "task", ON_REPLICAS), read_slow},
-    [INJECT_FAIL] = {"fail", WORDS("until", "task", ON_REPLICAS), read_fail},
-    [INJECT_LOAD] = {"load", WORDS("until", "task"), read_load},
-    [INJECT_CRASH] = {"crash", WORDS("until", ON_REPLICAS), read_crash},
-    [INJECT_FLUSH] = {"flush", WORDS("share", ON_REPLICAS), read_flush},
-    [INJECT_DEPLOY] = {"deploy", WORDS("surge", "unavailable"), read_deploy},
-    [INJECT_DELAY] = {"delay", WORDS("until", "task", "share", "count", ON_REPLICAS), read_delay},
-    [INJECT_BURST] = {"burst", WORDS("count"), read_burst},
+    [INJECT_SLOW] = {"slow", WORDS("until", "task", ON_REPLICAS), read_slow, tell_slow},
+    [INJECT_FAIL] = {"fail", WORDS("until", "task", ON_REPLICAS), read_fail, tell_fail},
+    [INJECT_LOAD] = {"load", WORDS("until", "task"), read_load, tell_load},
+    [INJECT_CRASH] = {"crash", WORDS("until", ON_REPLICAS), read_crash, tell_crash},
+    [INJECT_FLUSH] = {"flush", WORDS("share", ON_REPLICAS), read_flush, tell_flush},
+    [INJECT_DEPLOY] = {"deploy", WORDS("surge", "unavailable"), read_deploy, tell_deploy},
+    [INJECT_DELAY] = {"delay", WORDS("until", "task", "share", "count", ON_REPLICAS), read_delay,
+                      tell_delay},
+    [INJECT_BURST] = {"burst", WORDS("count"), read_burst, tell_burst},
 };
+
+char *injection_text(const Injection *injection)
+{
+    char *text = EFFECTS[injection->effect].tell(injection);
+    if (injection->replica != ENDLESS) {
+        text_append(&text, " %s %d", injection->zones ? "in zone" : "on replica",
+                    (int)injection->replica);
+    }
+    return text;
+}
 
 static const char *quoted_list(Reader *reader, Words words)
 {

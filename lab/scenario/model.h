@@ -171,7 +171,7 @@ typedef struct {
     Allowance surge, unavailable;
     int64_t replica; /* ENDLESS for all; with `zones`, the zone */
     int64_t zones;   /* 0 unless it strikes one of so many */
-    int64_t amount;  /* the factor, probability or share, in billionths */
+    int64_t amount;  /* the factor, probability or share, in billionths; or a burst's count */
     struct {
         int64_t ns, count, until_ns;
     } delay;

@@ -6,6 +6,8 @@
 typedef struct Reader Reader;
 typedef struct Advisor Advisor;
 typedef struct Setting Setting;
+typedef struct Offers Offers;
+typedef struct Site Site;
 typedef struct Engine Engine;
 typedef struct Task Task;
 typedef struct Frame Frame;
@@ -146,6 +148,9 @@ typedef struct {
     const ResourceType *resource; /* may be NULL */
     const StepType *steps[MOST_STEPS_OF_A_POLICY + 1];
     const ServiceType *service; /* one policy has it */
+
+    /* Optional: offers what it could change or add there. It is asked of every site. */
+    void (*offer_changes)(Offers *offers, const Site *site);
 } Policy;
 
 /* Ends with NULL. */

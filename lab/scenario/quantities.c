@@ -140,3 +140,19 @@ int64_t read_positive(Reader *reader, Node node, Unit unit, int64_t absent)
     }
     return value;
 }
+
+json_t *duration_json(int64_t ns)
+{
+    static const char *const UNITS[] = {"ns", "us", "ms", "s"};
+    size_t unit = 0;
+    for (; unit + 1 < COUNT_OF(UNITS) && ns % 1000 == 0; unit++) {
+        ns /= 1000;
+    }
+    return json_sprintf("%" PRId64 "%s", ns, UNITS[unit]);
+}
+
+json_t *number_json(Wide billionths)
+{
+    return billionths % BILLION ? json_real((double)billionths / 1e9)
+                                : json_integer((json_int_t)(billionths / BILLION));
+}

@@ -181,3 +181,6 @@ Step *derive_step(Reader *reader, const Step *origin, const StepType *type);
 
 /* Whether steps, as written, have a sleep or compute of their own. */
 bool steps_take_time(json_t *steps);
+
+/* The name of the step that some JSON of a valid scenario is, or NULL. */
+const char *step_name(Language language, json_t *json);

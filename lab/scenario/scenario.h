@@ -21,6 +21,9 @@ json_t *document_parse(const char *text, size_t length, Problem *problem);
 /* Likewise for a file, applied to the one that it `extends`. */
 json_t *document_load(const char *path, Problem *problem);
 
+/* Parses one file alone, and checks nothing. */
+json_t *document_read(const char *path, Problem *problem);
+
 /* Takes over parsed JSON, which may be NULL, and returns it if its `params` and `cases` are good.
  */
 json_t *document_check(json_t *document, Problem *problem);
@@ -77,5 +80,12 @@ json_t *document_unused_params(json_t *document);
 /* Adds to an object of warnings those about the file as a whole. */
 void document_advise(json_t *document, json_t *warnings);
 
+/* What it does, as a phrase, for the caller to free. */
+char *injection_text(const Injection *injection);
+
 /* Parses "60ms" or "forever". Returns NULL, or what is wrong with the text. */
 const char *duration_parse(const char *text, int64_t *ns);
+
+/* A duration as a scenario writes it, and a number. */
+json_t *duration_json(int64_t ns);
+json_t *number_json(Wide billionths);

@@ -69,6 +69,20 @@ static const StepType *find_type(Reader *reader, Node node)
     return found;
 }
 
+const char *step_name(Language language, json_t *json)
+{
+    const StepType *found = NULL;
+    for (Language policy = language; *policy; policy++) {
+        for (const StepType *const *type = (*policy)->steps; *type; type++) {
+            if (json_object_get(json, name_of(*type)) &&
+                !(found && takes_key(found, name_of(*type)))) {
+                found = *type;
+            }
+        }
+    }
+    return found ? name_of(found) : NULL;
+}
+
 static Step *read_step(Reader *reader, Node node)
 {
     const StepType *type = find_type(reader, node);

@@ -73,7 +73,7 @@ Range range_parse(const char *option, const char *name, char *text, size_t most)
 json_t *range_value(const Range *range, size_t index)
 {
     Wide at = range->from + index * range->step;
-    return range->is_duration ? option_duration((int64_t)at) : option_number(at);
+    return range->is_duration ? duration_json((int64_t)at) : number_json(at);
 }
 
 static void add_range(Axis *axis, char *text)

@@ -35,22 +35,6 @@ json_t *option_value(const char *text)
     return value ? value : option_string(text);
 }
 
-json_t *option_duration(int64_t ns)
-{
-    static const char *const UNITS[] = {"ns", "us", "ms", "s"};
-    size_t unit = 0;
-    for (; unit + 1 < COUNT_OF(UNITS) && ns % 1000 == 0; unit++) {
-        ns /= 1000;
-    }
-    return json_sprintf("%" PRId64 "%s", ns, UNITS[unit]);
-}
-
-json_t *option_number(Wide billionths)
-{
-    return billionths % BILLION ? json_real((double)billionths / 1e9)
-                                : json_integer((json_int_t)(billionths / BILLION));
-}
-
 char *option_text(json_t *value)
 {
     return json_is_string(value)

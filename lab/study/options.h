@@ -1,6 +1,7 @@
 /* What the user has asked for. */
 #pragma once
 
+#include "scenario/scenario.h"
 #include "support/output.h"
 #include "support/quantity.h"
 
@@ -33,10 +34,6 @@ typedef struct {
 
 /* Reads a value as JSON, or else as a string. */
 json_t *option_value(const char *text);
-
-/* A duration as a scenario writes it, and a number. */
-json_t *option_duration(int64_t ns);
-json_t *option_number(Wide billionths);
 
 /* The reverse of option_value, for the caller to free. */
 char *option_text(json_t *value);

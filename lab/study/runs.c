@@ -135,6 +135,13 @@ static void tell_if_large(const Run *run)
     }
 }
 
+bool runs_stays_stuck(const RunIdentity *identity, const Tally *tally)
+{
+    RunSettings settings = {identity->scenario, identity->seed, identity->shuffle_ties};
+    return tally->may_be_stuck &&
+           virtual_run_stays_stuck(&settings, RUN_ON_TIMES * tally->events + RUN_ON_EVENTS);
+}
+
 static void run_one(Run *run, const Batch *batch)
 {
     RunIdentity *identity = &run->identity;
@@ -150,10 +157,8 @@ static void run_one(Run *run, const Batch *batch)
     json_t *summary = summary_create(identity, tally);
     take_claim(run, tally, summary);
     tell_if_large(run);
-    /* No figure tells a deadlock at a horizon from a queue, but running on does. */
-    if (tally->may_be_stuck && (run_holds(run) || batch->seeks_every_fault) && !checked &&
-        !run->hinted_fault &&
-        virtual_run_stays_stuck(&settings, RUN_ON_TIMES * tally->events + RUN_ON_EVENTS)) {
+    if ((run_holds(run) || batch->seeks_every_fault) && !checked && !run->hinted_fault &&
+        runs_stays_stuck(identity, tally)) {
         run->hinted_fault = CLAIM_STUCK;
     }
     if (batch->settles_faults && !checked && needs_the_oracle(run)) {

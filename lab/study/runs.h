@@ -30,6 +30,9 @@ void runs_execute_each(Run **runs, size_t count, Batch batch);
 /* Does anything else to each, side by side. Only the batch's `jobs` and `doing` count. */
 void runs_each(Run **runs, size_t count, Batch batch, void (*step)(Run *, const Batch *));
 
+/* No figure tells a deadlock at a horizon from a queue, but running on does. */
+bool runs_stays_stuck(const RunIdentity *identity, const Tally *tally);
+
 /* From now on, whatever would have the oracle verify a run does nothing. */
 void runs_forgo_the_oracle(void);
 

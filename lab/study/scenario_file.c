@@ -2,6 +2,7 @@
 
 #include "evidence/summary.h"
 #include "policies/language.h"
+#include "support/fatal.h"
 #include "support/text.h"
 #include "support/turns.h"
 
@@ -34,6 +35,32 @@ Scenario *scenario_load_case(json_t *document, const char *case_name, json_t *ov
         scenario->params = document_case_params(document, case_name, overrides);
     }
     return scenario;
+}
+
+json_t *scenario_file_with_settings(const Options *options, json_t **as_written)
+{
+    Problem problem;
+    json_t *document = document_load(options->paths[0], &problem);
+    json_t *resolved =
+        document ? document_resolve(document, options->case_name ? options->case_name : "default",
+                                    options->settings, &problem)
+                 : NULL;
+    if (!resolved) {
+        fatal("%s", document_complaint(options->paths[0], problem.message));
+    }
+    json_decref(resolved);
+    if (as_written) {
+        *as_written = json_deep_copy(document);
+    }
+    json_t *settings = json_deep_copy(options->settings);
+    json_object_update(json_object_get(document, "params"), settings);
+    const char *name;
+    json_t *one;
+    json_object_foreach (json_object_get(document, "cases"), name, one) {
+        json_object_update_existing(json_object_get(one, "set"), settings);
+    }
+    json_decref(settings);
+    return document;
 }
 
 const char *scenario_file_case_name(const ScenarioFile *input, size_t index)

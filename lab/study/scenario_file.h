@@ -20,6 +20,10 @@ Scenario *scenario_load(json_t *resolved, Problem *problem);
 Scenario *scenario_load_case(json_t *document, const char *case_name, json_t *overrides,
                              Problem *problem);
 
+/* Returns the command's document with its --set as the values of the params, in every case. With
+ * `as_written`, that gets the document without. Ends the process if either is bad. */
+json_t *scenario_file_with_settings(const Options *options, json_t **as_written);
+
 /* Returns false, after saying why, if the file is bad. Call scenario_file_finish either way. */
 bool scenario_file_init(ScenarioFile *input, const char *path, const Options *options);
 void scenario_file_finish(ScenarioFile *input);

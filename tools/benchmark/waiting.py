@@ -17,6 +17,7 @@ def fleet(bench: Bench) -> None:
         "One verified run": [*bench.logged(one), "--verify"],
         "`check`, four cases and 20 seeds": [evlab, "check", four, "--out", bench.out],
         "`chaos`": [evlab, "chaos", one, "--out", bench.out],
+        "`why`": [evlab, "why", one, "--out", bench.out],
         "`find`, 20 seeds": [
             evlab,
             "find",

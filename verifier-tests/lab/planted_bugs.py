@@ -49,32 +49,32 @@ BUGS = {
         "replica",
     ),
     "a queue one too long": (
-        "policies/executor.c",
+        "policies/executor/executor.c",
         "->unstarted >= spec_of(pool)->queue",
         "->unstarted > spec_of(pool)->queue",
     ),
     "a pool one thread too large": (
-        "policies/executor.c",
+        "policies/executor/executor.c",
         "pool->workers.length < spec->max &&",
         "pool->workers.length <= spec->max &&",
     ),
     "a worker that takes the newest": (
-        "policies/executor.c",
+        "policies/executor/executor.c",
         "order == ORDER_LIFO ?",
         "order != ORDER_FIFO || pool ?",
     ),
     "a cancelled task that frees its slot": (
-        "policies/executor.c",
+        "policies/executor/executor.c",
         "if (spec_of(pool)->remove_cancelled)",
         "if (pool)",
     ),
     "a core thread that retires": (
-        "policies/executor.c",
+        "policies/executor/executor.c",
         "pool->workers.length > spec->core &&",
         "pool->workers.length > 0 &&",
     ),
     "blocked submitters that are forgotten": (
-        "policies/executor.c",
+        "policies/executor/executor.c",
         "pool->blocked.first && !is_full(pool)",
         "pool->blocked.first && false",
     ),
@@ -236,7 +236,7 @@ BUGS = {
         "limit->estimate += 2;",
     ),
     "fresh work that is dropped": (
-        "policies/executor.c",
+        "policies/executor/executor.c",
         "engine->now_ns - task->since_ns >",
         "engine->now_ns >",
     ),

@@ -26,7 +26,8 @@ def check_lines(capture, history):
         if what in ("active", "queued") and copies:
             for time, value in [] if slot_ns else dict(points).items():
                 assert value == sum(getattr(each, what).at(time) for each in copies), (name, time)
-            if name not in charts["fleets"]:
+            spec = history.header.get("scenario", {}).get("resources", {}).get(name, {})
+            if name not in charts["fleets"] and not spec.get("per"):
                 peak = history.summary["resources"][name][f"peak_{what}"]
                 assert max(value for _, value in points) == peak, name
     for id, _, _, _, moments, _ in charts["tasks"]:

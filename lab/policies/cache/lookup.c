@@ -172,4 +172,29 @@ static const StepType LOOKUP = {
     abandon_lookup,
 };
 
-const Policy CACHE_POLICY = {&CACHE, {&LOOKUP}};
+static void offer_changes(Offers *offers, const Site *site)
+{
+    if (!site_is(site, "cache")) {
+        return;
+    }
+    int64_t ttl_ns = site_amount(site, "ttl", UNIT_DURATION, ENDLESS);
+    offer_value(offers, site, CHANGE_SETTING, "one load for all who miss a key", "coalesce",
+                json_true());
+    if (json_is_true(site_get(site, "coalesce"))) {
+        offer_value(offers, site, CHANGE_SETTING, "a load of its own for each miss", "coalesce",
+                    json_false());
+    }
+    for (const double *spread = FACTORS(0.2, 0.5); ttl_ns > 0 && ttl_ns != ENDLESS && *spread > 0;
+         spread++) {
+        offer_value(offers, site, CHANGE_SETTING, "jitter in how long entries last", "ttl",
+                    json_pack("{s:[oo]}", "uniform",
+                              amount_json(UNIT_DURATION, (1 - *spread) * (double)ttl_ns),
+                              amount_json(UNIT_DURATION, (1 + *spread) * (double)ttl_ns)));
+    }
+    offer_sizes(offers, site, CHANGE_SETTING, "serving an expired entry while it reloads", "stale",
+                UNIT_DURATION, ttl_ns, FACTORS(0.2, 1));
+    offer_sizes(offers, site, CHANGE_CAPACITY, "a larger cache", "size", UNIT_COUNT,
+                site_amount(site, "size", UNIT_COUNT, 0), MORE);
+}
+
+const Policy CACHE_POLICY = {&CACHE, {&LOOKUP}, .offer_changes = offer_changes};

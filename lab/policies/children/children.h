@@ -48,3 +48,5 @@ bool join_blocks(const Step *join);
     {                                                                                              \
         "blocking", "flag"                                                                         \
     }
+
+void children_offer_changes(Offers *offers, const Site *site);

@@ -234,4 +234,4 @@ Step *derive_fork(Reader *reader, const Step *origin, ForkSpec spec)
     return step;
 }
 
-const Policy FORK_POLICY = {.steps = {&FORK, &CALL}};
+const Policy FORK_POLICY = {.steps = {&FORK, &CALL}, .offer_changes = children_offer_changes};

@@ -158,4 +158,16 @@ static const StepType DELIVER = {
     advise_deliver,
 };
 
-const Policy DELIVER_POLICY = {.steps = {&DELIVER}};
+static void offer_changes(Offers *offers, const Site *site)
+{
+    if (site_is(site, "deliver")) {
+        int64_t attempts = site_amount(site, "attempts", UNIT_COUNT, ENDLESS);
+        offer_time_limit(offers, site, "visibility", 30 * BILLION);
+        offer_sizes(offers, site, CHANGE_SETTING, "more deliveries of a message", "attempts",
+                    UNIT_COUNT, attempts, FACTORS(2, 4, 10));
+        offer_sizes(offers, site, CHANGE_SETTING, "giving up on a message sooner", "attempts",
+                    UNIT_COUNT, smaller(attempts, 10), FACTORS(0.5, 0.3, 0.1));
+    }
+}
+
+const Policy DELIVER_POLICY = {.steps = {&DELIVER}, .offer_changes = offer_changes};

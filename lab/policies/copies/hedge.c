@@ -128,4 +128,18 @@ static const StepType HEDGE = {
     advise_hedge,
 };
 
-const Policy HEDGE_POLICY = {.steps = {&HEDGE}};
+static void offer_changes(Offers *offers, const Site *site)
+{
+    if (site_is(site, "hedge")) {
+        offer_sizes(offers, site, CHANGE_SETTING, "waiting longer before a second copy", "after",
+                    UNIT_DURATION, site_amount(site, "after", UNIT_DURATION, 0), LONGER);
+        offer_value(offers, site, CHANGE_SETTING, "sending no second copy", "copies",
+                    json_integer(1));
+    }
+    if (site_is(site, "hedge") && site_get(site, "losers")) {
+        offer_value(offers, site, CHANGE_SETTING, "stopping the copies that lost", "losers",
+                    json_string("interrupt"));
+    }
+}
+
+const Policy HEDGE_POLICY = {.steps = {&HEDGE}, .offer_changes = offer_changes};

@@ -59,4 +59,4 @@ static const ServiceType FLEET = {
     fleet_offer_faults,
 };
 
-const Policy FLEET_POLICY = {.service = &FLEET};
+const Policy FLEET_POLICY = {.service = &FLEET, .offer_changes = fleet_offer_changes};

@@ -244,3 +244,7 @@ void autoscaler_start(Engine *engine, Fleet *fleet);
 /* Adds and removes members until there are as many new ones as are wanted, or must wait. */
 void fleet_reconcile(Engine *engine, Fleet *fleet);
 void fleet_deploy(Engine *engine, Fleet *fleet, const Injection *deploy);
+
+/* changes.c */
+
+void fleet_offer_changes(Offers *offers, const Site *site);

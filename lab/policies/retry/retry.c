@@ -2,6 +2,7 @@
 #include "policies/retry/retry.h"
 
 #include "policies/retry/backoff.h"
+#include "policies/retry/changes.h"
 
 static const EventType EVENT_ATTEMPT = {NAME("attempt"), {FIELD("n")}, {FIELD("retry")}};
 static const EventType EVENT_BACKOFF = {NAME("backoff"), {FIELD("until")}};
@@ -307,4 +308,4 @@ static const StepType RETRY = {
     advise_retry,
 };
 
-const Policy RETRY_POLICY = {.steps = {&RETRY}};
+const Policy RETRY_POLICY = {.steps = {&RETRY}, .offer_changes = retry_offer_changes};

@@ -1,5 +1,6 @@
 /* A bulkhead, a connection pool or a lock. */
 #include "policies/lines.h"
+#include "policies/semaphore/changes.h"
 #include "policies/semaphore/limit.h"
 
 static const EventType EVENT_ACQUIRED = {NAME("acquired"), {FIELD("count")}};
@@ -659,4 +660,5 @@ static const StepType RELEASE = {"Gives permits back.",
                                  KEYS({"release", "name"}, {"count", "count|null"}, ABOUT_KEY),
                                  read_permits, step_release};
 
-const Policy SEMAPHORE_POLICY = {&SEMAPHORE, {&HOLD, &ACQUIRE, &RELEASE}};
+const Policy SEMAPHORE_POLICY = {
+    &SEMAPHORE, {&HOLD, &ACQUIRE, &RELEASE}, .offer_changes = semaphore_offer_changes};

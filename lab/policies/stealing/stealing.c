@@ -143,4 +143,18 @@ const StepType QUIESCE = {
     step_quiesce,
 };
 
-const Policy STEALING_POLICY = {&STEALING, {&MANAGED, &QUIESCE}};
+static void offer_changes(Offers *offers, const Site *site)
+{
+    if (site_is(site, "stealing")) {
+        offer_sizes(offers, site, CHANGE_CAPACITY, "more threads", "parallelism", UNIT_COUNT,
+                    busy_size(site->resource), MORE);
+        offer_sizes(offers, site, CHANGE_CAPACITY, "more spare threads", "max_threads", UNIT_COUNT,
+                    site_amount(site, "max_threads", UNIT_COUNT, 0), MORE);
+    }
+    if (site_is(site, "stealing") && site_get(site, "max_threads")) {
+        offer_value(offers, site, CHANGE_SETTING, "waiting when no spare thread is left",
+                    "saturate", json_true());
+    }
+}
+
+const Policy STEALING_POLICY = {&STEALING, {&MANAGED, &QUIESCE}, .offer_changes = offer_changes};

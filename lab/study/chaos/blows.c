@@ -28,7 +28,7 @@ typedef struct {
 
 json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung)
 {
-    json_t *inject = json_pack("{s:o}", "start", option_duration(plan->start_ns));
+    json_t *inject = json_pack("{s:o}", "start", duration_json(plan->start_ns));
     json_object_update(inject, fault->inject);
     for (size_t i = 0; i < json_array_size(plan->dropped); i++) {
         /* A service deploys as its scenario says that it does. */
@@ -38,11 +38,11 @@ json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung)
         }
     }
     if (json_object_get(inject, "until")) {
-        json_object_set_new(inject, "until", option_duration(plan->start_ns + plan->for_ns));
+        json_object_set_new(inject, "until", duration_json(plan->start_ns + plan->for_ns));
     }
     if (fault->ladder->key) {
         json_object_set_new(inject, fault->ladder->key,
-                            option_number((Wide)fault->ladder->rungs[rung] * 1000000));
+                            number_json((Wide)fault->ladder->rungs[rung] * 1000000));
     }
     return inject;
 }
@@ -184,7 +184,7 @@ static json_t *labels_of(const Round *round, const Order *order)
     const Ladder *ladder = order->fault->ladder;
     const Blow *blow = blow_of(round, order);
     return json_pack("{s:s, s:o?, s:s, s:I}", "fault", order->fault->name, "severity",
-                     ladder->key ? option_number((Wide)ladder->rungs[order->rung] * 1000000) : NULL,
+                     ladder->key ? number_json((Wide)ladder->rungs[order->rung] * 1000000) : NULL,
                      "grade",
                      blow->doubt || blow->next_until_ns ? "undecided" : GRADE_NAMES[blow->grade],
                      "load_until_ns", (json_int_t)order->until_ns);

@@ -56,7 +56,7 @@ static void expect(json_t *block, const char *scope, const Kind *kind, const cha
 
 static json_t *at_least(double share)
 {
-    return json_pack("{s:o}", "min", option_number((Wide)fmax(0, floor(share * 1000)) * 1000000));
+    return json_pack("{s:o}", "min", number_json((Wide)fmax(0, floor(share * 1000)) * 1000000));
 }
 
 static double calm_offered(const Plan *plan, const char *scope, const Kind *kind)
@@ -127,7 +127,7 @@ static json_t *fault_case(const Plan *plan, const Fault *fault, size_t place)
             expect(block, "requests", kind, "down_ns", json_string("0s"));
         } else if (json_object_get(plan->fed, kind->name)) {
             expect(block, "requests", kind, "recovery_ns",
-                   json_pack("{s:o}", "max", option_duration(most_ns)));
+                   json_pack("{s:o}", "max", duration_json(most_ns)));
         }
         if (fault->is_met[i] && blow->fair_cost > 0 && blow->fair_cost < 1 &&
             calm_offered(plan, "windows.fault.requests", kind) > 0) {

@@ -160,7 +160,7 @@ static int64_t complete_objectives(Plan *plan, const Survey *survey)
         if (within_ns == ENDLESS && !isnan(p99_ns)) {
             within_ns = to_two_digits((int64_t)fmin(fmax(TIMES_THE_CALM_P99 * p99_ns, 1e6), 1e17));
             json_object_set_new(open_member(plan->document, objectives, kind->name, json_object()),
-                                "within", option_duration(within_ns));
+                                "within", duration_json(within_ns));
             json_object_set_new(plan->assumed, kind->name, json_integer(within_ns));
         }
         plan->margin_ns = larger(plan->margin_ns, within_ns == ENDLESS ? 0 : within_ns);
@@ -223,7 +223,7 @@ static int64_t keep_load_up(Plan *plan, const Survey *survey)
             json_object_del(source, "count");
             json_object_set_new(source, "until", json_string("$chaos_load_until"));
         } else if (sent->offered == 0 && survey->scenario->until_ns != ENDLESS) {
-            json_object_set_new(source, "until", option_duration(survey->scenario->until_ns));
+            json_object_set_new(source, "until", duration_json(survey->scenario->until_ns));
         }
         json_array_set_new(sources, i, source);
     }
@@ -348,8 +348,8 @@ static void add_own_params(Plan *plan)
     json_object_set_new(document, "inject", json_string("$chaos_inject"));
     json_object_set_new(document, "until", json_string("$chaos_until"));
     json_object_set_new(document, "windows",
-                        json_pack("{s:[oo]}", "fault", option_duration(plan->start_ns),
-                                  option_duration(plan->start_ns + plan->for_ns)));
+                        json_pack("{s:[oo]}", "fault", duration_json(plan->start_ns),
+                                  duration_json(plan->start_ns + plan->for_ns)));
     json_object_update_new(json_object_get(document, "params"),
                            plan_settings(plan, NULL, plan->calm_until_ns));
 }
@@ -383,8 +383,8 @@ json_t *plan_settings(const Plan *plan, json_t *inject, int64_t until_ns)
         json_array_append(injections, inject);
     }
     return json_pack("{s:o, s:o*, s:o}", "chaos_inject", injections, "chaos_load_until",
-                     plan->keeps_load_up ? option_duration(until_ns) : NULL, "chaos_until",
-                     option_duration(until_ns + plan->margin_ns));
+                     plan->keeps_load_up ? duration_json(until_ns) : NULL, "chaos_until",
+                     duration_json(until_ns + plan->margin_ns));
 }
 
 Scenario *plan_scenario(const Plan *plan, json_t *inject, int64_t until_ns)

@@ -160,7 +160,7 @@ json_t *check_footnote(const Check *check)
         judgement_margin_text(check->seeds, check->options->verify), scope);
 }
 
-static json_t *number_json(double value, Show show)
+static json_t *figure_json(double value, Show show)
 {
     if (!isfinite(value)) {
         return json_null();
@@ -182,9 +182,9 @@ static json_t *figures_json(const Check *check, size_t index, bool is_difference
                 Spread spread = check_spread(check, index, kind, figure->path, is_difference);
                 json_object_set_new(figures, figure->path,
                                     json_pack("{s:o, s:o, s:o}", "median",
-                                              number_json(spread.median, figure->show), "min",
-                                              number_json(spread.least, figure->show), "max",
-                                              number_json(spread.most, figure->show)));
+                                              figure_json(spread.median, figure->show), "min",
+                                              figure_json(spread.least, figure->show), "max",
+                                              figure_json(spread.most, figure->show)));
             }
         }
         json_object_set_new(kinds, kind, figures);

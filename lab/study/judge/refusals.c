@@ -77,8 +77,7 @@ void refusals_bound(json_t *goals, const Run *runs, size_t count, size_t stride)
             worst = fmax(worst, figure_at(runs[i].summary, path));
         }
         json_object_set_new(
-            goal, "max",
-            option_number((Wide)smaller(BILLION, to_billionths(worst) + BILLION / 100)));
+            goal, "max", number_json((Wide)smaller(BILLION, to_billionths(worst) + BILLION / 100)));
     }
 }
 

@@ -275,7 +275,7 @@ static void find_fixed(const Regression *regression, bool *is_fixed)
             json_object_set_new(
                 objectives, kind->name,
                 json_pack("{s:o}", "within",
-                          option_duration((int64_t)fmin(TIMES_THE_P99 * p99_ns, 0x1p61))));
+                          duration_json((int64_t)fmin(TIMES_THE_P99 * p99_ns, 0x1p61))));
         }
     }
     bool reruns = json_object_size(objectives) > 0;

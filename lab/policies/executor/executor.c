@@ -1,5 +1,6 @@
 /* ThreadPoolExecutor. */
 #include "policies/children/children.h"
+#include "policies/executor/changes.h"
 #include "policies/lines.h"
 #include "support/hot.h"
 
@@ -511,4 +512,4 @@ static const ResourceType EXECUTOR = {
     .advise_fork = check_join,
 };
 
-const Policy EXECUTOR_POLICY = {&EXECUTOR};
+const Policy EXECUTOR_POLICY = {&EXECUTOR, .offer_changes = executor_offer_changes};

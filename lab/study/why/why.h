@@ -1,0 +1,128 @@
+/* From an outage to the change that would have prevented it. docs/spec/why.md has the rules. */
+#pragma once
+
+#include "scenario/changes.h"
+#include "study/judge/losses.h"
+#include "study/runs.h"
+
+/* An injection or a side source, which may be what the harm needs. */
+typedef struct {
+    bool is_source, is_trigger;
+    size_t index;
+    double lost_without, lost_alone;
+} Suspect;
+
+/* One case of the file as it is. */
+typedef struct {
+    const char *name;
+    Scenario *scenario;
+    json_t *assumed; /* the objectives of the kinds that had no `within` */
+    Suspect *suspects;
+    size_t suspect_count, trigger_count;
+    double lost_with_all; /* on the seeds that the suspects were tried on */
+    Removal triggers;
+    Arm faulty, calm; /* with no trigger the second is not run */
+    size_t worst_seed;
+    bool is_harmed;
+} Harm;
+
+typedef enum {
+    STANDING_TRIED,
+    STANDING_UNFIT,      /* it is no valid scenario, a limit stopped it, or it has a new fault */
+    STANDING_HURTS_CALM, /* it helps, but its twin misses a goal */
+    STANDING_COUNTS,
+} Standing;
+
+typedef struct {
+    json_t *offer;      /* as scenario/changes.h has it */
+    size_t origin;      /* the case that offered it */
+    json_t *document;   /* with the change; NULL until it is tried */
+    json_t *params;     /* the names of those through which it was made */
+    Arm *faulty, *calm; /* by case */
+    double relevance;
+    size_t size, sizes; /* its place among the sizes of its idea */
+    double searched;    /* what it lost on the seeds of the search */
+    double lost;        /* and on the others */
+    Standing standing;
+    const char *missed_goal;
+} Change;
+
+typedef struct {
+    const Options *options;
+    const char *path;
+    json_t *document; /* with --set applied */
+    json_t *case_names;
+    Harm *cases;
+    size_t case_count;
+    Change **changes;
+    size_t change_count, change_capacity, tried, left_out;
+    Change **ranked; /* those that had a proof: the settings, and then capacity, each best first */
+    size_t ranked_count;
+    size_t seeds;
+    size_t proof_from, proof_until; /* the seeds that the search never saw */
+    double lost;                    /* on those, in a run of each case */
+    bool is_stopped;                /* by a limit */
+    Harm *worst;
+    Run broken, mended; /* its worst seed, as it is and with the best change */
+} Why;
+
+/* Takes over both values. Ends the process if the scenario is bad. */
+void why_init(Why *why, const Options *options, const char *path, json_t *document,
+              json_t *case_names);
+void why_finish(Why *why);
+
+/* Finds what is lost, and its triggers; and then the changes. */
+void why_find_harm(Why *why);
+void why_search(Why *why, bool wants_capacity);
+
+/* Follows the worst run under a longer load, and has the oracle name any fault that it hints at. */
+void why_examine(Why *why, bool wants_its_log);
+
+/* Has the oracle verify the best change. One in which it finds a new fault gives way to the next.
+ */
+void why_verify(Why *why);
+
+/* A setting if one saves over half, or else the best of all; or NULL. */
+Change *why_best(const Why *why);
+Change *why_best_of(const Why *why, ChangeSort sort);
+int why_exit_code(const Why *why);
+
+static inline ChangeSort change_sort(const Change *change)
+{
+    return (ChangeSort)json_integer_value(json_object_get(change->offer, "sort"));
+}
+
+static inline const char *change_text(const Change *change, const char *key)
+{
+    return json_string_value(json_object_get(change->offer, key));
+}
+
+/* Of one case. NULL with a problem if it is bad. */
+Scenario *why_load(json_t *document, const Harm *harm, Problem *problem);
+
+/* What a run of that case lost of one kind, or with NULL of all, on the seed of that number. */
+double harm_lost(const Harm *harm, const Arm *arm, size_t seed, const Kind *kind);
+
+/* Orders the runs of the file as it is, which any loss is measured against. */
+void harm_order(Harm *harm, Orders *orders, size_t seed);
+void harm_finish(Harm *harm);
+
+/* Returns a copy of the document with the change, and adds to `params` those that it changed. */
+json_t *why_apply(const Why *why, json_t *offer, json_t *params);
+
+/* Its edits as --json has them. */
+json_t *why_edits(const Why *why, const Change *change);
+
+/* How much the harmed requests suffered near each change. */
+void why_weigh(const Harm *harm, Change *const *changes, size_t count);
+
+/* What a change makes worse, with the triggers and without; each for the caller to free. */
+char *why_cost_text(const Why *why, const Change *change);
+char *why_calm_text(const Why *why, const Change *change);
+
+json_t *why_answer_lines(const Why *why);
+json_t *why_table(const Why *why);
+json_t *why_note_lines(const Why *why);
+void why_print(const Why *why, FILE *stream);
+void why_print_evidence(const Why *why, FILE *stream);
+void why_print_json(const Why *why, FILE *stream);
