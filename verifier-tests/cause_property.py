@@ -36,7 +36,7 @@ def is_down(lab, content):
 
 
 def judge(lab, seed):
-    """Where the chains end: "harmful", "harmless" or "neither". None if the seed has no case."""
+    """Where the first chains end: "harmful", "harmless" or "neither". None if there is no case."""
     rng = random.Random(seed)
     content, start = typical_service(rng, 35), rng.randint(10, 15)
     harmful = harmful_injection(rng, content, start, start + rng.randint(4, 10))
@@ -48,7 +48,11 @@ def judge(lab, seed):
     if not is_down(lab, content):
         return None
     findings = verify(str(lab.capture(content)), conformance=False).findings
-    chains = [each.because for each in findings if each.name == "outage" and each.time_ns]
+    chains = [
+        list(itertools.takewhile(lambda link: not link.begins_anew, each.because))
+        for each in findings
+        if each.name == "outage" and each.time_ns
+    ]
     named = [
         set(re.findall(r"inject\[(\d)]", chain[-1].message)) if chain else None for chain in chains
     ]

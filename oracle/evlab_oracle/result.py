@@ -76,6 +76,8 @@ class Link:
     message: str
     lines: list[int]
     topics: list[Topic] = field(default_factory=list)
+    # Whether it begins the chain of another time, and so is no cause of the link before it.
+    begins_anew: bool = False
 
 
 @dataclass

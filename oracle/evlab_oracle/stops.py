@@ -36,6 +36,8 @@ class Stop:
     # Whether it tells of time that the requests spent waiting.
     is_wait: bool = False
     topic: Topic | None = None
+    # For a trigger that passes: when it was over.
+    over_at: int = FOREVER
 
     def __post_init__(self) -> None:
         if self.via and self.via.depth() >= _DEEPEST:
@@ -98,7 +100,7 @@ def injected(injection: Injection, seq: int) -> Stop:
         when = f"from {start} to {format_duration(injection.until)}"
     words = f"{injection.place} {effect.told(injection)}, {when}"
     factor, topic = effect.factor(injection), effect.topic(injection)
-    return Stop(injection.place, words, seq, factor=factor, topic=topic)
+    return Stop(injection.place, words, seq, factor=factor, topic=topic, over_at=injection.ends_at)
 
 
 def roughly(ns: float) -> str:

@@ -262,7 +262,8 @@ def finding_lines(findings: list[Finding]) -> Iterator[tuple[str, str]]:
         elif messages:
             told.add(messages)
             for link in finding.because:
-                yield f"    because {link.message}{_cite(link.lines, '  ')}", ""
+                opening = "and because" if link.begins_anew else "because"
+                yield f"    {opening} {link.message}{_cite(link.lines, '  ')}", ""
     if folded := dict.fromkeys(each.name for each in findings if each.is_folded):
         yield f"  part of the same story, and in --json: {', '.join(folded)}", _FAINT
 

@@ -12,13 +12,13 @@ from harness import SCENARIOS, executor, scenario, semaphore
 STORIES = {
     ("incidents/health-check-needs-db", "reported"): ["balancer", "health", "db", "inject[0]"],
     ("incidents/hot-retry", "reported"): ["catalog", "inject[0]"],
-    ("incidents/membership-storm", "reported"): ["renew", "metadata", "a loop", "inject[0]"],
+    ("incidents/membership-storm", "reported"): ["renew", "metadata", "inject[0]", "a loop"],
     ("incidents/migration-lock-queue", "reported"): ["table", "migration", "report"],
     ("incidents/overlapping-cycles", "reported"): ["consumers", "bucket", "load[0]"],
     ("incidents/pool-wait-unbounded", "reported"): ["web", "db", "inject[0]"],
     ("incidents/sticky-streams", "reported"): ["core", "replica 0", "carried", "crashed"],
     ("incidents/fast-failing-replica", "reported"): ["replica", "balancer", "inject[0]"],
-    ("retry-storm", "storm"): ["db", "a loop", "inject[0]"],
+    ("retry-storm", "storm"): ["db", "inject[0]", "a loop"],
     ("slow-dependency", "before"): ["web", "buy", "price", "inject[0]"],
     ("lose-a-pod", "unnoticed"): ["replica 0", "inject[0] crashed"],
 }
@@ -59,7 +59,8 @@ def test_a_shipped_incident_is_told_as_it_happened(lab, name, case):
     run = lab.run(SCENARIOS / f"{name}.json", case=case)
     told = chains(run.result.findings, "outage", "overload", "amplification")
     assert any(tells(each, STORIES[name, case]) for each in told), told
-    assert all(len(each.because) <= 6 for each in run.result.findings)
+    for each in run.result.findings:
+        assert len(each.because) <= 6 * (1 + sum(link.begins_anew for link in each.because))
 
 
 @pytest.mark.thorough
@@ -135,7 +136,7 @@ def test_more_calls_a_request_are_not_laid_on_the_load(lab):
 def test_a_constant_rate_is_never_said_to_have_risen(lab, seed):
     content = loaded({"a": [{"sleep": "30ms"}]}, {"p": executor(2)}, 80, on="p", seed=seed)
     chain = why(lab, content)
-    assert "more than that can serve" in chain
+    assert "could be served" in chain
     assert "before" not in chain
 
 
@@ -256,7 +257,7 @@ def test_steady_work_is_told_by_its_mean_and_not_by_one_long_sample(lab):
         {"a": [{"sleep": {"uniform": ["100ms", "900ms"]}}]}, {"p": executor(20)}, on="p"
     )
     content["objectives"]["a"]["within"] = "2s"
-    assert 450 <= int(re.search(r"each needs about (\d+) ms", why(lab, content))[1]) <= 550
+    assert 450 <= int(re.search(r"needs (\d+) ms on average", why(lab, content))[1]) <= 550
 
 
 @pytest.mark.thorough
@@ -264,10 +265,10 @@ def test_a_crowd_of_over_ten_thousand_is_told_as_a_small_one_is(lab):
     tasks = {"a": [{"hold": "db", "do": [{"sleep": "20ms"}]}]}
     inject = [{"task": "a", "slow": 100, "start": "2s", "until": "30s"}]
     chain = why(lab, loaded(tasks, {"db": semaphore(20)}, rate=600, inject=inject))
-    assert tells(chain, ['"db"', "(sleep), where each needs about 2 s", "inject[0]"])
+    assert tells(chain, ['"db"', "(sleep), which needs 2 s", "inject[0]"])
 
 
-def test_a_mild_fault_is_not_blamed_where_the_load_was_always_too_much(lab):
+def test_a_load_that_was_always_too_much_is_blamed_once_a_mild_fault_is_over(lab):
     # 120 a second of 110 ms need 13.2 workers.
     tasks = {"a": [{"sleep": "100ms"}, {"call": "log"}], "log": [{"sleep": "10ms"}]}
     inject = [{"task": "log", "slow": 3, "start": "2s", "until": "7s"}]
@@ -282,5 +283,6 @@ def test_a_rise_after_a_fault_is_blamed_for_the_overload_that_follows(lab):
     rate = {"phases": [["0s", 70], ["14s", 140]]}
     content = loaded({"a": [{"sleep": "100ms"}]}, {"p": executor(10)}, rate, on="p", inject=inject)
     outage, overload = chains(lab.run(content).result.findings, "outage", "overload")
-    assert ("inject[0]" in outage, "inject[0]" in overload) == (True, False)
+    assert "inject[0]" in outage
+    assert "inject[0]" not in overload
     assert "load[0]" in overload

@@ -92,6 +92,7 @@ class Task:
         "newest",
         "outcome",
         "outcome_seq",
+        "overdue",
         "overflow",
         "parent",
         "pool",
@@ -157,6 +158,8 @@ class Task:
         self.costs: list[Cost] | None = None
         self.faults: dict[str, Stop] | None = None
         self.newest: Task | None = None
+        # Where the time went of a deadline that has expired around it.
+        self.overdue: Stop | None = None
 
     @property
     def at_work(self) -> bool:
@@ -248,6 +251,10 @@ class Family:
     decided_seq: int = FOREVER
 
 
+# The verb of the tasks that hold nothing, but could end the wait.
+SIGNALLERS = "made up"
+
+
 class Use(NamedTuple):
     """Tasks that use a resource, as in: "record" `verb` 99% of `what`."""
 
@@ -256,6 +263,8 @@ class Use(NamedTuple):
     what: str
     # If those only stand at the head of its line: whom they wait for in turn.
     behind: Use | None = None
+    # The share of it that is in use, or 0 if these tasks use up no capacity of it.
+    busy: float = 1.0
 
 
 class Resource:
@@ -335,8 +344,16 @@ class Resource:
             words, words, seq, None, where, self.plain_name, is_wait=is_wait, topic=self.topic
         )
 
+    def remark(self) -> str:
+        """What a chain adds to the link of its line, once the run is over."""
+        return ""
+
+    def awaited_step(self) -> str | None:
+        """If nobody holds it: the step of other tasks that its line waits for."""
+        return None
+
     def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
-        """Who keeps its line waiting. `holders` are the tasks that have permits of it."""
+        """Who keeps its line waiting. `holders` have permits of it, or an `awaited_step`."""
         return Use(waiters, "made", f'the calls to "{self.plain_name}"')
 
     def passes_on(self) -> tuple[int, int] | None:
@@ -456,7 +473,14 @@ class Pool(Resource):
 
     def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
         outermost = [next(iter(tasks)) for tasks in self.busy.values()]
-        return Use(outermost, "held", f"its {counted(len(outermost), 'worker')}")
+        busy = 1.0 if self.queued else len(outermost) / max(1, self.max_threads)
+        return Use(
+            outermost,
+            "held",
+            f"its {counted(len(outermost), 'busy worker' if busy < 1 else 'worker')}",
+            None,
+            busy,
+        )
 
     def has_room_for(self, task: Task) -> bool:
         return self.unstarted < self.queue_bound or len(self.busy) < self.max_threads
@@ -507,13 +531,19 @@ class Semaphore(Resource):
     def count_with(self, total: Self) -> None:
         self.limits = total.limits
 
+    def awaited_step(self) -> str | None:
+        return None if self.owned else "release"
+
     def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
+        if not self.owned:
+            return Use(holders, SIGNALLERS, "the tasks that could release a permit of it", busy=0)
         if self.free > 0 and self.queued > 1 and waiters:
             head = min(waiters, key=lambda task: task.wait[3] if task.wait else FOREVER)
             taken = Use(holders, "held", f"the {counted(self.active, 'permit')} in use")
             what = f"the time at the head of its line, with {counted(self.free, 'permit')} free"
-            return Use([head], "stood for", what, taken)
-        return Use(holders, "held", f"its {counted(self.limit, 'permit')}")
+            return Use([head], "stood for", what, taken, busy=0)
+        busy = 1.0 if self.queued else self.active / max(1, self.limit)
+        return Use(holders, "held", f"its {counted(self.limit, 'permit')}", None, busy)
 
 
 class Cases:

@@ -18,7 +18,7 @@ from ..result import Json
 from ..rules import Rule, describe
 from ..stops import Stop, commonest
 from ..units import BILLION, FOREVER, SECOND, format_duration
-from ..why.blame import costliest_stop, last_fault
+from ..why.blame import costliest_stop, current_stop, last_fault, note_fault
 from .table import Policy, ResourceType
 
 CIRCUIT = Rule(
@@ -101,9 +101,13 @@ class BreakerAccount(account.Resource):
         # What lay behind its last bad calls, and behind most of them when it last opened.
         self.bad_calls: deque[Stop] = deque(maxlen=_BAD_CALLS_KEPT)
         self.opened_by: Stop | None = None
+        # The calls that it has admitted while half open, and that have not ended.
+        self.trials: dict[account.Task, None] = {}
 
     def refusal_stop(self, seq: int) -> Stop:
-        words = f'the breaker "{self.plain_name}" was open, after calls had failed or been slow'
+        words = f'the breaker "{self.plain_name}" was open'
+        if self.opened_by:
+            words += ", after calls had failed or been slow"
         where = (self.replica.service, self.replica.index) if self.replica else None
         return Stop(
             ("breaker", self.plain_name), words, seq, self.opened_by, where, topic=self.topic
@@ -114,6 +118,7 @@ class BreakerAccount(account.Resource):
             self.open_ns += at - self.period.since
         self.opened += state == "open"
         self.period = StatePeriod(self.settings, state, at)
+        self.trials.clear()
 
     def finish(self, now: int) -> None:
         """Counts up to `now`, with the changes that no call came to log."""
@@ -171,7 +176,20 @@ def closed_refuses_nothing(accounts: Accounts, task: account.Task, event: Json) 
 
 @HOOKS.on("admitted")
 def take_probe(accounts: Accounts, task: account.Task, event: Json) -> None:
-    accounts.named(event, BreakerAccount).period.probes += 1
+    breaker = accounts.named(event, BreakerAccount)
+    breaker.period.probes += 1
+    if breaker.period.state == "half_open":
+        breaker.trials[task] = None
+
+
+@HOOKS.on("refused", observed=False, only_with="breaker")
+def blame_the_trial(accounts: Accounts, task: account.Task, event: Json) -> None:
+    breaker = accounts.named(event, account.Resource)
+    if isinstance(breaker, BreakerAccount) and breaker.trials:
+        name, via = breaker.plain_name, current_stop(accounts, next(iter(breaker.trials)))
+        words = f'the breaker "{name}" was half open, and waited for a trial call to end'
+        stop = Stop(("trial", name), words, accounts.seq, via, topic=breaker.topic)
+        note_fault(task, breaker.refusal_cause, stop)
 
 
 @HOOKS.on("recorded")
@@ -182,6 +200,7 @@ def return_probe(accounts: Accounts, task: account.Task, event: Json) -> None:
 @HOOKS.on("recorded")
 def note_bad_call(accounts: Accounts, task: account.Task, event: Json) -> None:
     breaker = accounts.named(event, BreakerAccount)
+    breaker.trials.pop(task, None)
     if event["result"] == "failed" and (fault := last_fault(task)):
         breaker.bad_calls.append(fault)
     elif accounts.now - task.started_at > breaker.settings.slow_after_ns:

@@ -30,6 +30,8 @@ class Load:
     # "running"; "handed over" until the new loader's `took_over`; or "ended", with its `error`.
     state: str = "running"
     error: str | None = None
+    # What lay behind that error.
+    failure: Stop | None = None
 
 
 class CacheAccount(Resource):
@@ -47,8 +49,6 @@ class CacheAccount(Resource):
         # The waiters by the `seq` of their wait; and the last lookup, if it was coalesced.
         self.waiters: dict[int, Task] = {}
         self.joining: tuple[Task, Load] | None = None
-        # What lay behind the last load that failed.
-        self.last_failure: Stop | None = None
 
     @property
     def lookups(self) -> int:
@@ -70,7 +70,7 @@ class CacheAccount(Resource):
 
     def users(self, holders: Sequence[Task], waiters: Sequence[Task]) -> Use:
         loaders = [loader for task in waiters if (loader := self.loader_for(task))]
-        return Use(loaders, "ran", "those loads")
+        return Use(loaders, "ran", "those loads", busy=0)
 
     def passes_on(self) -> tuple[int, int]:
         return self.lookups, self.misses
@@ -208,6 +208,8 @@ def look_up(accounts: Accounts, task: Task, event: Json) -> None:
         cache.stale += 1
     elif result == "miss":
         cache.misses += 1
+        if cache.entries.has_held(key):
+            accounts.part(Profile).note_expiry(cache.plain_name)
         cache.add_load(Load(key, task, accounts.seq), event["step"])
     else:
         cache.coalesced += 1
@@ -241,6 +243,9 @@ def fill(accounts: Accounts, task: Task, event: Json) -> None:
 def fail_load(accounts: Accounts, task: Task, event: Json) -> None:
     cache = accounts.named(event, CacheAccount)
     load = cache.remove_load(task, event)
+    load.failure = last_fault(task)
+    if load.failure:
+        accounts.part(Profile).note_further_attempt("@" + cache.plain_name, load.failure)
     if "error" in event or not load.waiters:
         load.state, load.error = "ended", event.get("error")
     else:
@@ -259,15 +264,14 @@ def share_error(accounts: Accounts, task: Task, event: Json) -> None:
         throw(accounts, task, event["step"], event["error"])
 
 
-@on("load_failed")
-def note_failed_load(accounts: Accounts, task: Task, event: Json) -> None:
-    cache = accounts.named(event, CacheAccount)
-    if fault := last_fault(task):
-        cache.last_failure = fault
-        accounts.part(Profile).note_further_attempt("@" + cache.plain_name, fault)
-
-
 @on("shared")
 def share_failure(accounts: Accounts, task: Task, event: Json) -> None:
-    if "error" in event and (fault := accounts.named(event, CacheAccount).last_failure):
-        note_fault(task, event["error"], fault)
+    cache = accounts.named(event, CacheAccount)
+    if "error" in event:
+        load = cache.awaited[task]
+        words = (
+            f'they shared a load of "{cache.plain_name}" that failed in "{load.loader.tally.kind}"'
+        )
+        note_fault(
+            task, event["error"], Stop(words, words, accounts.seq, load.failure, topic=cache.topic)
+        )

@@ -107,6 +107,10 @@ class Entries:
         elif self._is_untouched(key):
             self.warm(key, None)
 
+    def has_held(self, key: int) -> bool:
+        """Whether an entry is there, be it too old."""
+        return self._until.get(key) is not None
+
     def result(self, key: int, now: int, is_being_loaded: bool) -> str:
         until = self._until.get(key)
         if until is not None and now < until:

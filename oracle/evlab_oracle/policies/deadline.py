@@ -20,6 +20,7 @@ from ..model.values import duration
 from ..result import Json
 from ..rules import describe
 from ..units import FOREVER
+from ..why.blame import note_fault, why_overdue
 from .table import Policy
 
 _WAITS = frozenset(("sleep", "backoff", "waiting", "compute"))
@@ -160,10 +161,11 @@ def begin(accounts: Accounts, task: account.Task, event: Json) -> None:
 def expire(accounts: Accounts, task: account.Task, event: Json) -> None:
     bounds = accounts.part(Bounds)
     term = bounds.own(task, event)
+    task.overdue = why_overdue(accounts, task, term.place, term.seq)
     term.expired, term.until, term.seq = True, accounts.now, accounts.seq
     bounds.hurry(task, term)
     for doomed in term.descendants() if term.propagates else ():
-        bounds[doomed].doomed_by = term
+        bounds[doomed].doomed_by, doomed.overdue = term, task.overdue
         bounds.hurry(doomed, term)
 
 
@@ -175,6 +177,10 @@ def end(accounts: Accounts, task: account.Task, event: Json) -> None:
     term.close()
     if term.expired:
         throw(accounts, task, term.place, "timeout")
+        if task.overdue:
+            note_fault(task, "timeout", task.overdue)
+        if not bounds.overdue_by(task, term.place):
+            task.overdue = None
 
 
 @on("submitted")

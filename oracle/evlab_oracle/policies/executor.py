@@ -115,6 +115,13 @@ class ExecutorAccount(SuspectPool):
         # Only an observed program nests tasks on an executor's thread.
         return task if exact or thread is None else thread
 
+    def remark(self) -> str:
+        settings: ExecutorSettings = self.settings
+        if not settings.grow_every_ns:
+            return ""
+        every = format_duration(settings.grow_every_ns)
+        return f", which above {settings.core:,} adds only one worker every {every}"
+
     def is_exhausted(self) -> bool:
         settings: ExecutorSettings = self.settings
         endless_queue = settings.queue == FOREVER

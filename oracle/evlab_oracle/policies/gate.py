@@ -1,6 +1,7 @@
 """Gates: latches that are closed until a step opens them."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 
 from ..accounts import state as account
 from ..accounts.fold import Accounts
@@ -18,6 +19,7 @@ from ..log.formats import Vocabulary
 from ..model.keys import Keys
 from ..result import Json
 from ..rules import lifecycle
+from ..units import format_duration
 from .table import Policy, ResourceType, WaitWords
 
 _WORDS = Words("gate", 'gate "{}"', 'tasks held at gate "{}"', verb="open")
@@ -32,7 +34,20 @@ class GateAccount(account.Resource, Suspect):
         super().__init__(name, settings)
         # Who began to wait since it was last opened, by the `seq` of that wait.
         self.waiters: dict[int, account.Task] = {}
-        self.was_opened = False
+        self.opened_at: int | None = None
+
+    def remark(self) -> str:
+        if self.opened_at is None:
+            return ""
+        return f", a gate that was shut until {format_duration(self.opened_at)}"
+
+    def awaited_step(self) -> str:
+        return "open"
+
+    def users(
+        self, holders: Sequence[account.Task], waiters: Sequence[account.Task]
+    ) -> account.Use:
+        return account.Use(holders, account.SIGNALLERS, "the tasks that could open it", busy=0)
 
     def leave(self, since: int, seq: int, now: int) -> None:
         super().leave(since, seq, now)
@@ -46,7 +61,7 @@ class GateAccount(account.Resource, Suspect):
         return Waits(task for task in graph.live if task.tally.kind in kinds)
 
     def is_closed(self) -> bool:
-        return not self.was_opened
+        return self.opened_at is None
 
     def bottleneck(self) -> Bottleneck:
         return Bottleneck(_WORDS, self.name)
@@ -65,7 +80,8 @@ def line_up(accounts: Accounts, task: account.Task, event: Json) -> None:
 def let_through(accounts: Accounts, task: account.Task, event: Json) -> None:
     """In an observed log each waiter shows for itself that it goes on."""
     gate = accounts.named(event, GateAccount)
-    gate.was_opened = True
+    if gate.opened_at is None:
+        gate.opened_at = accounts.now
     for waiter in list(gate.waiters.values()):
         accounts.end_wait(waiter)
 

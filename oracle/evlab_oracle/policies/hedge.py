@@ -25,7 +25,7 @@ from ..model.values import Unit, count, duration
 from ..result import Json
 from ..rules import Rule, describe
 from ..units import FOREVER
-from ..why.trail import send_another_copy
+from ..why.trail import send_another_copy, use_up_attempts
 from .retry import Budget
 from .table import Policy, WaitWords
 
@@ -175,6 +175,8 @@ def end(accounts: Accounts, task: account.Task, event: Json) -> None:
         throw(
             accounts, task, event["step"], (race.blamed or next(iter(race.copies))).cause or "fault"
         )
+        if race.blamed and "deliver" in accounts.step(event):
+            use_up_attempts(task, next(iter(race.copies)), race.tries, race.blamed.cause or "fault")
 
 
 @on("crashed")

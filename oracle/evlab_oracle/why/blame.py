@@ -6,7 +6,7 @@ from ..accounts.state import Stay, Task
 from ..result import Json
 from ..stops import Stop
 from ..units import FOREVER
-from .costs import fallback_stop, most_to_blame
+from .costs import fallback_stop, most_to_blame, seq_of
 from .work import stop_of
 
 AT_WORK: Json = {"ev": "work"}
@@ -96,6 +96,16 @@ def why_late(accounts: Accounts, task: Task, step: str | None) -> Stop:
     words = f'"{task.tally.kind}" timed out' + (f" in {step}" if step else "")
     via, _ = costliest_stop(accounts, task)
     return Stop(("timeout", step), words, accounts.seq, via, is_minor=True)
+
+
+def why_overdue(accounts: Accounts, task: Task, place: str, began_seq: int) -> Stop:
+    """Only what it did inside the deadline counts."""
+    paid = task.costs
+    task.costs = [each for each in paid or () if seq_of(each) >= began_seq]
+    via, _ = costliest_stop(accounts, task)
+    task.costs = paid
+    words = f'"{task.tally.kind}" ran out of its deadline in {place}'
+    return Stop(("timeout", place), words, accounts.seq, via, is_minor=True)
 
 
 def retry_stop(name: str | None, fault: Stop, seq: int) -> Stop:

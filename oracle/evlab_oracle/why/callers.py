@@ -30,6 +30,11 @@ class Callers:
             found |= callers
         return found
 
+    def with_step(self, key: str, name: str) -> set[str]:
+        """The kinds that have such a step on that resource."""
+        steps = self._accounts.scenario.steps
+        return {_kind_of(at) for at in self._naming.get(name, ()) if steps[at].get(key) == name}
+
     def _places(self, kind: str, use: str) -> Iterator[str]:
         """The steps on the way to the use of a resource or a step, and those around them."""
         if not self._accounts.exact:

@@ -7,14 +7,15 @@ from typing import TypeVar
 
 from ..accounts.fold import Accounts
 from ..accounts.services import fleets
-from ..result import Link, Topic
-from ..stops import Stop, percent, roughly
-from ..units import SECOND
+from ..result import Finding, Link, Topic
+from ..stops import Stop, percent
+from ..units import FOREVER, SECOND
 from .episode import Episode
-from .explanations import lasting_shortage, slow_start_words, steady_stop
+from .explanations import excess_load, fleet_words, uneven_stop
 from .hot_keys import KeyCounts
 from .profile import Profile, User
 from .suspects import Suspect, Suspects
+from .work import Lengths
 
 MOST_LINKS = 6
 # One replica is named if it has this share, and so many times that of the next.
@@ -23,8 +24,6 @@ _TIMES_ITS_SHARE = 1.5
 _CLEAR_LEAD = 0.6
 _MOST_CROWDS = 6
 _MOST_SUSPECTS = 4
-# A loop is named if it adds half as much again to the demand.
-_LEAST_ODDS_OF_A_LOOP = 0.5
 
 Key = TypeVar("Key")
 Weights = Mapping[Stop, float]
@@ -35,11 +34,11 @@ class Part:
     words: str
     seq: int
     is_minor: bool = False
-    # A service's pool and its cores would each tell it.
-    is_slow_start: bool = False
     topics: tuple[Topic, ...] = ()
     # The stop that it tells, if it tells only one.
     stop: Stop | None = None
+    # Those of a finding that it quotes, in place of the line of `seq`.
+    lines: list[int] = field(default_factory=list)
 
 
 def _part_of(stop: Stop) -> Part:
@@ -58,6 +57,8 @@ class Chain:
     returns_to: str | None = None
     # The keys of all its stops.
     keys: set[Hashable] = field(default_factory=set)
+    # When the trigger that it ends at was over.
+    over_at: int = FOREVER
 
     def copy(self) -> "Chain":
         return replace(self, parts=[replace(each) for each in self.parts], keys=set(self.keys))
@@ -69,7 +70,10 @@ class Chain:
         parts = list(self.parts)
         while len(parts) > MOST_LINKS and (minor := [p for p in parts[:-1] if p.is_minor]):
             parts.remove(minor[-1])
-        links = [Link(each.words, [accounts.line(each.seq)], list(each.topics)) for each in parts]
+        links = [
+            Link(each.words, each.lines[:1] or [accounts.line(each.seq)], list(each.topics))
+            for each in parts
+        ]
         while len(links) > MOST_LINKS:
             at = min(
                 range(len(links) - 2), key=lambda i: len(links[i].message + links[i + 1].message)
@@ -100,6 +104,12 @@ class Answers:
 
     def __init__(self, accounts: Accounts) -> None:
         self.chains: dict[Hashable, Chain] = {}
+        self.deadlocks: list[Finding] = []
+
+    def deadlock_at(self, name: str, by_ns: int) -> Finding | None:
+        """One that had caught the resource by then."""
+        caught = (each for each in self.deadlocks if Topic("resource", name) in each.topics)
+        return next((each for each in caught if (each.time_ns or 0) <= by_ns), None)
 
 
 class Tracer:
@@ -135,6 +145,9 @@ class Tracer:
         replica = self._one_replica(alike)
         part = _part_of(stop)
         part.is_minor = stop.is_minor
+        if stop.crowd and stop.crowd not in path:
+            resources = self._accounts.totals | self._accounts.resources
+            part.words += resources[stop.crowd].remark() if stop.crowd in resources else ""
         if replica:
             part.words += self._where(stop, *replica)
             part.topics += (Topic("replicas", replica[0]),)
@@ -143,14 +156,12 @@ class Tracer:
             hot_key = counts.at_resource(stop.crowd)
             part.words += hot_key or (counts.at_replica(replica) if replica else "")
         if stop.ns:
-            profile = self._accounts.part(Profile)
-            lengths = profile.lengths_of_users if path else profile.lengths_of_bad
-            part.words += f", where each needs about {roughly(lengths.mean_ns(stop))}"
+            part.words += self._accounts.part(Lengths).words(stop)
         if vias := _sums([(each.via, weight) for each, weight in alike.items() if each.via]):
             return self._follow(vias, path, at_ns).after(key, part)
         if stop.crowd:
             index = replica[1] if replica else None
-            if not path:
+            if not path and not self._asks_what_keeps_it:
                 # A request may meet its line long after it came, as a redelivered message does.
                 at_ns = max(
                     at_ns, self._accounts.part(Profile).time_before(min(e.seq for e in alike))
@@ -158,9 +169,7 @@ class Tracer:
             return self._ask_crowd(stop.crowd, index, path, at_ns).after(key, part)
         if stop.ns and not path and (surge := self._surge_before(stop)):
             return self._follow({surge: 1}, path, at_ns).after(key, part)
-        if stop.ns:
-            part.words += ": the work simply takes that long"
-        return Chain([part], key, keys={key})
+        return Chain([part], key, keys={key}, over_at=stop.over_at)
 
     def _surge_before(self, work: Stop) -> Stop | None:
         """What sent more requests to work that was no slower than ever, as a cold cache does."""
@@ -172,8 +181,8 @@ class Tracer:
             return None
         episode.find_calm()
         surges = Suspects(self._accounts, episode).surges({User(kind, kind, work): 1})
-        found = [each for each in surges if each[1] > 1 / 3 and not each[0].end.ns]
-        return max(found, key=lambda each: each[1])[0] if found else None
+        found = [each for each in surges if each.share * each.part > 1 / 3 and not each.stop.end.ns]
+        return max(found, key=lambda each: each.share * each.part).stop if found else None
 
     def _where(self, stop: Stop, service: str, index: int) -> str:
         offered = self._accounts.part(fleets)[service].offered
@@ -221,70 +230,69 @@ class Tracer:
             return Chain(end=("crowd", name), returns_to=name)
         if self._asks_what_keeps_it:
             episode.move_to(self._from_ns, self._until_ns)
-        if len(path) >= _MOST_CROWDS or not episode.frames or not (users := episode.users()):
-            return Chain(end=("crowd", name))
-        path = (*path, name)
-        at_ns = min(at_ns, episode.frames[-1].until)
-        suspects = Suspects(self._accounts, episode).ranked()[:_MOST_SUSPECTS]
-        traced = [(each, self.trace(each.stops, path, at_ns)) for each in suspects]
-        loops = [
-            c for each, c in traced if c.returns_to == name and each.odds > _LEAST_ODDS_OF_A_LOOP
-        ]
-        causes = [(each, chain) for each, chain in traced if not chain.returns_to]
-        outer = [(each, chain) for each, chain in traced if chain.returns_to not in (None, name)]
-        leading = next((each for each, _ in causes or outer or traced), None)
-        lead = _user_part(episode, users, leading)
-        if causes:
-            total = sum(each.weight for each, _ in causes)
-            rest = _agree([(each.weight / total, chain) for each, chain in causes])
-        elif outer:
-            return outer[0][1].after(None, lead)
-        else:
-            rest = self._steady(episode, users, path, at_ns)
-        parts = [lead]
-        if slow_start := slow_start_words(self._accounts, episode, self._until_ns):
-            rest.parts = [each for each in rest.parts if not each.is_slow_start]
-            parts.append(Part(slow_start, lead.seq, is_slow_start=True))
-        if loop := next(iter(loops), None) or self._later_loop(episode, path):
-            told = ", as ".join(each.words for each in loop.parts)
-            fed = Part(
-                f"a loop fed that: {told}", loop.parts[0].seq, topics=_topics_of(*loop.parts)
+        elif self._accounts.status == "stuck" and episode.frames and not episode.has_holders:
+            # Those who could have ended the wait may all have gone since it began.
+            episode.frames = (
+                episode.whole_run[-1:] if episode.crowds(episode.whole_run[-1]) else episode.frames
             )
-            rest.keys |= loop.keys | {("loop", name)}
-            if all(each.words != fed.words for each in rest.parts):
-                parts.append(fed)
-                for first in rest.parts[:1]:
-                    first.words, first.is_minor = f"it began when {first.words}", False
+        by_ns = episode.frames[-1].until if episode.frames else self._until_ns
+        if deadlock := self._accounts.part(Answers).deadlock_at(episode.name, by_ns):
+            seq = episode.frames[-1].seq if episode.frames else 0
+            part = Part(f"there was a {deadlock.message}", seq, lines=deadlock.lines)
+            return Chain([part], ("deadlock",), keys={("deadlock",), ("crowd", episode.name)})
+        if len(path) >= _MOST_CROWDS or not episode.frames or not (users := episode.users()):
+            return Chain(end=("crowd", name), keys={("crowd", episode.name)})
+        path, at_ns = (*path, name), min(at_ns, by_ns)
+        suspect, rest = self._follow_suspects(episode, path, at_ns)
+        lead = _user_part(episode, users, suspect)
+        if rest is None:
+            rest = self._without_suspect(episode, users, path, at_ns)
+            lead.words += _course(episode) if self._asks_what_keeps_it else ""
+        elif rest.returns_to == name:
+            rest.returns_to = None
+            rest.parts[-1].words += ", which closes a loop"
+        meanwhile = fleet_words(self._accounts, episode, self._until_ns)
+        # A service's pool and its cores would each tell it.
+        if meanwhile and ("fleet", episode.service) not in rest.keys:
+            lead.words += meanwhile
+            rest.keys.add(("fleet", episode.service))
         rest.keys |= {("user", each.kind) for each in users}
-        return rest.after(("crowd", episode.name), *parts)
+        return rest.after(("crowd", episode.name), lead)
 
-    def _steady(
+    def _follow_suspects(
+        self, episode: Episode, path: tuple[str, ...], at_ns: int
+    ) -> tuple[Suspect | None, Chain | None]:
+        """The weightiest. A loop can keep a line up, but it begins one only if nothing else did."""
+        traced: list[tuple[Suspect | None, Chain | None]] = []
+        for suspect in Suspects(self._accounts, episode).ranked()[:_MOST_SUSPECTS]:
+            chain = self.trace(suspect.stops, path, at_ns)
+            if self._asks_what_keeps_it or not chain.returns_to:
+                return suspect, chain
+            traced.append((suspect, chain))
+        return traced[0] if traced else (None, None)
+
+    def _without_suspect(
         self, episode: Episode, users: Mapping[User, float], path: tuple[str, ...], at_ns: int
     ) -> Chain:
+        """What the leading user was doing, and the load if that was too much."""
+        if uneven := uneven_stop(self._accounts, episode):
+            return self._follow({uneven: 1}, path, at_ns)
         leading = _ranked(_sums([((u.kind, u.stop.key), share) for u, share in users.items()]))[0]
         user = next(each for each in _ranked(users) if (each.kind, each.stop.key) == leading)
-        stop = steady_stop(self._accounts, episode, user)
-        if stop is user.stop and stop.end.crowd in path:
-            return Chain(end=("crowd", episode.name))
-        if stop is user.stop and stop.ns:
-            stop = replace(stop, via=None)
-        return self._follow({stop: 1}, path, at_ns)
+        chain = Chain(end=("crowd", episode.name))
+        if load := excess_load(self._accounts, episode, user):
+            chain = self._follow({load: 1}, path, at_ns)
+        if not user.stop.ns:
+            return chain
+        work = _part_of(user.stop)
+        work.words += self._accounts.part(Lengths).words(user.stop)
+        work.is_minor = True
+        return chain.after(user.stop.key, work)
 
-    def _later_loop(self, episode: Episode, path: tuple[str, ...]) -> Chain | None:
-        """One that feeds the line in the second half of the span."""
-        episode.move_to((self._from_ns + self._until_ns) // 2, self._until_ns)
-        users = episode.users() if episode.frames else {}
-        surges = Suspects(self._accounts, episode).surges(users)
-        for stop, share, _ in sorted(surges, key=lambda each: -each[1]):
-            if share > _LEAST_ODDS_OF_A_LOOP * (1 - share):
-                chain = self._follow({stop: 1}, path, episode.frames[0].since)
-                if chain.returns_to == path[-1]:
-                    return chain
-        if shortage := lasting_shortage(episode):
-            chain = self._follow({shortage: 1}, path, episode.frames[0].since)
-            if chain.returns_to or has_key(chain.keys, "starts"):
-                return replace(chain, parts=[_part_of(each) for each in shortage.chain()])
-        return None
+
+def _course(episode: Episode) -> str:
+    first, last = episode.waiting(episode.frames[0]), episode.waiting(episode.frames[-1])
+    return f"; the line went from {first:,} to {last:,}" if abs(first - last) > 1 else ""
 
 
 def _user_part(episode: Episode, users: Mapping[User, float], suspect: Suspect | None) -> Part:
@@ -297,7 +305,14 @@ def _user_part(episode: Episode, users: Mapping[User, float], suspect: Suspect |
     name = f'"{kind}"' + (
         f', {"mostly " * (roots[root] < 0.95 * shares[kind])}for "{root}",' if is_for_one else ""
     )
-    return Part(f"{name} {crowd.verb} {percent(shares.get(kind, 0))} of {crowd.what}", seq)
+    words = f"{name} {crowd.verb} {percent(shares.get(kind, 0))} of {crowd.what}"
+    abandoned = sum(
+        share for user, share in users.items() if user.kind == kind and user.is_abandoned
+    )
+    if 2 * abandoned > shares.get(kind, 0):
+        share = percent(abandoned / shares[kind])
+        words += f", and nobody was waiting for {share} of that work any more"
+    return Part(words, seq)
 
 
 def _agree(chains: Sequence[tuple[float, Chain]]) -> Chain:

@@ -26,6 +26,11 @@ def is_queueing(cost: Cost) -> bool:
     return not isinstance(cost[1], Stop) and cost[1][0]["ev"] == "started"
 
 
+def seq_of(cost: Cost) -> int:
+    what = cost[1]
+    return what.seq if isinstance(what, Stop) else what[2]
+
+
 def _by_step(costs: Iterable[Cost]) -> list[Cost]:
     """The costliest first. A step's longest stay stands for it."""
     sums: dict[Hashable, Cost] = {}

@@ -3,14 +3,15 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from math import sqrt
 
 from ..accounts.fold import Accounts
+from ..accounts.state import SIGNALLERS
 from ..units import SECOND
 from .profile import Crowd, Frame, Profile, User
 
 _FEWEST_FRAMES = 3
 _SHORT_LINE = 5
-_MANY = 100
 
 
 class Episode:
@@ -37,8 +38,8 @@ class Episode:
         )
         first = last = nearest
         # A line of a few comes and goes in calm times too.
-        least = min(_SHORT_LINE, self._waiting(frames[nearest]) // 10)
-        while first > 0 and self._waiting(frames[first - 1]) > least:
+        least = min(_SHORT_LINE, self.waiting(frames[nearest]) // 10)
+        while first > 0 and self.waiting(frames[first - 1]) > least:
             first -= 1
         while last + 1 < len(frames) and (
             last < nearest + _FEWEST_FRAMES - 1
@@ -54,12 +55,17 @@ class Episode:
         until = min((self.frames[0].since, *starts))
         self.calm = [each for each in self.whole_run if until < 2 * each.until <= 2 * until]
 
-    def _waiting(self, frame: Frame) -> int:
+    def waiting(self, frame: Frame) -> int:
         return sum(each.waiting for each in self.crowds(frame))
 
     @property
     def span_ns(self) -> int:
         return self.frames[-1].until - self.frames[0].since
+
+    @property
+    def has_holders(self) -> bool:
+        """Or else its line waits for a signal, and more of its users would only help."""
+        return self.worst()[0].verb != SIGNALLERS
 
     def move_to(self, from_ns: int, until_ns: int) -> None:
         self.frames = [e for e in self.whole_run if from_ns < e.until and e.since < until_ns]
@@ -101,8 +107,14 @@ class Episode:
         span_ns = frames[-1].until - frames[0].since if frames else 0
         return self.count(frames, ("submitted", kind)) * SECOND / span_ns if span_ns else 0
 
-    def late_rate(self, kind: str) -> float:
-        """Its first samples may reach back to before a rise."""
-        later = self.frames[len(self.frames) // 2 :]
-        span_ns, count = later[-1].until - later[0].since, self.count(later, ("submitted", kind))
-        return count * SECOND / span_ns if span_ns and count >= _MANY else self.rate(kind)
+    def capacity(self, kind: str) -> float | None:
+        """How many of the kind it could serve a second, if clearly more than that came."""
+        busy_ns = sum(
+            (frame.until - frame.since) * max((each.busy for each in self.crowds(frame)), default=0)
+            for frame in self.frames
+        )
+        if not busy_ns:
+            return None
+        came, served = (self.count(self.frames, (what, kind)) for what in ("submitted", "served"))
+        is_too_much = came - served * self.span_ns / busy_ns > sqrt(came)
+        return served * SECOND / busy_ns if is_too_much else None

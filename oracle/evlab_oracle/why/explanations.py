@@ -4,7 +4,7 @@ from statistics import median_low
 
 from ..accounts.fold import Accounts
 from ..result import Json
-from ..stops import Stop, commonest, roughly
+from ..stops import Stop, roughly
 from ..units import BILLION, counted, format_duration, parse_duration, times
 from .callers import Callers
 from .episode import Episode
@@ -31,46 +31,59 @@ def _load_by_kind(accounts: Accounts) -> dict[str, list[Json]]:
 
 
 def is_steady(accounts: Accounts, kind: str, from_ns: int, until_ns: int) -> bool:
-    """Whether no source of the kind begins, or changes its rate, within that span."""
+    """Whether no lasting source of the kind begins, or changes its rate, within that span."""
     return accounts.exact and all(
         not isinstance(each.get("rate", {}), dict)
         and isinstance(start := each.get("start", "0s"), str)
         and not from_ns < parse_duration(start) < until_ns
         for each in accounts.part(_load_by_kind).get(kind, ())
+        if each.keys() & {"rate", "every", "clients"}
     )
 
 
+def per_second(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+
+
 def source_words(accounts: Accounts, episode: Episode, kind: str) -> str:
-    places = " and ".join([place for place, each in sources(accounts).items() if each == kind][:3])
-    if accounts.exact and kind not in accounts.part(rate_kinds):
-        return f'{places} kept sending "{kind}"'
-    rate = episode.late_rate(kind)
-    amount = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
-    return f'{places} sent {amount} "{kind}" a second'
+    """It names the sources of the kind that were sending then."""
+    since, until = episode.frames[0].since, episode.frames[-1].until
+    idle = {
+        f"load[{index}]"
+        for index, each in accounts.sources.items()
+        if each.last_at < since or until < each.first_at
+    }
+    places = [at for at, each in sources(accounts).items() if each == kind and at not in idle]
+    senders = " and ".join(places) if 0 < len(places) <= 3 else "the load"
+    return (
+        f'{senders} sent {per_second(episode.rate(kind))} "{kind}" a second from '
+        f"{format_duration(since)} to {format_duration(until)}"
+    )
 
 
-def steady_stop(accounts: Accounts, episode: Episode, user: User) -> Stop:
-    """What is left to say of the leading user, when nothing changed."""
+def excess_load(accounts: Accounts, episode: Episode, user: User) -> Stop | None:
+    """The source that sent more of the user's kind than could be served, if one did."""
+    callers = accounts.part(Callers).ancestors(user.root)
+    roots = [
+        each for each in sorted(callers & set(sources(accounts).values())) if episode.rate(each)
+    ]
+    if not roots or not (capacity := episode.capacity(user.kind)):
+        return None
+    root = max(roots, key=episode.rate)
+    words = source_words(accounts, episode, root)
+    if root != user.kind:
+        words += f', and {per_second(episode.rate(user.kind))} "{user.kind}" came a second'
+    words += f", where {per_second(capacity)} could be served"
+    return Stop(("source", root), words, episode.worst()[1])
+
+
+def uneven_stop(accounts: Accounts, episode: Episode) -> Stop | None:
     crowd, seq = episode.worst()
     own, others = crowd.carried
-    if episode.replica is not None and own > 1.25 * others + 2:
-        words = f"that replica carried {counted(own, 'task')}, the others {others:.0f} on average"
-        return Stop(("uneven", episode.name), words, seq, _last_upset(accounts, episode, seq))
-    roots = accounts.part(Callers).ancestors(user.root) & set(sources(accounts).values())
-    stop = user.stop
-    if not roots or 2 * stop.ns > episode.span_ns or (not stop.ns and crowd.verb != "made"):
-        return stop
-    busiest = max(sorted(roots), key=episode.rate)
-    words = f"{source_words(accounts, episode, busiest)}, more than that can serve"
-    source = Stop(("source", user.root), words, seq)
-    if not stop.ns:
-        return source
-    ns = _mean_ns(accounts, stop)
-    return Stop(stop.key, stop.words, stop.seq, source, ns=ns, is_minor=True, topic=stop.topic)
-
-
-def _mean_ns(accounts: Accounts, work: Stop) -> int:
-    return max(1, round(accounts.part(Profile).lengths_of_users.mean_ns(work)))
+    if episode.replica is None or own <= 1.25 * others + 2:
+        return None
+    words = f"that replica carried {counted(own, 'task')}, the others {others:.0f} on average"
+    return Stop(("uneven", episode.name), words, seq, _last_upset(accounts, episode, seq))
 
 
 def _last_upset(accounts: Accounts, episode: Episode, seq: int) -> Stop | None:
@@ -90,33 +103,31 @@ def _last_upset(accounts: Accounts, episode: Episode, seq: int) -> Stop | None:
     return Stop(last.place, f"tasks stayed where they had moved when {words}{more}", seq)
 
 
-def lasting_shortage(episode: Episode) -> Stop | None:
-    """Why replicas were out in these frames, if some line was keeping them out."""
-    outs = (frame.serving[episode.service].why_short for frame in episode.frames if episode.service)
-    stops = [each for each in outs if each]
-    return commonest(stops) if stops and commonest(stops).end.crowd else None
-
-
-def slow_start_words(accounts: Accounts, episode: Episode, until_ns: int) -> str | None:
-    """How long the replicas that were added meanwhile took to be of use."""
-    name, frames = episode.service, episode.whole_run
-    if name is None:
-        return None
+def fleet_words(accounts: Accounts, episode: Episode, until_ns: int) -> str:
+    """What became of the service's replicas meanwhile, to add to a link."""
+    name = episode.service
+    frames = [e for e in episode.whole_run if episode.frames[0].since < e.until <= until_ns]
+    if name is None or not frames:
+        return ""
     settings = accounts.scenario.services[name]
     if not settings.autoscale and all(each.target != name for each in accounts.scenario.injections):
-        return None
-    later = (each for each in frames if episode.frames[0].since < each.until <= until_ns)
-    if (added := next((each for each in later if each.serving[name].starting), None)) is None:
-        return None
-    starts = accounts.part(Outs).starts.get(name, ())
-    took = [ready - since for since, ready in starts if since < until_ns and added.since < ready]
-    if not took:
-        return f"the replicas that were starting at {format_duration(added.until)} never got ready"
-    words = f"new replicas took about {roughly(median_low(took))} to start"
-    inside = added.serving[name].inside
-    if (most := max(e.serving[name].inside for e in frames if e.until <= added.until)) > inside:
-        words = f"the balancer had gone from {most:,} replicas to {inside:,}, and {words}"
-    if warmup := settings.warmup:
-        slower = times(warmup.slow / BILLION)
-        words += f", and began {slower} slower for {format_duration(warmup.for_ns)} more"
-    return words
+        return ""
+    said = []
+    first, fewest = (
+        frames[0].serving[name],
+        min((e.serving[name] for e in frames), key=lambda e: e.inside),
+    )
+    if fewest.inside < first.inside:
+        why = f", as {fewest.why_short.words}" if fewest.why_short else ""
+        said.append(f"the balancer went from {first.inside:,} replicas to {fewest.inside:,}{why}")
+    if added := next((each for each in frames if each.serving[name].starting), None):
+        starts = accounts.part(Outs).starts.get(name, ())
+        took = [end - since for since, end in starts if since < until_ns and added.since < end]
+        if not took:
+            said.append(f"the replicas starting at {format_duration(added.until)} never got ready")
+        else:
+            said.append(f"new replicas took about {roughly(median_low(took))} to start")
+            if warmup := settings.warmup:
+                slower = times(warmup.slow / BILLION)
+                said.append(f"began {slower} slower for {format_duration(warmup.for_ns)} more")
+    return f"; meanwhile {', and '.join(said)}" if said else ""

@@ -25,6 +25,8 @@ class Outs:
         self.why_new: dict[Replica, Stop] = {}
         # By "unready" or "ejection", and service: the first one's replica, time and `seq`.
         self.first_out: dict[tuple[str, str], tuple[int, int, int]] = {}
+        # The deploy that added each replica which has not started up yet.
+        self.deployed_by: dict[Replica, Stop] = {}
         self.added_at: dict[Replica, int] = {}
         # By service: when each replica was added or first restarted, and when it had started up.
         self.starts: dict[str, list[tuple[int, int]]] = {}

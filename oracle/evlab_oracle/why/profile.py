@@ -17,9 +17,9 @@ from ..model.scenario import Objective
 from ..result import Json
 from ..stops import Stop
 from .blame import current_stop
+from .callers import Callers
 from .costs import fallback_stop
 from .fleet import Outs
-from .lengths import Lengths
 from .work import TOP_CORES, work_stop
 
 HOOKS = Hooks()
@@ -45,6 +45,8 @@ class User(NamedTuple):
     stop: Stop
     # The error that made it, or an ancestor, fall back on this.
     after: Stop | None = None
+    # Whether its caller, or one further up, has stopped waiting for it.
+    is_abandoned: bool = False
 
 
 class Crowd(NamedTuple):
@@ -59,6 +61,8 @@ class Crowd(NamedTuple):
     behind: "Crowd | None" = None
     # On a replica: its tasks outside that line, and the mean of the other replicas' tasks.
     carried: tuple[int, float] = (0, 0.0)
+    # The share of it that is in use.
+    busy: float = 1.0
 
 
 class Serving(NamedTuple):
@@ -75,11 +79,13 @@ class Frame:
     until: int = 0
     seq: int = 0
     crowds: dict[str, list[Crowd]] = field(default_factory=dict)
-    # From the start of the run, by ("submitted", kind), ("asked", name) and ("passed", name).
+    # From the start of the run, by "submitted" or "served" and kind, "asked" or "passed" and name.
     counts: dict[Hashable, int] = field(default_factory=dict)
     serving: dict[str, Serving] = field(default_factory=dict)
     # By retry, what brought its further attempts; and after an "@", what failed a cache's loads.
     further: dict[str, Counter[Stop]] = field(default_factory=dict)
+    # By cache, the misses that found an entry too old.
+    expired: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -98,12 +104,11 @@ class Profile:
         self._open = Frame(0)
         # By kind, then by the slot of their submit.
         self.bad: dict[str, dict[int, dict[Stop, Toll]]] = defaultdict(lambda: defaultdict(dict))
-        # Of the work that made requests bad, and of that which kept resources busy.
-        self.lengths_of_bad, self.lengths_of_users = Lengths(False), Lengths(True)
         self._refused: dict[Resource, list[Task]] = {}
         self._is_in_trouble = False
         self._free_units, self._next_seq, self._glanced_at = _FREE_UNITS, 0, 0
         self._units = 0
+        self._most_inside: dict[str, int] = {}
 
     def slot_ns(self, kind: str) -> int:
         return self._accounts.scenario.objectives.get(kind, Objective()).slot
@@ -117,7 +122,6 @@ class Profile:
         tolls = self.bad[task.tally.kind][task.submitted_at // self.slot_ns(task.tally.kind)]
         toll = tolls.get(stop) or tolls.setdefault(stop, Toll())
         toll.count += count
-        self.lengths_of_bad.note(stop)
         toll.cost_ns += count * cost_ns
         toll.response_ns += count * (self._accounts.now - task.submitted_at) * bool(cost_ns)
         self._is_in_trouble = True
@@ -126,7 +130,9 @@ class Profile:
         if name not in self._open.further:
             self._open.further[name] = Counter()
         self._open.further[name][fault] += 1
-        self.lengths_of_bad.note(fault)
+
+    def note_expiry(self, cache: str) -> None:
+        self._open.expired[cache] = self._open.expired.get(cache, 0) + 1
 
     def note_refusal(self, resource: Resource, task: Task) -> None:
         if len(refused := self._refused.setdefault(resource, [])) < _MOST_REFUSED_KEPT:
@@ -148,7 +154,7 @@ class Profile:
         accounts, frame = self._accounts, self._open
         frame.until, frame.seq = accounts.now, max(0, accounts.seq - 1)
         self._count(frame)
-        self._units = _UNITS_OF_A_FRAME + (len(frame.counts) + len(accounts.resources)) // 20
+        self._units = _UNITS_OF_A_FRAME + (len(frame.counts) // 2 + len(accounts.resources)) // 20
         for name, crowd in self._crowds():
             frame.crowds.setdefault(name, []).append(crowd)
         self.frames.append(frame)
@@ -165,6 +171,8 @@ class Profile:
         accounts, counts = self._accounts, frame.counts
         for (kind, _), tally in accounts.tallies.items():
             counts["submitted", kind] = counts.get(("submitted", kind), 0) + tally.submitted
+            served = tally.outcomes["completed"] + tally.errors["fault"] + tally.errors["child"]
+            counts["served", kind] = counts.get(("served", kind), 0) + served
         for name, retry in accounts.part(Retries).figures.items():
             counts["asked", name], counts["passed", name] = retry.requests, retry.attempts
         for resource in (*accounts.resources.values(), *accounts.totals.values()):
@@ -174,7 +182,10 @@ class Profile:
                     counts[key] = counts.get(key, 0) + count
         for name, fleet in accounts.part(fleets).items():
             inside = fleet.balancer.inside(accounts.now).bit_count()
-            why = accounts.part(Outs).why_short(name) if inside < fleet.roster.wanted else None
+            most = self._most_inside[name] = max(
+                inside, fleet.roster.wanted, self._most_inside.get(name, 0)
+            )
+            why = accounts.part(Outs).why_short(name) if inside < most else None
             frame.serving[name] = Serving(
                 inside, fleet.roster.in_state["starting"].bit_count(), why
             )
@@ -236,7 +247,14 @@ class Profile:
             for step, _ in task.holds:
                 holders[accounts.name_for(task, accounts.scenario.steps[step]["hold"])].append(task)
         for each in resources:
-            if isinstance(each, Semaphore):
+            if awaited := each.awaited_step():
+                kinds = accounts.part(Callers).with_step(awaited, each.plain_name)
+                holders[each.name] = [
+                    task
+                    for task in (each.replica.tasks if each.replica else accounts.tasks.values())
+                    if task.tally.kind in kinds and not (task.wait and task.wait[1] is each)
+                ]
+            elif isinstance(each, Semaphore):
                 for request, takers in each.holders.items():
                     at_work = next(iter(request.live), None) if request else None
                     holders[each.name] += (at_work if t.ended and at_work else t for t in takers)
@@ -251,19 +269,20 @@ class Profile:
         users: dict[User, float] = defaultdict(float)
         for task in sample:
             if task.ended and use.verb == "held":
-                words = f'"{task.tally.kind}" had ended without giving them back'
+                words = f'the permits had leaked: "{task.tally.kind}" ended and kept them'
                 stop = Stop(("leak", task.tally.kind), words, task.seq)
             elif computes and task.doing:
                 stop = work_stop(accounts, task.doing)
             else:
                 stop = current_stop(accounts, task)
-            self.lengths_of_users.note(stop)
             line = _ancestry(task)
             after = next(filter(None, map(fallback_stop, line)), None)
-            users[User(task.tally.kind, line[-1].tally.kind, stop, after)] += 1 / len(sample)
+            is_abandoned = not task.ended and any(e.unwanted_from <= accounts.now for e in line)
+            user = User(task.tally.kind, line[-1].tally.kind, stop, after, is_abandoned)
+            users[user] += 1 / len(sample)
         behind = self._crowd(use.behind, replica, waiting) if use.behind else None
         index, carried = replica.index if replica else None, self._carried(replica, waiting)
-        return Crowd(index, waiting, use.verb, use.what, users, behind, carried)
+        return Crowd(index, waiting, use.verb, use.what, users, behind, carried, use.busy)
 
     def _carried(self, replica: Replica | None, waiting: int) -> tuple[int, float]:
         if replica is None:

@@ -55,6 +55,8 @@ def fail_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
         replica = accounts.replica(event)
         via = _why_errand_failed(accounts, replica, startup.place)
         words = f'the start-up tasks "{startup.kind}" failed'
+        if deploy := accounts.part(Outs).deployed_by.get(replica):
+            words += f" in the replicas that were added when {deploy.words}"
         accounts.part(Outs).opener = _stop(accounts, replica, words, via)
 
 
@@ -67,6 +69,7 @@ def restart(accounts: Accounts, nobody: Task, event: Json) -> None:
 def time_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
     outs, replica = accounts.part(Outs), accounts.replica(event)
     if event["result"] == "passed" and (added_at := outs.added_at.pop(replica, None)) is not None:
+        outs.deployed_by.pop(replica, None)
         outs.starts.setdefault(replica.service, []).append((added_at, accounts.now))
 
 
@@ -107,9 +110,11 @@ def eject(accounts: Accounts, nobody: Task, event: Json) -> None:
     via = outs.last_failure.get(replica)
     if via is None and (oldest := next(iter(replica.tasks), None)):
         via = costliest_stop(accounts, oldest)[0]
-    outs.take_out(
-        replica, _stop(accounts, replica, "calls had failed, which led to an ejection", via)
-    )
+    words = "calls had failed, which led to an ejection"
+    stop = _stop(accounts, replica, words, via)
+    if "until" in event:
+        stop.words += f" for {format_duration(event['until'] - accounts.now)}"
+    outs.take_out(replica, stop)
 
 
 @on("crashed")
@@ -117,6 +122,9 @@ def crash(accounts: Accounts, nobody: Task, event: Json) -> None:
     outs, replica = accounts.part(Outs), accounts.replica(event)
     stop = _stop(accounts, replica, "there was a crash", outs.opener)
     outs.why_down[replica] = outs.why_new[replica] = stop
+    if not fleet_named(accounts, event).roster.members >> replica.index & 1:
+        # It had been removed, and that is why it is out.
+        return
     if accounts.service(event).startup:
         outs.take_out(replica, stop.told_as("a start-up had to follow a crash"))
     elif accounts.service(event).notice_ns < FOREVER:
@@ -134,6 +142,8 @@ def replace(accounts: Accounts, nobody: Task, event: Json) -> None:
     outs.take_out(replica, why)
     if event["ev"] == "added":
         outs.added_at[replica] = accounts.now
+        if why is not scaled:
+            outs.deployed_by[replica] = why
 
 
 @on("scaled")

@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from math import inf, sqrt
+from typing import NamedTuple
 
 from ..accounts.fold import Accounts
 from ..result import Topic
-from ..stops import Stop, commonest, injected
-from ..units import BILLION, SECOND, counted, times
+from ..stops import Stop, commonest, injected, percent
+from ..units import BILLION, FOREVER, SECOND, counted, format_duration, times
 from .callers import Callers
 from .episode import Episode
-from .explanations import is_steady, rate_kinds, source_words, sources
+from .explanations import is_steady, per_second, rate_kinds, source_words, sources
 from .fleet import Outs
 from .profile import Frame, User
 
@@ -22,8 +24,15 @@ _HIGHEST_ODDS = 50
 _LEAST_ODDS = 0.08
 _FEWEST_TO_COMPARE, _CLEAR_RISE = 30, 2
 
-# What let more through, the share of the use that it added, and the kinds of those users.
-Surge = tuple[Stop, float, dict[str, float]]
+
+class Surge(NamedTuple):
+    """What let more through, the share of the use that it added, and the kinds of those users."""
+
+    stop: Stop
+    share: float
+    kinds: dict[str, float]
+    # Of several errors that fed one retry, the part that this one had.
+    part: float = 1.0
 
 
 @dataclass
@@ -31,8 +40,6 @@ class Suspect:
     """Something that added to the demand. `weight` is by what share, times for how long."""
 
     weight: float = 0
-    # What it added on average, as a share of the rest.
-    odds: float = 0
     stops: dict[Stop, float] = field(default_factory=lambda: defaultdict(float))
     kinds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
@@ -42,7 +49,7 @@ def _odds(share: float) -> float:
 
 
 def _slowdown(stop: Stop) -> float:
-    if stop.end.crowd or not stop.ns:
+    if stop.end.crowd or stop.ns in (0, FOREVER):
         return _FACTOR_OF_A_WAIT
     return stop.via.factor if stop.via else 1
 
@@ -50,6 +57,13 @@ def _slowdown(stop: Stop) -> float:
 class Suspects:
     def __init__(self, accounts: Accounts, episode: Episode) -> None:
         self._accounts, self._episode = accounts, episode
+        self._is_over_capacity = cache(lambda kind: episode.capacity(kind) is not None)
+        self._sent_at_once = [
+            (index, accounts.scenario.load[index]["task"], each)
+            for index, each in (accounts.sources.items() if accounts.exact else ())
+            if each.offered > 1 and episode.frames[0].since <= each.first_at == each.last_at
+            if index < len(accounts.scenario.load)
+        ]
 
     def ranked(self) -> list[Suspect]:
         """The weightiest first."""
@@ -57,25 +71,29 @@ class Suspects:
         for frame in self._episode.frames:
             self._weigh_frame(frame, found)
         span_ns = self._episode.span_ns
-        users = self._episode.users()
-        for stop, share, kinds in (*self.surges(users), *self._rising_sources(users)):
-            suspect = found[stop.key]
-            suspect.weight += _odds(share) * span_ns
+        users = self._episode.users() if self._has_holders else {}
+        for stop, share, kinds, part in (*self.surges(users), *self._rising_sources(users)):
+            suspect = found[stop.key, stop.end_key]
+            suspect.weight += _odds(share) * part * span_ns
             suspect.stops[stop] += 1
             suspect.kinds.update(kinds)
         crowded_ns = sum(
             each.until - each.since for each in self._episode.frames if self._episode.crowds(each)
         )
-        for each in found.values():
-            each.odds = each.weight / max(1, crowded_ns)
-        weighty = (each for each in found.values() if each.odds > _LEAST_ODDS)
+        weighty = (each for each in found.values() if each.weight > _LEAST_ODDS * crowded_ns)
         return sorted(weighty, key=lambda each: -each.weight)
+
+    @cached_property
+    def _has_holders(self) -> bool:
+        return self._episode.has_holders
 
     def _weigh_frame(self, frame: Frame, found: dict[Hashable, Suspect]) -> None:
         shares: dict[Hashable, float] = defaultdict(float)
         span_ns = frame.until - frame.since
         for user, share in self._episode.users_in(frame):
-            changes = [(user.stop, _slowdown(user.stop)), *self._more_load(frame, user)]
+            changes = [(user.stop, _slowdown(user.stop))]
+            if self._has_holders:
+                changes += self._more_load(frame, user)
             if user.after:
                 changes.append((user.after, user.after.factor))
             for stop, factor in changes:
@@ -94,8 +112,12 @@ class Suspects:
         roots = self._accounts.part(Callers).ancestors(user.root)
         for each in self._accounts.scenario.injections:
             is_on = each.effect == "load" and each.start < frame.until and frame.since < each.until
-            if is_on and any(
-                each.kind in (None, kind) for kind in self._accounts.part(rate_kinds) & roots
+            if (
+                is_on
+                and self._is_over_capacity(user.kind)
+                and any(
+                    each.kind in (None, kind) for kind in self._accounts.part(rate_kinds) & roots
+                )
             ):
                 usual = "before" if each.start else "its `rate` says"
                 words = f'more of "{user.root}" came than {usual}'
@@ -114,6 +136,7 @@ class Suspects:
             ):
                 burst = injected(each, frame.seq)
                 yield burst, burst.factor
+        yield from self._batches(frame, roots)
         for name, service in self._accounts.scenario.services.items():
             why = frame.serving[name].why_short
             if service.startup and service.startup.kind == user.root and why:
@@ -131,6 +154,18 @@ class Suspects:
                 before / now.inside,
             )
 
+    def _batches(self, frame: Frame, roots: set[str]) -> Iterator[tuple[Stop, float]]:
+        """The sources that sent all their requests at one instant, in this line's time."""
+        for index, kind, source in self._sent_at_once:
+            if kind in roots and source.first_at <= frame.until:
+                at, waiting = source.first_at, sum(e.waiting for e in self._episode.crowds(frame))
+                words = f'load[{index}] sent {source.offered:,} "{kind}" at once'
+                words += f", at {format_duration(at)}"
+                yield (
+                    Stop(f"load[{index}]", words, frame.seq, over_at=at),
+                    1 + source.offered / waiting,
+                )
+
     def _rise(self, kind: str) -> float:
         """How many times as often it was submitted as in the calm, if that is no accident."""
         episode = self._episode
@@ -146,10 +181,23 @@ class Suspects:
             by_kind[user.kind] += share
         callers = self._accounts.part(Callers)
         for kind, share in by_kind.items():
-            for stop, factor in (*self._multiplied(kind), *self._repeated(callers, kind)):
-                yield stop, share * (1 - 1 / factor), {kind: share}
+            changes = list(self._repeated(callers, kind))
+            retries: dict[str, float] = {}
+            factors = []
+            for name, usual, now, factor in self._multiplied(kind):
+                if name.startswith("@"):
+                    changes += ((stop, factor) for stop in self._miss_stops(name, usual, now))
+                elif self._faults(name):
+                    # Attempts of earlier requests fall into the span too.
+                    retries[name] = min(now, callers.most_attempts(name))
+                    factors.append(factor)
+            for stop, factor in changes:
+                yield Surge(stop, share * (1 - 1 / factor), {kind: share})
+            for stop, part in self._retry_stops(kind, retries) if retries else ():
+                yield Surge(stop, share * (1 - 1 / max(factors)), {kind: share}, part)
 
-    def _multiplied(self, kind: str) -> Iterator[tuple[Stop, float]]:
+    def _multiplied(self, kind: str) -> Iterator[tuple[str, float, float, float]]:
+        """Each name, with its ratio before and now, and the rise in the kind that it explains."""
         episode = self._episode
         for name, owner in self._accounts.part(Callers).multipliers(kind, episode.name).items():
             passed, asked = (episode.count(episode.frames, (n, name)) for n in ("passed", "asked"))
@@ -163,8 +211,8 @@ class Suspects:
                 # A ratio to a handful of requests says little, unless the users show it too.
                 if asked < _FEWEST_TO_COMPARE and factor < _CLEAR_RISE:
                     continue
-            for stop in self._surge_stops(name, usual, now) if factor > 1 else ():
-                yield stop, factor
+            if factor > 1:
+                yield name, usual, now, factor
 
     def _repeated(self, callers: Callers, kind: str) -> Iterator[tuple[Stop, float]]:
         if self._episode.calm and (place := callers.phased(kind, self._episode.name)):
@@ -174,26 +222,48 @@ class Suspects:
             if factor > 1:
                 yield Stop(("repeat", place), words, self._episode.frames[-1].seq), factor
 
-    def _surge_stops(self, name: str, before: float, now: float) -> Iterator[Stop]:
-        accounts, last = self._accounts, self._episode.frames[-1]
+    def _faults(self, name: str) -> Counter[Stop]:
         faults: Counter[Stop] = Counter()
         for frame in self._episode.frames:
             faults.update(frame.further.get(name, {}))
-        if name.startswith("@"):
-            resource = accounts.totals.get(name[1:]) or accounts.resources[name[1:]]
-            if stop := resource.surge_stop(before, now, last.until, last.seq):
-                yield replace(stop, via=stop.via or self._why_new(name[1:]))
-            if 2 * faults.total() > self._episode.count(self._episode.frames, ("passed", name)):
-                words = f'"{name[1:]}" kept missing, since its loads failed'
-                yield Stop(
-                    ("failing", name), words, last.seq, commonest(faults), topic=resource.topic
-                )
-        elif faults:
-            fault = commonest(faults)
-            # Attempts of earlier requests fall into the span too.
-            now = min(now, accounts.part(Callers).most_attempts(name))
-            words = f'"{name}" made {now:,.1f} attempts a call, against {before:.1f} before'
-            yield Stop(("retry", name), words, fault.seq, fault)
+        return faults
+
+    def _retry_stops(self, kind: str, retries: dict[str, float]) -> Iterator[tuple[Stop, float]]:
+        """One link for all the retries on the way, once for each first cause of their errors."""
+        episode, callers = self._episode, self._accounts.part(Callers)
+        first, *others = retries
+        words = f'"{first}" made {retries[first]:,.1f} attempts a call'
+        words += "".join(f', "{name}" {retries[name]:,.1f}' for name in others)
+        roots = callers.ancestors(kind) & set(sources(self._accounts).values())
+        if others and (requests := sum(map(episode.rate, sorted(roots)))):
+            words += (
+                f', and about {episode.rate(kind) / requests:,.0f} "{kind}" came for each request'
+            )
+        by_end: dict[Hashable, Counter[Stop]] = defaultdict(Counter)
+        for name in retries:
+            for fault, count in self._faults(name).items():
+                by_end[fault.end_key][fault] += count
+        total = sum(each.total() for each in by_end.values())
+        for faults in by_end.values():
+            fault, part = commonest(faults), faults.total() / total
+            told = words if 2 * part > 1 else f"{words}, in part"
+            yield Stop(("retry", *retries), told, fault.seq, fault), part
+
+    def _miss_stops(self, name: str, before: float, now: float) -> Iterator[Stop]:
+        accounts, frames, last = self._accounts, self._episode.frames, self._episode.frames[-1]
+        resource = accounts.totals.get(name[1:]) or accounts.resources[name[1:]]
+        misses, faults = self._episode.count(frames, ("passed", name)), self._faults(name)
+        expired = sum(each.expired.get(name[1:], 0) for each in frames)
+        if 2 * faults.total() > misses:
+            words = f'"{name[1:]}" kept missing, since its loads failed'
+            yield Stop(("failing", name), words, last.seq, commonest(faults), topic=resource.topic)
+        if stop := resource.surge_stop(before, now, last.until, last.seq):
+            via = stop.via or self._why_new(name[1:])
+            if 2 * expired > misses:
+                share = percent(expired / misses)
+                words = f"its entries expired together: {share} of the misses found one too old"
+                via = Stop(("expired", name), words, last.seq)
+            yield replace(stop, via=via)
 
     def _why_new(self, resource: str) -> Stop | None:
         """Why the replicas that each have that resource had begun afresh by then."""
@@ -226,10 +296,10 @@ class Suspects:
             for user, share in users.items():
                 if kind in self._accounts.part(Callers).ancestors(user.root):
                     kinds[user.kind] += share
-            if factor > 1 and kinds:
-                before = f"against {self._episode.rate(kind, is_calm=True):,.3g} before"
+            if factor > 1 and any(map(self._is_over_capacity, kinds)):
+                before = f"against {per_second(self._episode.rate(kind, is_calm=True))} before"
                 words = f"{source_words(self._accounts, self._episode, kind)}, {before}"
-                yield (
+                yield Surge(
                     Stop(("source", kind), words, last.seq),
                     sum(kinds.values()) * (1 - 1 / factor),
                     kinds,

@@ -12,6 +12,7 @@ from ..units import FOREVER
 from .blame import (
     AT_WORK,
     costliest_stop,
+    current_stop,
     last_fault,
     note_fault,
     retry_stop,
@@ -21,6 +22,7 @@ from .blame import (
 from .costs import charge, fallback_stop, is_queueing
 from .fleet import Outs
 from .profile import Profile
+from .work import Lengths
 
 HOOKS = Hooks()
 
@@ -41,8 +43,10 @@ def _event(ev: str, step: str | None, res: str | None, on: str | None, ns: int) 
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def _end_stay(task: Task, stay: Stay, now: int) -> None:
-    if (ns := now - stay[1]) and not waits_for_a_child(stay[0]):
+def _end_stay(accounts: Accounts, task: Task, stay: Stay) -> None:
+    if (ns := accounts.now - stay[1]) and not waits_for_a_child(stay[0]):
+        if stay[0] is AT_WORK:
+            accounts.part(Lengths).note(stay, ns)
         charge(task, [(ns, stay, ns, fallback_stop(task) if task.faults else None)])
 
 
@@ -50,16 +54,30 @@ def _charge_stop(task: Task, stop: Stop, ns: int) -> None:
     charge(task, [(ns, stop, ns, None)])
 
 
-@HOOKS.on("sleep", "compute", "waiting", "backoff")
+@HOOKS.on("waiting", "backoff")
 def begin_stay(accounts: Accounts, task: Task, event: Json) -> None:
     if (stay := task.doing) and stay[0]["ev"] != "backoff":
         # A step that waits for its child in several goes has waited since the first.
         if waits_for_a_child(event) and stay[0].get("step", 0) == event.get("step"):
             return
-        _end_stay(task, stay, accounts.now)
+        _end_stay(accounts, task, stay)
     if len(accounts.tasks) > _MOST_TASKS_WITH_OWN_EVENTS:
         event = _shared(event, accounts.now)
     task.doing = event, accounts.now, accounts.seq, task.tally.kind, task.replica
+
+
+@HOOKS.on("sleep", "compute")
+def begin_work(accounts: Accounts, task: Task, event: Json) -> None:
+    begin_stay(accounts, task, event)
+    if task.doing and ("ns" in event or "until" in event):
+        ns = event["ns"] if "ns" in event else event["until"] - accounts.now
+        accounts.part(Lengths).note(task.doing, ns)
+
+
+@HOOKS.on("queued")
+def queue_to_resume(accounts: Accounts, task: Task, event: Json) -> None:
+    if task.started_at < FOREVER:
+        begin_stay(accounts, task, {"ev": "started", "res": event["res"]})
 
 
 @HOOKS.on("started")
@@ -70,7 +88,7 @@ def leave_queue(accounts: Accounts, task: Task, event: Json) -> None:
         task.costs = [(ns, stay, ns, None)]
 
 
-@HOOKS.on("started", "acquired", "waiter_returned", "timed_out", exact=False)
+@HOOKS.on("started", "resumed", "acquired", "waiter_returned", "timed_out", exact=False)
 def begin_unlogged_work(accounts: Accounts, task: Task, event: Json) -> None:
     if event["ev"] == "timed_out":
         time_out(accounts, task, event)
@@ -128,7 +146,7 @@ def time_out(accounts: Accounts, task: Task, event: Json) -> None:
 @HOOKS.on("interrupt_observed", observed=False)
 def miss_deadline(accounts: Accounts, task: Task, event: Json) -> None:
     if "cause" in event:
-        note_fault(task, "timeout", why_late(accounts, task, event["step"]))
+        note_fault(task, "timeout", task.overdue or why_late(accounts, task, event["step"]))
 
 
 @HOOKS.on("attempt")
@@ -158,11 +176,20 @@ def send_another_copy(accounts: Accounts, task: Task, event: Json, ran_out: str 
         _charge_stop(task, fault, accounts.now - earlier.submitted_at)
 
 
+def use_up_attempts(task: Task, first: Task, attempts: int, cause: str) -> None:
+    """The later copies of a message may only have met those that failed with the first."""
+    if attempts > 1 and first.outcome and (via := last_fault(first)):
+        words = f'they used up their {attempts:,} attempts at "{first.tally.kind}"'
+        note_fault(task, cause, Stop(words, f"{words}, of which the first failed", via.seq, via))
+
+
 def _why_it_failed(accounts: Accounts, task: Task, event: Json) -> Stop:
     cause, kind, seq = task.cause or "fault", task.tally.kind, accounts.seq
     has_crashed = task.replica and task.replica.down and event.get("error") == "crashed"
     if task.replica and has_crashed and (stop := accounts.part(Outs).why_down.get(task.replica)):
         return stop
+    if cause == "timeout" and task.overdue:
+        return task.overdue
     if task.faults and cause in task.faults:
         return task.faults[cause]
     resource = accounts.find(event.get("res", "")) or task.pool
@@ -175,9 +202,7 @@ def _why_it_failed(accounts: Accounts, task: Task, event: Json) -> Stop:
         return resource.refusal_stop(seq)
     if cause == "timeout":
         return why_late(accounts, task, None)
-    return Stop(
-        ("ended", kind, cause), f'"{kind}" ended as `{cause}`; the log shows no reason', seq
-    )
+    return Stop(("ended", kind, cause), f'"{kind}" ended as `{cause}`', seq)
 
 
 @HOOKS.on(*OUTCOMES)
@@ -185,7 +210,7 @@ def conclude(accounts: Accounts, task: Task, event: Json) -> None:
     now, parent = accounts.now, task.parent
     if (cause := task.cause) is None:
         if stay := task.doing:
-            _end_stay(task, stay, now)
+            _end_stay(accounts, task, stay)
             task.doing = task.newest = task.faults = None
     elif cause != "interrupted" or task.hangs is not None:
         stop = _why_it_failed(accounts, task, event)
@@ -231,5 +256,8 @@ def note_open_requests(accounts: Accounts, nobody: Task, end: Json) -> None:
     requests = [task for task in accounts.tasks.values() if task.hangs is not None]
     stride = 1 + len(requests) // _MOST_OPEN_REQUESTS_SAMPLED
     for task in requests[::stride]:
-        if not accounts.now - task.submitted_at < _within(accounts, task) < FOREVER:
+        if accounts.status == "stuck":
+            # The wait that it is in never ends, however short it has been.
+            accounts.part(Profile).note_bad(task, current_stop(accounts, task), 0, stride)
+        elif not accounts.now - task.submitted_at < _within(accounts, task) < FOREVER:
             _note_slow(accounts, task, stride)

@@ -1,13 +1,15 @@
 """The stop for a wait or a piece of work, and what made that work slow."""
 
+from bisect import bisect_right
+from collections.abc import Hashable
 from typing import Any
 
 from ..accounts.backlog import Backlog
 from ..accounts.fold import Accounts
 from ..accounts.state import Replica, Stay
-from ..result import Topic
-from ..stops import Stop, injected
-from ..units import BILLION, format_duration, parse_duration, times
+from ..result import Json, Topic
+from ..stops import Stop, injected, roughly
+from ..units import BILLION, FOREVER, format_duration, parse_duration, times
 from .fleet import Outs
 
 # What the top level's processor goes by, as a service's goes by the service's name.
@@ -57,21 +59,80 @@ def work_stop(accounts: Accounts, stay: Stay, lasted_ns: int | None = None) -> S
     step = event.get("step")
     ns = event.get("ns") or event.get("until", since) - since or lasted_ns or accounts.now - since
     words = f'"{kind}" was ' + (f"in {step} ({event['ev']})" if step else "at work")
+    if step and accounts.is_injected(event):
+        words = f'"{kind}" was held up before its first step'
+    if accounts.exact and event["ev"] == "sleep" and "until" not in event and not event.get("ns"):
+        ns, words = FOREVER, f"{words}, which never ends"
+    via = _slowdown(accounts, kind, step, replica.index if replica else None, since, seq)
+    cold = _cold_stop(accounts, replica, since) if replica and event["ev"] == "compute" else None
+    if cold and cold.factor > (via.factor if via else 1):
+        via = cold
+    where = (replica.service, replica.index) if replica else None
+    key = "endless" if ns == FOREVER else "work", kind, step
+    return Stop(key, words, seq, via, where, ns=ns, topic=Topic("work", kind))
+
+
+def _slowdown(
+    accounts: Accounts, kind: str, step: str | None, replica: int | None, since: int, seq: int
+) -> Stop | None:
+    """The strongest injection or phase that struck work which began then."""
     causes = [
         injected(each, seq)
         for each in accounts.scenario.injected("slow", kind)
-        if each.start <= since < each.until and each.covers(replica.index if replica else None)
+        if each.start <= since < each.until and each.covers(replica)
     ]
     for each in accounts.scenario.injected("delay", kind):
         if each.place == step:
-            words, causes = f'"{kind}" was held up before its first step', [injected(each, seq)]
-    if phase := _phase_stop(accounts.step(event).get(event["ev"]), since, seq):
+            causes = [injected(each, seq)]
+    if phase := _phase_stop(_phases(accounts.scenario.steps.get(step or "", {})), since, seq):
         causes.append(phase)
-    if event["ev"] == "compute" and replica and (cold := _cold_stop(accounts, replica, since)):
-        causes.append(cold)
-    via = max((each for each in causes if each.factor > 1), key=lambda s: s.factor, default=None)
-    where = (replica.service, replica.index) if replica else None
-    return Stop(("work", kind, step), words, seq, via, where, ns=ns, topic=Topic("work", kind))
+    slowing = [each for each in causes if each.factor > 1]
+    return max(slowing, key=lambda each: each.factor) if slowing else None
+
+
+class Lengths:
+    """Adds up every piece of work, apart from those of a replica that is still warming up."""
+
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts, scenario = accounts, accounts.scenario
+        changes = {at for each in scenario.injections for at in (each.start, each.until)}
+        for step in scenario.steps.values() if accounts.exact else ():
+            changes.update([start for start, _ in _phases(step)])
+        # No slowdown begins or ends between two of these.
+        self._bounds = sorted(changes | {0})
+        # By kind, step, replica and period: how many, and their total length.
+        self._sums: dict[tuple[str, str | None, int | None, int], list[int]] = {}
+
+    def note(self, stay: Stay, ns: int) -> None:
+        event, since, _, kind, replica = stay
+        if replica and replica.ready_at is not None and event["ev"] == "compute":
+            warmup = self._accounts.scenario.services[replica.service].warmup
+            if warmup and since < replica.ready_at + warmup.for_ns:
+                return
+        period = bisect_right(self._bounds, since) - 1
+        key = kind, event.get("step"), replica.index if replica else None, period
+        if sums := self._sums.get(key):
+            sums[0] += 1
+            sums[1] += ns
+        else:
+            self._sums[key] = [1, ns]
+
+    def words(self, work: Stop) -> str:
+        """The mean of the pieces that had the same step and the same slowdown, if it is known."""
+        by_cause: dict[Hashable, tuple[int, int]] = {}
+        for (kind, step, replica, period), sums in self._sums.items():
+            if work.key == ("work", kind, step):
+                cause = _slowdown(self._accounts, kind, step, replica, self._bounds[period], 0)
+                key = cause.key if cause else None
+                count, total_ns = by_cause.get(key, (0, 0))
+                by_cause[key] = count + sums[0], total_ns + sums[1]
+        key = work.via.key if work.via else None
+        if isinstance(key, tuple) and key[0] == "fallback":
+            key = None
+        count, total_ns = by_cause.get(key, (0, 0))
+        if not count:
+            return ""
+        return f", which needs {roughly(total_ns / count)}" + " on average" * (count > 1)
 
 
 def _cold_stop(accounts: Accounts, replica: Replica, since: int) -> Stop | None:
@@ -89,14 +150,22 @@ def _cold_stop(accounts: Accounts, replica: Replica, since: int) -> Stop | None:
     )
 
 
-def _phase_stop(written: Any, since: int, seq: int) -> Stop | None:
-    if not isinstance(written, dict) or "phases" not in written:
+def _phases(step: Json) -> list[tuple[int, Any]]:
+    written = step.get("sleep") or step.get("compute")
+    phases = written.get("phases", ()) if isinstance(written, dict) else ()
+    return [(parse_duration(start), value) for start, value in phases]
+
+
+def _phase_stop(phases: list[tuple[int, Any]], since: int, seq: int) -> Stop | None:
+    begun = [each for each in phases if each[0] <= since]
+    if not begun:
         return None
-    phases = [(parse_duration(start), _typical_ns(value)) for start, value in written["phases"]]
-    start, ns = [each for each in phases if each[0] <= since][-1]
-    factor = ns / max(1, phases[0][1])
-    words = f"its `phases` made that {times(factor)} slower, from {format_duration(start)}"
-    return Stop(("phase", start), words, seq, factor=factor, topic=Topic("work"))
+    start, ns = begun[-1][0], _typical_ns(begun[-1][1])
+    factor = ns / max(1, _typical_ns(phases[0][1]))
+    how = "endless" if begun[-1][1] == "forever" else f"{times(factor)} slower"
+    words = f"its `phases` made that {how}, from {format_duration(start)}"
+    until = phases[len(begun)][0] if len(begun) < len(phases) else FOREVER
+    return Stop(("phase", start), words, seq, factor=factor, topic=Topic("work"), over_at=until)
 
 
 def _typical_ns(written: Any) -> float:
