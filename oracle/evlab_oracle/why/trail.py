@@ -74,7 +74,7 @@ def begin_work(accounts: Accounts, task: Task, event: Json) -> None:
         accounts.part(Lengths).note(task.doing, ns)
 
 
-@HOOKS.on("queued")
+@HOOKS.on("queued", observed=False)
 def queue_to_resume(accounts: Accounts, task: Task, event: Json) -> None:
     if task.started_at < FOREVER:
         begin_stay(accounts, task, {"ev": "started", "res": event["res"]})
@@ -88,7 +88,7 @@ def leave_queue(accounts: Accounts, task: Task, event: Json) -> None:
         task.costs = [(ns, stay, ns, None)]
 
 
-@HOOKS.on("started", "resumed", "acquired", "waiter_returned", "timed_out", exact=False)
+@HOOKS.on("started", "acquired", "waiter_returned", "timed_out", exact=False)
 def begin_unlogged_work(accounts: Accounts, task: Task, event: Json) -> None:
     if event["ev"] == "timed_out":
         time_out(accounts, task, event)
