@@ -264,7 +264,8 @@ class Tracer:
     ) -> tuple[Suspect | None, Chain | None]:
         """The weightiest. A loop can keep a line up, but it begins one only if nothing else did."""
         traced: list[tuple[Suspect | None, Chain | None]] = []
-        for suspect in Suspects(self._accounts, episode).ranked()[:_MOST_SUSPECTS]:
+        suspects = Suspects(self._accounts, episode, not self._asks_what_keeps_it)
+        for suspect in suspects.ranked()[:_MOST_SUSPECTS]:
             chain = self.trace(suspect.stops, path, at_ns)
             if self._asks_what_keeps_it or not chain.returns_to:
                 return suspect, chain

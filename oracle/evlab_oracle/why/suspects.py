@@ -55,9 +55,16 @@ def _slowdown(stop: Stop) -> float:
 
 
 class Suspects:
-    def __init__(self, accounts: Accounts, episode: Episode) -> None:
+    def __init__(self, accounts: Accounts, episode: Episode, is_onset: bool = True) -> None:
         self._accounts, self._episode = accounts, episode
-        self._is_over_capacity = cache(lambda kind: episode.capacity(kind) is not None)
+        # A line that begins shows an excess, even where a limit further up hides it from the count.
+        # One that stands may only be draining.
+        has_filled = is_onset and any(
+            c.busy >= 1 for e in episode.frames for c in episode.crowds(e)
+        )
+        self._is_over_capacity = cache(
+            lambda kind: has_filled or episode.capacity(kind) is not None
+        )
         self._sent_at_once = [
             (index, accounts.scenario.load[index]["task"], each)
             for index, each in (accounts.sources.items() if accounts.exact else ())
