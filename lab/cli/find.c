@@ -69,22 +69,6 @@ static void print_limits(FILE *stream, const Search *search)
     }
 }
 
-/* Means can tell of an overload that is too slight for the seeds to show. */
-static void print_warnings(FILE *stream, const Search *search)
-{
-    json_t *warnings = scenario_advise(search->answer->candidate.cases[0]);
-    const char *warning;
-    json_t *unused;
-    json_object_foreach (warnings, warning, unused) {
-        fputs("Warning at ", stream);
-        put_setting(stream, search, search->answer);
-        fputs(": ", stream);
-        text_put_safely(warning, stream);
-        fputc('\n', stream);
-    }
-    json_decref(warnings);
-}
-
 static void print_kept(FILE *stream, const Search *search, const Probe *probe, const Run *run)
 {
     if (!run) {
@@ -109,7 +93,7 @@ static void print_text(FILE *stream, const Search *search)
     print_limits(stream, search);
     if (search->answer) {
         fprintf(stream, "%s\n", candidate_keeps_up_text(&search->answer->candidate));
-        print_warnings(stream, search);
+        candidate_print_warnings(&search->trials, &search->answer->candidate, stream);
     }
     terminal_put_lines(stream, "", refusals_text(search->trials.added_goals));
     fputc('\n', stream);

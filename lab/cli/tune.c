@@ -71,6 +71,9 @@ static int run_tune(const Options *options)
     if (!previews || tune.has_invalid_evidence) {
         tune_print_answer(&tune, text, options->no_verify ? " (not verified)" : "", true);
     }
+    if (tune.winner) {
+        candidate_print_warnings(&tune.trials, &tune.winner->candidate, text);
+    }
     tune_print_evidence(&tune, text);
     if (options->json) {
         tune_print_json(&tune, stdout);

@@ -68,6 +68,23 @@ static void check_kinds_are_sent(Advisor *advisor, const Injection *injection)
     }
 }
 
+static void check_zone(Advisor *advisor, const Injection *injection)
+{
+    const Scenario *scenario = advisor->scenario;
+    bool is_empty = injection->zones && injection->effect == INJECT_CRASH;
+    for (const ServiceSpec *service = scenario->services;
+         service < scenario->services + scenario->service_count; service++) {
+        is_empty &= (injection->service && injection->service != service) ||
+                    (service->replicas <= injection->replica && !service->scales);
+    }
+    if (is_empty) {
+        advice_warn(
+            advisor,
+            "%s: this strikes nothing, as no replica is in that zone; zone 0 always has the most",
+            injection->place.path);
+    }
+}
+
 void advice_check_injections(Advisor *advisor)
 {
     for (size_t i = 0; i < advisor->scenario->injection_count; i++) {
@@ -76,11 +93,15 @@ void advice_check_injections(Advisor *advisor)
             continue;
         }
         if ((double)injection->start_ns >= advisor->load_seconds * 1e9) {
-            advice_warn(advisor, "%s: it starts after the load has ended, so it may strike nothing",
-                        injection->place.path);
+            advice_warn(
+                advisor, "%s: it starts after the load has ended, so %s", injection->place.path,
+                injection->effect == INJECT_BURST
+                    ? "it meets no other request, and the idle time before it thins every busy_share"
+                    : "it may strike nothing");
         } else {
             check_kinds_are_sent(advisor, injection);
         }
+        check_zone(advisor, injection);
         if (injection->effect == INJECT_SLOW || injection->effect == INJECT_FAIL ||
             injection->effect == INJECT_DELAY) {
             check_victim(advisor, injection);

@@ -205,8 +205,9 @@ static void expand_patterns(Reader *reader, Node block, json_t *outline)
         Node pattern = node_key(reader, block, patterns[i]);
         json_t *paths = reader_keep(reader, outline_matches(outline, patterns[i]));
         if (json_array_size(paths) == 0) {
-            reader_refuse(reader, pattern,
-                          "this matches no figure of the summary; a * stands for one whole name");
+            reader_refuse(
+                reader, pattern,
+                "this matches no figure of the summary; a * stands for one whole name, and passes over a figure that is always null, such as the busy_share of a resource for each key");
         }
         for (size_t j = 0; j < json_array_size(paths); j++) {
             path = json_string_value(json_array_get(paths, j));

@@ -31,6 +31,10 @@ static Wide parse_bound(const char *option, const char *axis, const char *text, 
     json_t *value = option_value(text);
     double number = json_is_number(value) && !is_duration ? json_number_value(value) : -1;
     json_decref(value);
+    size_t digits = strspn(text, "0123456789");
+    if (!is_duration && digits > 0 && strcmp(text + digits, "m") == 0) {
+        number = strtod(text, NULL) / 1000; /* millicores */
+    }
     if (number < 0 || number > 0x1p53) {
         fatal("%s %s: \"%s\" does not fit; a range is all numbers from 0, as in 10..50:5, or all "
               "durations, as in 10ms..1s:10ms",

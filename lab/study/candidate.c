@@ -1,10 +1,12 @@
 #include "study/candidate.h"
 
+#include "scenario/advice.h"
 #include "study/figure.h"
 #include "study/judge/keeping_up.h"
 #include "study/judge/refusals.h"
 #include "study/scenario_file.h"
 #include "support/fatal.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 
@@ -177,4 +179,20 @@ void candidate_settle(const Trials *trials, Candidate *candidate, bool has_seen_
         (needs_all ? judgement_verify_all : judgement_settle)(candidate->runs, candidate->run_count,
                                                               trials->options->jobs);
     }
+}
+
+void candidate_print_warnings(const Trials *trials, const Candidate *candidate, FILE *stream)
+{
+    json_t *warnings = json_object();
+    for (size_t i = 0; candidate->cases && i < json_array_size(trials->case_names); i++) {
+        json_object_update_new(warnings, scenario_advise(candidate->cases[i]));
+    }
+    const char *warning;
+    json_t *unused;
+    json_object_foreach (warnings, warning, unused) {
+        fputs("Warning at that answer: ", stream);
+        text_put_safely(warning, stream);
+        fputc('\n', stream);
+    }
+    json_decref(warnings);
 }

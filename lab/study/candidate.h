@@ -58,3 +58,7 @@ bool candidate_has_failed(const Candidate *candidate);
 
 /* Verifies what a pass rests on, since what is recommended must also pass `check --verify`. */
 void candidate_settle(const Trials *trials, Candidate *candidate, bool has_seen_a_fault);
+
+/* What `validate` would say of it: of an overload too slight for the seeds, or a fault that misses.
+ */
+void candidate_print_warnings(const Trials *trials, const Candidate *candidate, FILE *stream);

@@ -112,16 +112,17 @@ def _why_undecided(summary: Json, path: str, wanted: Any) -> str | None:
             return None
         some = f"{tasks['unfinished']:,} of {counted(tasks['submitted'], 'task')}"
         return f"{some} are unfinished; end the load and let the run finish"
-    offered, pending = requests["offered"], requests["pending"]
-    if not offered and not (section == "tasks" and tasks["submitted"]):
+    if not requests["offered"] and not (section == "tasks" and tasks["submitted"]):
         return "no such request was offered; give it some load"
-    grows = any(summary["requests"][each]["pending_growth"] for each in _kinds(summary, kind))
-    if (10 if grows else 2) * pending > offered:
-        return (
-            f"{pending:,} of {counted(offered, 'request')} are pending"
-            f"{' and their number is growing' if grows else ''}; end the load and let the run "
-            'finish, or give a shorter "within"'
-        )
+    for each in _kinds(summary, kind):
+        own, grows = _requests(summary, window, each), summary["requests"][each]["pending_growth"]
+        if (10 if grows else 2) * own["pending"] > own["offered"]:
+            whose = "" if kind else f' of "{each}"'
+            return (
+                f"{own['pending']:,} of {counted(own['offered'], 'request')}{whose} are pending"
+                f"{' and their number is growing' if grows else ''}; end the load and let the "
+                'run finish, or give a shorter "within"'
+            )
     for service, figures in () if window else summary.get("services", {}).items():
         if figures.get("old_replicas"):
             return (

@@ -201,3 +201,29 @@ def test_every_study_prints_the_caveats_at_its_top(lab, command):
     name, *options = command.split()
     done = lab.evlab(name, lab.write(content), *options, "--seeds", 1, "--no-verify")
     assert "CAVEAT: No CPU is known." in done.stdout.splitlines()[:3]
+
+
+def test_a_goal_on_all_requests_is_undecided_while_one_kind_is_pending(lab):
+    load = [{"task": "a", "rate": 200, "until": "20s"}, {"task": "b", "rate": 10, "until": "20s"}]
+    content = scenario({"a": NAP, "b": [{"sleep": "60s"}]}, load, until="10s")
+    content |= {"objectives": {"*": {"within": "20s"}}, "expect": {"all_requests.error_rate": 0}}
+    path = lab.write(content)
+    assert lab.evlab("check", path, "--seeds=1", "--no-verify").returncode == 4
+    assert lab.evlab("run", path, "--verify").returncode == 4
+
+
+def test_a_search_says_when_its_answer_has_no_replica_in_the_lost_zone(lab):
+    load = [{"task": "a", "on": "s", "rate": 20, "until": "5s"}]
+    content = scenario({"a": NAP}, load, services={"s": {"replicas": "$n"}}, zones=3)
+    content |= {"params": {"n": 3}, "inject": [{"crash": "*", "zone": 1, "start": "2s"}]}
+    path = lab.write(content | {"expect": {"all_requests.error_rate": 0}})
+    said = lab.evlab("tune", path, "--vary=n=1..3", "--minimize=n", "--seeds=2", "--no-verify")
+    assert "no replica is in that zone" in said.stdout
+
+
+def test_a_range_takes_millicores(lab):
+    """Ten requests a second of 45 ms need 0.45 cores."""
+    load = [{"task": "a", "on": "s", "rate": 10, "arrivals": "even", "until": "20s"}]
+    content = scenario({"a": [{"compute": "45ms"}]}, load, services={"s": {"cores": "$q"}})
+    path = lab.write(content | {"params": {"q": 1}, "expect": {"backlog_growth": 0}})
+    assert "q=0.5" in lab.evlab("find", path, "--min=q=100m..1000m:100m", "--no-verify").stdout

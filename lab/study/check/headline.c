@@ -161,7 +161,7 @@ static void add_outages(char **text, const Check *check, size_t index)
         if (!is_usual) {
             text_append(text, " in some seeds");
         } else if (isinf(recovery.most)) {
-            text_append(text, ", %suntil the load ended",
+            text_append(text, ", and %sstill was when the load ended",
                         isinf(recovery.median) ? "" : "in some seeds ");
         }
         add_comebacks(text, check, index, kind);

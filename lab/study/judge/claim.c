@@ -122,24 +122,26 @@ static json_t *describe_doubt(json_t *summary, const char *path, json_t *wanted)
         return describe_unfinished(summary, path, tasks);
     }
     double offered = figure_at(requests, "offered");
-    double pending = figure_at(requests, "pending");
     /* A kind that is also forked has tasks to judge, though no source submitted any. */
     if (offered == 0 && !(is_of_tasks && figure_at(tasks, "submitted") > 0)) {
         return json_sprintf("%s is undecided, as no such request was offered; give it some load",
                             path);
     }
-    bool grows = false;
     const char *name;
-    json_t *whole_run;
-    json_object_foreach (json_object_get(summary, "requests"), name, whole_run) {
-        grows |= (is_of_all || (strncmp(name, kind, length) == 0 && !name[length])) &&
-                 figure_at(whole_run, "pending_growth") > 0;
-    }
-    if ((grows ? 10 : 2) * pending > offered) {
-        return json_sprintf(
-            "%s is undecided, as %s of %s requests are pending%s; end the load and let the run finish, or give a shorter \"within\"",
-            path, text_count((int64_t)pending).text, text_count((int64_t)offered).text,
-            grows ? " and their number is growing" : "");
+    json_t *own;
+    json_object_foreach (json_object_get(scope, "requests"), name, own) {
+        json_t *whole_run = json_object_get(json_object_get(summary, "requests"), name);
+        bool grows = figure_at(whole_run, "pending_growth") > 0;
+        double pending = figure_at(own, "pending");
+        if ((is_of_all || own == requests) &&
+            (grows ? 10 : 2) * pending > figure_at(own, "offered")) {
+            return json_sprintf(
+                "%s is undecided, as %s of %s requests%s%s%s are pending%s; end the load and let the run finish, or give a shorter \"within\"",
+                path, text_count((int64_t)pending).text,
+                text_count((int64_t)figure_at(own, "offered")).text, is_of_all ? " of \"" : "",
+                is_of_all ? name : "", is_of_all ? "\"" : "",
+                grows ? " and their number is growing" : "");
+        }
     }
     json_t *service;
     json_object_foreach (json_object_get(scope, "services"), name, service) {

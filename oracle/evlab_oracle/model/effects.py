@@ -106,8 +106,9 @@ def _tell_delay(entry: Injection) -> str:
         whom = f"{100 * entry.amount / BILLION:.3g}% of {whom}"
     if entry.tasks < FOREVER:
         whom += f" (at most {counted(entry.tasks, 'task')})"
-    length = "without end" if entry.delay_ns == FOREVER else f"by {format_duration(entry.delay_ns)}"
-    return _there(entry, f"delayed {whom} {length}")
+    if entry.delay_ns == FOREVER:
+        return _there(entry, f"hung {whom}")
+    return _there(entry, f"delayed {whom} by {format_duration(entry.delay_ns)}")
 
 
 def _tell_load(entry: Injection) -> str:
