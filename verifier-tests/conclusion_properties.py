@@ -134,12 +134,49 @@ def the_gate_passes_no_worse_and_nothing_else(lab, rng):
     return True
 
 
+def grades(lab, content, only):
+    options = ["--json", "--no-verify", "--jobs=1", "--seeds=1", "--for=10s", "--only", only]
+    lines = lab.evlab("chaos", lab.write(content), *options).stdout.splitlines()
+    return {line["fault"]: line for line in map(json.loads, lines)}
+
+
+def a_grade_holds_beside_an_idle_injection_over_like_kinds_and_for_longer(lab, rng):
+    content = typical_service(rng, 20)
+    name = rng.choice(["slow query", "fail query", "delay query"])
+    if not (line := grades(lab, content, name).get(name)):
+        return False
+    idle = copy.deepcopy(content) | {"inject": [{"task": "idle", "slow": 9, "start": "3s"}]}
+    idle["tasks"]["idle"] = [{"sleep": "1ms"}]
+    assert grades(lab, idle, name)[name]["grade"] == line["grade"], "the idle injection"
+
+    spread = copy.deepcopy(content)
+    source = spread["load"].pop(0)
+    for kind in ("get", "get-2", "get-3", "get-4"):
+        spread["tasks"][kind] = [{"call": "work"}]
+        spread["load"].append(source | {"task": kind, "rate": source["rate"] / 4})
+        spread["objectives"][kind] = content["objectives"]["get"]
+    spread["tasks"]["work"] = content["tasks"]["get"]
+    if line["lost_share"] > 0.05 and (other := grades(lab, spread, name).get(name)):
+        assert other["grade"] != "survived", "four like kinds"
+
+    if line["grade"] != "undecided":
+        seconds = 3 * line["load_until_ns"] // SECOND
+        longer = lengthened(content, -(-seconds // 20)) | {"inject": [line["inject"]]}
+        later = lab.summary(longer | {"until": f"{seconds}s", "limits": {"events": "unlimited"}})
+        is_down = any(each["recovery_ns"] is None for each in later["requests"].values())
+        stays = is_down or later["backlog_growth"] > 0 or later["status"] == "watchdog"
+        assert stays == (line["grade"] == "lasts") or line["recovery_ns"] is None, "for longer"
+        assert stays or line["grade"] != "lasts", "it came back"
+    return True
+
+
 PROPERTIES = (
     a_pass_at_a_horizon_lasts,
     a_harmless_injection_changes_no_answer,
     what_find_recommends_passes_and_keeps_up,
     what_lasts_lasts_and_what_comes_back_does,
     the_gate_passes_no_worse_and_nothing_else,
+    a_grade_holds_beside_an_idle_injection_over_like_kinds_and_for_longer,
 )
 
 

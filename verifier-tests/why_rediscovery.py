@@ -119,6 +119,8 @@ def rediscover(lab, path, broken, fix):
     content = json.loads(path.read_text())
     before, after = resolved(content, broken), resolved(content, fix)
     was, fixed = (bad_share(lab, each, answer["assumed"]) for each in (before, after))
+    if fixed >= was:
+        return "its fix saves no request", True
     settings = [each for each in answer["changes"] if each["sort"] == "setting"][:3]
     holds = None
     for change in settings or answer["changes"][:1]:

@@ -4,6 +4,7 @@
 #include "evidence/capture.h"
 #include "study/page.h"
 #include "study/scenario_file.h"
+#include "study/written.h"
 #include "support/fatal.h"
 #include "support/output.h"
 #include "support/terminal.h"
@@ -22,10 +23,18 @@ static FILE *check_outputs(const Options *options, const char *own_path)
     option_check_paths(options);
 
     bool has_folder = access(option_out(options), W_OK | X_OK) == 0;
-    Output outputs[] = {
-        {has_folder ? own_path : NULL, SORT_SCENARIO, chaos_wrote(own_path)},
-        {options->output, SORT_SCENARIO, options->output && chaos_wrote(options->output)}};
+    Output outputs[] = {written_output(has_folder ? own_path : NULL),
+                        written_output(options->output)};
     return option_check_outputs(options, outputs, COUNT_OF(outputs));
+}
+
+static void tell_everyday(const Chaos *chaos)
+{
+    char *text = chaos_everyday_text(chaos);
+    if (*text) {
+        text_complain("so far: %sThe rarer faults follow.", text);
+    }
+    free(text);
 }
 
 static int run_chaos(const Options *options)
@@ -42,16 +51,13 @@ static int run_chaos(const Options *options)
     chaos.path = own_path;
     capture_check_destination(chaos.folder, NULL);
 
-    chaos_execute(&chaos);
-    bool answers_first = terminal_is_watched(text) && !options->no_verify && !chaos.trouble;
-    if (answers_first) {
-        chaos_print_answer(&chaos, text, false, true);
-    }
+    chaos_execute(&chaos, tell_everyday);
+    chaos_print_answer(&chaos, text);
     if (!chaos.trouble) {
-        chaos_show_worst(&chaos);
-    }
-    if (!answers_first) {
-        chaos_print_answer(&chaos, text, true, true);
+        chaos_write_cases(&chaos);
+        chaos_seek_fix(&chaos);
+        chaos_print_fix(&chaos, text);
+        chaos_verify_worst(&chaos);
     }
     chaos_print_evidence(&chaos, text);
     if (chaos.trouble && options->output) {
@@ -81,9 +87,9 @@ const Command CHAOS_COMMAND = {
     .help =
         "usage: evlab chaos SCENARIO [OPTION]...\n"
         "\n"
-        "Tries every fault that the model allows, at every severity, and watches to the end.\n"
-        "A fault lasts, spreads, lingers, is contained or is survived. The oracle verifies and\n"
-        "explains the worst three. Exits with 3 if a fault lasts, and with 4 if one is undecided.\n"
+        "Tries every fault that the model allows, from mild to harsh, and ranks them by what users\n"
+        "lose. A fault lasts, spreads, lingers, is contained or is survived. The worst is verified,\n"
+        "and gets a fix. Exits with 3 if a fault lasts, and with 4 if one is undecided.\n"
         "\n"
         "  --for DURATION    how long each fault goes on (30s)\n"
         "  --at TIME         when it strikes (at the peak of the load)\n"

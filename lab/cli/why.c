@@ -47,7 +47,7 @@ static int run_why(const Options *options)
         why_examine(&why, options->verify);
     }
     if (!why.is_stopped && why.worst->is_harmed) {
-        why_search(&why, true);
+        why_search(&why, FULL_EFFORT);
     }
     const Change *told = why_best(&why);
     why_print(&why, text);

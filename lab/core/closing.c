@@ -79,11 +79,16 @@ static void give_up_on_overdue(const Engine *engine, const Kind *kind, Patience 
     }
 }
 
-static void close_wait(void *record, void *engine)
+static void close_wait(void *record, void *context)
 {
     const Thread *thread = record;
+    Engine *engine = context;
     if (thread->wait) {
         wait_count(engine, thread);
+    }
+    if (thread->wait && thread->wait->is_work) {
+        engine->tally->longest_working_ns =
+            larger(engine->tally->longest_working_ns, engine->now_ns - thread->wait_began_ns);
     }
 }
 

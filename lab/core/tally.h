@@ -119,7 +119,8 @@ typedef struct {
     Wide busy;       /* as a service's, of the top-level cores */
     int64_t backlog; /* tasks that wait for capacity */
     Series backlog_over_time;
-    bool may_be_stuck; /* at its horizon a task waits, and nothing is known to free it */
+    int64_t longest_working_ns; /* of the sleeps and computations that are going on at its end */
+    bool may_be_stuck;          /* at its horizon a task waits, and nothing is known to free it */
     Arena arena;
 } Tally;
 

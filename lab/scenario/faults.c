@@ -82,6 +82,12 @@ void faults_offer(json_t *faults, json_t *name, json_t *inject)
     json_array_append_new(faults, json_pack("{s:o, s:o}", "name", name, "inject", inject));
 }
 
+void faults_offer_everyday(json_t *faults, json_t *name, json_t *inject)
+{
+    json_array_append_new(
+        faults, json_pack("{s:o, s:o, s:b}", "name", name, "inject", inject, "everyday", true));
+}
+
 static bool runs_on_replicas(const Scenario *scenario, const Kind *kind)
 {
     bool *met_in = memory_allocate(scenario->service_count + 1, sizeof(bool));
@@ -129,12 +135,23 @@ static void offer_for_kinds(json_t *faults, const Scenario *scenario)
     }
     json_t *tasks = json_object_get(scenario->json, "tasks");
     for (size_t i = 0; i < scenario->kind_count; i++) {
-        json_t *steps = json_object_get(tasks, scenario->kinds[i]->name);
+        const char *name = scenario->kinds[i]->name;
+        json_t *steps = json_object_get(tasks, name);
+        if (steps) {
+            faults_offer(faults, json_sprintf("stall one %s", name),
+                         json_pack("{s:s, s:n, s:i}", "task", name, "delay", "count", 1));
+        }
+        if (scenario->kinds[i]->objective) {
+            faults_offer(faults, json_sprintf("burst %s", name),
+                         json_pack("{s:s, s:n}", "burst", name, "count"));
+        }
         if (steps_take_time(steps)) {
             offer_for_kind(faults, scenario, scenario->kinds[i], "slow");
         }
         if (steps && is_called[i]) {
             offer_for_kind(faults, scenario, scenario->kinds[i], "fail");
+            faults_offer(faults, json_sprintf("delay %s", name),
+                         json_pack("{s:n, s:s, s:n}", "until", "task", name, "delay"));
         } else if (steps) {
             offer_on_one_replica(faults, scenario, scenario->kinds[i], "fail");
         }
@@ -154,7 +171,8 @@ static void offer_load(json_t *faults, const Scenario *scenario)
         json_array_append_new(faults, json_pack("{s:s, s:s}", "name", "load", "why_not",
                                                 "no source has a rate to multiply"));
     } else {
-        faults_offer(faults, json_string("load"), json_pack("{s:n, s:n}", "until", "load"));
+        faults_offer_everyday(faults, json_string("load"),
+                              json_pack("{s:n, s:n}", "until", "load"));
     }
     const char *kind;
     json_t *unused;
@@ -170,6 +188,10 @@ json_t *faults_of(const Scenario *scenario)
     json_t *faults = json_array();
     offer_for_kinds(faults, scenario);
     offer_load(faults, scenario);
+    if (scenario->zones > 1 && scenario->service_count > 0) {
+        faults_offer_everyday(faults, json_string("crash zone"),
+                              json_pack("{s:n, s:s, s:i}", "until", "crash", "*", "zone", 0));
+    }
     for (size_t i = 0; i < scenario->service_count; i++) {
         scenario->services[i].type->offer_faults(faults, &scenario->services[i]);
     }

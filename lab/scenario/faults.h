@@ -3,12 +3,16 @@
 
 #include "scenario/model.h"
 
-/* Returns a new list of {"name", "inject"}, and with those that do not apply {"name", "why_not"}.
- * In such an `inject`, a null stands for the severity; "until" is null if the fault lasts. */
+/* Returns a new list of {"name", "inject", "everyday"}, and for one that does not apply {"name",
+ * "why_not"}. In an `inject`, a null stands for the severity; "until" is null if the fault lasts.
+ */
 json_t *faults_of(const Scenario *scenario);
 
 /* Takes over the name and the entry. */
 void faults_offer(json_t *faults, json_t *name, json_t *inject);
+
+/* Likewise, for what happens to any service sooner or later. */
+void faults_offer_everyday(json_t *faults, json_t *name, json_t *inject);
 
 /* Whether requests of that kind can come to the part that the injection strikes. If it strikes a
  * kind or a service, each service in which they meet it is marked in `met_in`, which may be NULL.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from extras import autoscaling, caches, causes, keys
-from release import release, studies
+from release import long_studies, release, studies
 from timing import HERE, MILLION, PARSE_EACH_LINE, SCENARIOS, Bench, Command, row, table
 from waiting import fleet, imports, large_fleet
 
@@ -95,6 +95,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "simpy": against_simpy,
     "release": release,
     "studies": studies,
+    "long-studies": long_studies,
     "workloads": workloads,
     "fleet": fleet,
     "large-fleet": large_fleet,

@@ -30,6 +30,13 @@ _STUDIES = {
         "permits=1..40",
     ],
 }
+_SHOP = str(ROOT / "verifier-tests/judging/boutique.json")
+_LONG_STUDIES = {
+    "`chaos` of the retry storm": ["chaos", "retry-storm.json", "--case=storm"],
+    "The same, unverified": ["chaos", "retry-storm.json", "--case=storm", "--no-verify"],
+    "`chaos` of a shop, unverified": ["chaos", _SHOP, "--no-verify", "--seeds=2"],
+    "`find` of that shop's load": ["find", _SHOP, "--set=duration=60s", "--max=load=1..20"],
+}
 
 
 def _build(source: Path, folder: Path, *options: str) -> Path:
@@ -71,9 +78,11 @@ def _oracles(bench: Bench, builds: list[Path], scenarios: Path) -> None:
         _compare(bench, name, runs, repeats=3)
 
 
-def _studies(bench: Bench, builds: list[Path], scenarios: Path) -> None:
+def _studies(bench: Bench, studies: dict[str, list[str]]) -> None:
+    source = _released(bench)
+    builds, scenarios = [source / "build", bench.build], source / "scenarios"
     table("With default options", f"{LAST_RELEASE}, seconds", "Plain")
-    for name, (command, file, *options) in _STUDIES.items():
+    for name, (command, file, *options) in studies.items():
         runs: list[Command] = [
             [build / "evlab", command, scenarios / file, *options, "--out", bench.out]
             for build in builds
@@ -94,8 +103,11 @@ def _released(bench: Bench) -> Path:
 
 
 def studies(bench: Bench) -> None:
-    source = _released(bench)
-    _studies(bench, [source / "build", bench.build], source / "scenarios")
+    _studies(bench, _STUDIES)
+
+
+def long_studies(bench: Bench) -> None:
+    _studies(bench, _LONG_STUDIES)
 
 
 def release(bench: Bench) -> None:

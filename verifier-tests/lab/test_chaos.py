@@ -9,7 +9,7 @@ import time
 import pytest
 
 from chaos_rediscovery import is_rediscovered, rediscover
-from harness import BUILD, SCENARIOS, SECOND, executor, scenario, semaphore
+from harness import BUILD, ROOT, SCENARIOS, SECOND, executor, scenario, semaphore
 
 
 def chaos(lab, content, *options):
@@ -65,7 +65,7 @@ def test_a_storm_lasts_and_its_file_fails_until_the_fix_is_set(lab):
     code, faults, text = chaos(lab, content, "--only", "slow", "-o", "weak.json")
     assert (code, faults["slow b"]["grade"], len(faults["slow b"]["verified"])) == (3, "lasts", 1)
     assert text.startswith("One fault would outlast itself.")
-    assert "a loop fed that" in text
+    assert "which closes a loop" in text
     again = text.split("To see it again:\n")[1].splitlines()[0].split()[1:]
     assert "metastable" in lab.evlab(*again).stdout
     assert lab.evlab("check", "weak.json", "--seeds", 2).returncode == 3
@@ -75,7 +75,7 @@ def test_a_storm_lasts_and_its_file_fails_until_the_fix_is_set(lab):
 def test_a_leak_that_only_a_fault_brings_on_lasts(lab):
     tasks = {"a": [{"acquire": "db"}, {"call": "b"}, {"release": "db"}], "b": []}
     code, faults, _ = chaos(lab, steady(tasks, {"db": semaphore(100_000)}), "--only", "fail")
-    assert (code, faults["fail b"]["grade"], faults["fail b"]["down"]) == (3, "lasts", [])
+    assert (code, faults["fail b"]["grade"], faults["fail b"]["down"]) == (3, "lasts", ["a"])
 
 
 def test_a_deadlock_that_only_a_fault_brings_on_lasts(lab):
@@ -146,10 +146,10 @@ def test_what_was_not_tried_or_decided_is_no_pass(lab):
     code, faults, text = chaos(lab, queue(limits={"live_tasks": 50}), "--only", "slow")
     assert (code, faults["slow a"]["grade"]) == (4, "undecided")
     assert "live_tasks" in text
-    rare = steady({"a": [{"call": "b"}], "b": []}, rate=0.05)
-    assert chaos(lab, rare, "--only", "fail")[1]["fail b"]["grade"] == "undecided"
+    rare = steady({"a": [{"call": "b"}], "b": [{"sleep": "1ms"}]}, rate=0.05)
+    assert chaos(lab, rare, "--only", "slow")[1]["slow b"]["grade"] == "undecided"
     burst = scenario({"a": [{"call": "b"}], "b": []}, [{"task": "a", "count": 50}])
-    assert chaos(lab, burst, "--only", "fail")[1]["fail b"]["grade"] == "undecided"
+    assert chaos(lab, burst, "--only", "fail")[1]["fail b"]["lost_share"] > 0
 
 
 def test_the_answer_is_the_same_for_any_jobs(lab):
@@ -225,3 +225,66 @@ def test_it_strikes_in_the_last_phase_or_when_it_is_told_to(lab):
     for options, start in (([], "25s"), (["--at", "2s"], "2s")):
         _, faults, _ = chaos(lab, content, "--only=load", "--no-verify", *options)
         assert faults["load"]["inject"]["start"] == start
+
+
+def of_a_file(lab, name, *options):
+    content = json.loads((ROOT / "verifier-tests" / f"{name}.json").read_text())
+    return chaos(lab, content, "--no-verify", *options)
+
+
+@pytest.mark.parametrize("name", ["quiet-routes", "autoscale"])
+def test_the_crash_of_the_only_pod_loses_everything(lab, name):
+    _, faults, _ = of_a_file(lab, f"judging/chaos-{name}", "--only=crash")
+    assert all(each["lost_share"] > 0.95 and each["down"] for each in faults.values())
+
+
+def test_what_is_survived_goes_by_the_goals(lab):
+    _, faults, _ = of_a_file(lab, "judging/chaos-survived", "--only=on one replica")
+    (crash,) = (each for name, each in faults.items() if name.startswith("crash"))
+    assert crash["grade"] == "contained"
+
+
+def test_the_time_to_come_back_is_a_range_over_the_severities(lab):
+    _, faults, _ = of_a_file(lab, "judging/chaos-comes-back", "--only=slow")
+    assert max(each["recovery_range_ns"][1] for each in faults.values()) >= 15 * SECOND
+
+
+def test_its_file_keeps_the_goals_that_the_user_wrote(lab):
+    of_a_file(lab, "judging/chaos-drops-goal", "--only=charge", "-o", "w.json")
+    search = ["--vary=bulkhead=1..20", "--minimize=bulkhead", "--no-verify", "--json"]
+    found = json.loads(lab.evlab("tune", "w.json", *search).stdout)["settings"]["bulkhead"]
+    checked = lab.evlab("check", "s.json", f"--set=bulkhead={found}", "--no-verify", "--seeds=10")
+    assert checked.returncode == 0
+
+
+def test_slowed_work_that_is_still_being_done_does_not_last(lab):
+    """120 loads of 5 s share one core, so they take ten minutes."""
+    _, faults, _ = of_a_file(lab, "incidents/ttl-lockstep", "--case=broken", "--only=slow")
+    assert faults["slow query"]["grade"] == "lingers"
+
+
+def test_an_outage_that_the_twin_has_too_is_no_faults(lab):
+    options = "--case=broken", "--set=burst=0", "--seeds=3"
+    assert list(of_a_file(lab, "incidents/slow-thread-injection", *options)[1]) == ["calm"]
+
+
+def test_work_that_no_request_needs_is_not_listed(lab):
+    content = queue()
+    content["tasks"]["unused"] = [{"sleep": "1ms"}]
+    assert not [name for name in chaos(lab, content, "--no-verify")[1] if "unused" in name]
+
+
+@pytest.mark.thorough
+def test_the_headline_names_the_lone_pod_and_the_load_that_is_carried(lab):
+    _, faults, text = of_a_file(lab, "judging/boutique", "--only=crash,load", "--for=10s")
+    assert 'One pod of "redis" takes every request down' in text
+    assert "times today's load" in text
+    assert faults["crash redis"]["lost_share"] == 1
+
+
+@pytest.mark.thorough
+def test_from_a_scenario_to_a_passing_change_with_no_hint(lab):
+    lab.evlab("chaos", SCENARIOS / "payments.json", "-o", "weak.json", "--no-verify")
+    assert lab.evlab("why", "weak.json", "-o", "fixed.json", "--no-verify").returncode == 0
+    gate = lab.evlab("check", "fixed.json", "--against", "weak.json", "--no-verify", "--seeds=5")
+    assert gate.returncode == 0, gate.stdout

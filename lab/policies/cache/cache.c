@@ -209,8 +209,8 @@ static void put_figures(json_t *object, const ResourceSpec *spec, const Resource
 
 static void offer_faults(json_t *faults, const ResourceSpec *spec)
 {
-    faults_offer(faults, json_sprintf("flush %s", spec->name),
-                 json_pack("{s:s}", "flush", spec->name));
+    faults_offer_everyday(faults, json_sprintf("flush %s", spec->name),
+                          json_pack("{s:s}", "flush", spec->name));
 }
 
 const ResourceType CACHE = {

@@ -112,10 +112,11 @@ void fleet_offer_faults(json_t *faults, const ServiceSpec *service)
 {
     const char *name = service->name;
     if (service->replicas > 1) {
-        faults_offer(faults, json_sprintf("crash %s on one replica", name),
-                     json_pack("{s:n, s:s, s:i}", "until", "crash", name, "replica", 0));
+        faults_offer_everyday(faults, json_sprintf("crash %s on one replica", name),
+                              json_pack("{s:n, s:s, s:i}", "until", "crash", name, "replica", 0));
     }
-    faults_offer(faults, json_sprintf("crash %s", name),
-                 json_pack("{s:n, s:s}", "until", "crash", name));
-    faults_offer(faults, json_sprintf("deploy %s", name), json_pack("{s:s}", "deploy", name));
+    (service->replicas > 1 ? faults_offer : faults_offer_everyday)(
+        faults, json_sprintf("crash %s", name), json_pack("{s:n, s:s}", "until", "crash", name));
+    faults_offer_everyday(faults, json_sprintf("deploy %s", name),
+                          json_pack("{s:s}", "deploy", name));
 }

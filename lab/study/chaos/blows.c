@@ -1,236 +1,274 @@
-/* Which runs each fault needs, round by round, until its worst blow is known. */
+/* Which runs each fault needs, round by round, until its worst severity is known. */
 #include "study/chaos/chaos.h"
 
-#include "study/scenario_file.h"
+#include "clock/clock.h"
+#include "evidence/summary.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_RUNS_A_ROUND = 256,
-    UNCLEAR_RUNS_A_ROUND = 2,
-    RUNGS_BETWEEN_MARKS = 3,
-    TIMES_AS_LONG_TO_CONFIRM = 3,
+    FEWEST_REQUESTS = 10,
 };
 
 typedef struct {
+    Run run;
+    const Chaos *chaos;
     Fault *fault;
-    size_t rung, seed_index;
-    int64_t until_ns;
+    size_t rung, seed;
+    bool verifies;
 } Order;
 
 typedef struct {
-    const Plan *plan;
-    bool verifies;
+    Chaos *chaos;
     Order orders[MOST_RUNS_A_ROUND];
-    Run runs[MOST_RUNS_A_ROUND];
     size_t count;
 } Round;
 
-json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung)
+static Blow *blow_at(const Plan *plan, const Fault *fault, size_t rung, size_t seed)
 {
-    json_t *inject = json_pack("{s:o}", "start", duration_json(plan->start_ns));
-    json_object_update(inject, fault->inject);
-    for (size_t i = 0; i < json_array_size(plan->dropped); i++) {
-        /* A service deploys as its scenario says that it does. */
-        json_t *written = json_array_get(plan->dropped, i);
-        if (json_equal(json_object_get(written, "deploy"), json_object_get(inject, "deploy"))) {
-            json_object_update_missing(inject, written);
-        }
-    }
-    if (json_object_get(inject, "until")) {
-        json_object_set_new(inject, "until", duration_json(plan->start_ns + plan->for_ns));
-    }
-    if (fault->ladder->key) {
-        json_object_set_new(inject, fault->ladder->key,
-                            number_json((Wide)fault->ladder->rungs[rung] * 1000000));
-    }
-    return inject;
+    return &fault->blows[rung * plan->seeds + seed];
 }
 
-static Blow *blow_at(const Plan *plan, const Fault *fault, size_t place)
+static bool order(Round *round, Fault *fault, size_t rung, size_t seed, bool verifies)
 {
-    return place < fault->ladder->count * plan->seeds ? &fault->blows[place] : NULL;
-}
-
-/* Among the blows that are clear. With no harm at all, it is the harshest. */
-static void find_worst(const Plan *plan, Fault *fault)
-{
-    size_t worst = (fault->ladder->count - 1) * plan->seeds;
-    Grade grade = GRADE_SURVIVED;
-    fault->doubt = fault->limit = NULL;
-    bool struck = false;
-    const Blow *blow;
-    for (size_t place = 0; (blow = blow_at(plan, fault, place)); place++) {
-        if (blow->until_ns && !blow->next_until_ns && blow->grade > grade) {
-            worst = place;
-            grade = blow->grade;
-        }
-        if (blow->doubt && !fault->doubt) {
-            fault->doubt = blow->doubt;
-            fault->limit = blow->limit;
-        }
-        struck |= blow->until_ns && !blow->struck_nothing;
-    }
-    fault->worst = &fault->blows[worst];
-    fault->rung = worst / plan->seeds;
-    fault->seed_index = worst % plan->seeds;
-    fault->doubt = grade == GRADE_LASTS ? NULL : fault->doubt;
-    if (grade == GRADE_SURVIVED && fault->worst->struck_few && !fault->doubt) {
-        fault->doubt = "under ten requests came to it, too few for an outage; give a longer --for";
-    }
-    fault->why_not =
-        fault->worst->until_ns && !struck ? "that task does not run while all else is well" : NULL;
-}
-
-/* Each severity is tried on some seed, since harm need not rise with it. All seeds try every third,
- * the harshest, and the one below the worst. */
-static bool is_wanted(const Plan *plan, const Fault *fault, size_t place)
-{
-    size_t rung = place / plan->seeds;
-    return rung % plan->seeds == place % plan->seeds ||
-           (fault->ladder->count - 1 - rung) % RUNGS_BETWEEN_MARKS == 0 ||
-           (fault->worst->grade > GRADE_SURVIVED && rung + 1 == fault->rung);
-}
-
-static bool order(Round *round, Fault *fault, size_t place, int64_t until_ns)
-{
-    size_t seeds = round->plan->seeds;
     if (round->count < MOST_RUNS_A_ROUND) {
-        round->orders[round->count++] = (Order){fault, place / seeds, place % seeds, until_ns};
+        round->orders[round->count++] = (Order){.chaos = round->chaos, fault, rung, seed, verifies};
     }
     return true;
 }
 
-/* Returns whether it has any to order. Nothing is worse than `lasts`, so no more is asked above. */
-static bool order_first_runs(Round *round, Fault *fault, size_t places)
+/* Each returns whether it ordered anything. */
+
+static bool order_all_seeds(Round *round, Fault *fault, size_t rung)
 {
-    const Plan *plan = round->plan;
-    bool has_any = false;
-    for (size_t place = 0; place < places; place++) {
-        if (!fault->blows[place].until_ns && is_wanted(plan, fault, place)) {
-            has_any = order(round, fault, place,
-                            plan->keeps_load_up ? plan->start_ns + 3 * plan->for_ns
-                                                : plan->calm_until_ns);
+    bool has = false;
+    for (size_t seed = 0; seed < round->chaos->plan.seeds; seed++) {
+        if (!blow_at(&round->chaos->plan, fault, rung, seed)->until_ns) {
+            has = order(round, fault, rung, seed, false);
         }
     }
-    return has_any;
+    return has;
 }
 
-static bool order_longer_runs(Round *round, Fault *fault, size_t places)
+/* One at a time: if that lasts, the others need not be followed. */
+static bool order_a_longer_run(Round *round, Fault *fault, const Toll *tolls, size_t top)
 {
-    size_t ordered = 0;
-    for (size_t place = 0; place < places && ordered < UNCLEAR_RUNS_A_ROUND; place++) {
-        if (fault->blows[place].next_until_ns) {
-            ordered += order(round, fault, place, fault->blows[place].next_until_ns);
+    const Plan *plan = &round->chaos->plan;
+    for (size_t place = 0; place < top * plan->seeds; place++) {
+        if (fault->blows[place].next_until_ns && tolls[place / plan->seeds].grade != GRADE_LASTS) {
+            return order(round, fault, place / plan->seeds, place % plan->seeds, false);
         }
     }
-    return ordered > 0;
+    return false;
 }
 
-static void order_for(Round *round, Fault *fault)
+/* The marks come first. Harm need not rise with severity, so it then climbs between any two
+ * neighbours that differ. */
+static bool order_a_new_severity(Round *round, Fault *fault, const Toll *tolls, size_t top)
 {
-    const Plan *plan = round->plan;
-    find_worst(plan, fault);
-    Blow *worst = fault->worst;
-    size_t place = (size_t)(worst - fault->blows);
-    bool lasts = worst->grade == GRADE_LASTS && !worst->next_until_ns;
-    if (lasts && worst->rests_on_a_hint && !plan->options->no_verify) {
-        if (round->verifies) {
-            order(round, fault, place, worst->until_ns);
+    size_t seeds = round->chaos->plan.seeds;
+    for (size_t rung = 0; rung < top; rung++) {
+        if (fault->ladder->marks >> rung & 1 && !tolls[rung].worst) {
+            return order(round, fault, rung,
+                         (size_t)__builtin_popcount(fault->ladder->marks << (31 - rung) << 1) %
+                             seeds,
+                         false);
         }
+    }
+    Grade below = GRADE_SURVIVED;
+    for (size_t rung = 0, untried = 0; rung < top; rung++) {
+        if (tolls[rung].worst && tolls[rung].grade != below && untried < rung) {
+            return order(round, fault, untried, untried % seeds, false);
+        }
+        below = tolls[rung].worst ? tolls[rung].grade : below;
+        untried = tolls[rung].worst ? rung + 1 : untried;
+    }
+    return false;
+}
+
+/* How many severities are worth trying. Nothing is worse than `lasts`. */
+static size_t top_of(const Fault *fault, const Toll *tolls)
+{
+    const Ladder *ladder = fault->ladder;
+    bool has_given = false;
+    for (size_t rung = 0; rung < ladder->count; rung++) {
+        has_given |= tolls[rung].grade > GRADE_SURVIVED || tolls[rung].doubtful;
+        bool is_enough = has_given && ladder->always_tried && rung + 1 >= ladder->always_tried;
+        if (tolls[rung].grade == GRADE_LASTS || is_enough) {
+            return rung + 1;
+        }
+    }
+    return ladder->count;
+}
+
+static void conclude(Fault *fault, const Toll *tolls, size_t top)
+{
+    fault->rung = top - 1;
+    fault->doubt = fault->limit = NULL;
+    for (size_t rung = top; rung-- > 0;) {
+        if (tolls[rung].grade > GRADE_SURVIVED && tolls[rung].grade >= tolls[fault->rung].grade) {
+            fault->rung = rung;
+        }
+        if (tolls[rung].doubtful) {
+            fault->doubt = tolls[rung].doubtful->doubt;
+            fault->limit = tolls[rung].doubtful->limit;
+        }
+    }
+    fault->toll = tolls[fault->rung];
+    if (fault->toll.grade == GRADE_LASTS) {
+        fault->doubt = NULL;
+    } else if (fault->toll.grade == GRADE_SURVIVED && fault->toll.met < FEWEST_REQUESTS &&
+               !fault->doubt) {
+        fault->doubt = "under ten requests came to it; give a longer --for";
+    }
+}
+
+static bool order_for(Round *round, Fault *fault)
+{
+    const Plan *plan = &round->chaos->plan;
+    Toll tolls[COUNT_OF(fault->ladder->rungs)] = {{0}};
+    for (size_t rung = 0; rung < fault->ladder->count; rung++) {
+        tolls[rung] = fault_toll(plan, fault, rung, 0, plan->seeds);
+    }
+    size_t top = top_of(fault, tolls);
+    conclude(fault, tolls, top);
+    if (order_a_longer_run(round, fault, tolls, top) ||
+        order_a_new_severity(round, fault, tolls, top)) {
+        return true;
+    }
+    bool does_harm = fault->toll.grade > GRADE_SURVIVED;
+    if (does_harm && fault->rung > 0 && order_all_seeds(round, fault, fault->rung - 1)) {
+        return true;
+    }
+    if (does_harm && fault->toll.worst->rests_on_a_hint && !plan->options->no_verify) {
+        return order(round, fault, fault->rung, fault->toll.worst_seed, true);
+    }
+    size_t carried = fault->is_everyday ? fault_rungs_survived(plan, fault) : 0;
+    const Toll *harshest = &tolls[top - 1];
+    bool is_plain = harshest->lost == 0 && harshest->met >= FEWEST_REQUESTS && !fault->is_everyday;
+    return (does_harm && order_all_seeds(round, fault, fault->rung)) ||
+           (carried && order_all_seeds(round, fault, carried - 1)) ||
+           (!is_plain && order_all_seeds(round, fault, top - 1));
+}
+
+static bool is_damage(const char *fault)
+{
+    return fault && (strcmp(fault, CLAIM_STUCK) == 0 || strcmp(fault, "permit_leak") == 0);
+}
+
+static void strike(Run *run, const Batch *unused)
+{
+    (void)unused;
+    Order *order = (Order *)run;
+    const Plan *plan = &order->chaos->plan;
+    Blow *blow = blow_at(plan, order->fault, order->rung, order->seed);
+    Tally *tally = virtual_run(&(RunSettings){run->identity.scenario, run->identity.seed});
+    bool is_stuck = tally->status == STATUS_STUCK;
+    bool trusts_hints = plan->trusts_hints && !order->fault->distrusts_hints;
+    blow_enter(blow, plan, order->seed, tally,
+               is_stuck || (trusts_hints && is_damage(claim_hinted_fault(tally))));
+    /* Running on costs much in a storm, which lasts in any case. */
+    if (trusts_hints && !blow->is_damaged && !blow->next_until_ns && !blow->is_worsening &&
+        blow->course <= COURSE_COMES_BACK) {
+        blow->is_damaged = runs_stays_stuck(&run->identity, tally);
+    }
+    blow->rests_on_a_hint = blow->is_damaged && !is_stuck;
+    run->status = tally->status;
+    run->events = tally->events;
+    if (sheets_are_wanted(&order->chaos->sheets)) {
+        identity_name_run(&run->identity);
+        run->summary = summary_create(&run->identity, tally);
+    }
+    tally_destroy(tally);
+}
+
+/* If the oracle sees no damage, all that rested on a hint is run again without. */
+static void settle_hint(const Plan *plan, Order *order)
+{
+    Fault *fault = order->fault;
+    runs_verify(&order->run, 1, 1, run_is_any);
+    blow_at(plan, fault, order->rung, order->seed)->rests_on_a_hint = false;
+    if (run_is_stuck(&order->run) || run_has_finding(&order->run, "permit_leak")) {
         return;
     }
-    size_t places = (lasts ? fault->rung : fault->ladder->count) * plan->seeds;
-    if (round->verifies || order_first_runs(round, fault, places) ||
-        order_longer_runs(round, fault, places)) {
-        return;
-    }
-    bool is_beyond_doubt = lasts && (worst->is_worsening || worst->comeback == BACK_NEVER);
-    if (plan->keeps_load_up && !worst->is_confirmed && !worst->doubt && !is_beyond_doubt &&
-        round->count < MOST_RUNS_A_ROUND) {
-        worst->is_confirmed =
-            order(round, fault, place, TIMES_AS_LONG_TO_CONFIRM * worst->until_ns);
+    fault->distrusts_hints = true;
+    for (Blow *blow = fault->blows; blow < blow_at(plan, fault, fault->ladder->count, 0); blow++) {
+        *blow = blow->is_damaged ? (Blow){.losses = blow->losses} : *blow;
     }
 }
 
-static Blow *blow_of(const Round *round, const Order *order)
+static Scenario *scenario_of(const Plan *plan, const Order *order)
 {
-    return &order->fault->blows[order->rung * round->plan->seeds + order->seed_index];
-}
-
-static void digest(void *context, Run *run, json_t *summary, const Tally *tally)
-{
-    Round *round = context;
-    const Order *order = &round->orders[run - round->runs];
-    blow_grade(blow_of(round, order), round->plan, order->fault, run, summary, tally);
-}
-
-/* An outage that has not ended misses this, which spares the run a search for a deadlock. */
-static void expect_recovery(Scenario *scenario)
-{
-    json_t *expect = json_object();
-    for (size_t i = 0; i < scenario->kind_count; i++) {
-        if (scenario->kinds[i]->objective) {
-            char *path = memory_format("requests.%s.recovery_ns", scenario->kinds[i]->name);
-            json_object_set_new(expect, path, json_pack("{s:s}", "min", "0s"));
-            free(path);
+    const Blow *blow = blow_at(plan, order->fault, order->rung, order->seed);
+    json_t *inject = fault_inject(plan, order->fault, order->rung);
+    int64_t until_ns = order->verifies ? blow->until_ns : blow->next_until_ns;
+    if (!until_ns) {
+        int64_t stall_ns = 0;
+        if (!json_object_get(inject, "until") && json_is_string(json_object_get(inject, "delay"))) {
+            duration_parse(json_string_value(json_object_get(inject, "delay")), &stall_ns);
         }
+        until_ns = fault_first_until_ns(plan, order->fault, stall_ns);
     }
-    json_object_set_new(scenario->json, "expect", expect);
+    Scenario *scenario = plan_scenario(plan, inject, until_ns);
+    json_decref(inject);
+    return scenario;
 }
 
-static json_t *labels_of(const Round *round, const Order *order)
+static json_t *labels_of(const Plan *plan, const Order *order)
 {
-    const Ladder *ladder = order->fault->ladder;
-    const Blow *blow = blow_of(round, order);
-    return json_pack("{s:s, s:o?, s:s, s:I}", "fault", order->fault->name, "severity",
-                     ladder->key ? number_json((Wide)ladder->rungs[order->rung] * 1000000) : NULL,
-                     "grade",
-                     blow->doubt || blow->next_until_ns ? "undecided" : GRADE_NAMES[blow->grade],
-                     "load_until_ns", (json_int_t)order->until_ns);
+    const Fault *fault = order->fault;
+    Toll toll = fault_toll(plan, fault, order->rung, order->seed, order->seed + 1);
+    json_t *inject = fault_inject(plan, fault, order->rung);
+    json_t *labels = json_pack(
+        "{s:s, s:O?, s:s, s:I}", "fault", fault->name, "severity",
+        fault->ladder->key ? json_object_get(inject, fault->ladder->key) : NULL, "grade",
+        toll.doubtful || toll.is_open ? "undecided" : GRADE_NAMES[toll.grade], "load_until_ns",
+        (json_int_t)(order->run.identity.scenario->until_ns - plan->margin_ns));
+    json_decref(inject);
+    return labels;
 }
 
 static void run_round(Chaos *chaos, Round *round, size_t settled)
 {
     const Plan *plan = &chaos->plan;
-    for (size_t i = 0; i < round->count; i++) {
-        const Order *order = &round->orders[i];
-        json_t *inject = fault_inject(plan, order->fault, order->rung);
-        Scenario *scenario = plan_scenario(plan, inject, order->until_ns);
-        json_decref(inject);
-        expect_recovery(scenario);
-        round->runs[i] = (Run){{scenario, "default", plan->calm[order->seed_index].identity.seed}};
+    Run *runs[MOST_RUNS_A_ROUND];
+    size_t count = 0;
+    for (Order *order = round->orders; order < round->orders + round->count; order++) {
+        order->run.identity = (RunIdentity){scenario_of(plan, order), "default",
+                                            plan->calm[order->seed].identity.seed};
+        runs[count] = &order->run;
+        count += !order->verifies;
     }
     char *doing = memory_format("%zu of %zu faults graded; next ", settled, chaos->fault_count);
-    runs_execute(round->runs, round->count,
-                 (Batch){chaos->options->jobs, round->verifies, digest, round,
-                         .keeps_summaries = sheets_are_wanted(&chaos->sheets), .doing = doing});
+    runs_each(runs, count, (Batch){chaos->options->jobs, .doing = doing}, strike);
     free(doing);
-    for (size_t i = 0; i < round->count; i++) {
-        sheets_add(&chaos->sheets, labels_of(round, &round->orders[i]), &round->runs[i], NULL);
-        scenario_destroy((Scenario *)round->runs[i].identity.scenario);
-        run_finish(&round->runs[i]);
+    for (Order *order = round->orders; order < round->orders + round->count; order++) {
+        if (order->verifies) {
+            settle_hint(plan, order);
+        } else if (sheets_are_wanted(&chaos->sheets)) {
+            sheets_add(&chaos->sheets, labels_of(plan, order), &order->run, NULL);
+        }
+        chaos->events += order->run.events;
+        scenario_destroy((Scenario *)order->run.identity.scenario);
+        run_finish(&order->run);
     }
-    chaos->run_count += round->count;
+    chaos->run_count += count;
 }
 
-void chaos_try_faults(Chaos *chaos)
+void chaos_try_faults(Chaos *chaos, bool everyday)
 {
     Round *round = memory_allocate(1, sizeof *round);
-    round->plan = &chaos->plan;
-    /* Rounds that verify take over when the others have nothing left, and hand back. */
-    for (int idle = 0; idle < 2; round->verifies = idle == 1) {
+    round->chaos = chaos;
+    do {
         size_t settled = 0;
         round->count = 0;
         for (Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
-            size_t before = round->count;
-            if (fault->blows) {
-                order_for(round, fault);
-            }
-            settled += round->count == before && before < MOST_RUNS_A_ROUND;
+            bool is_due = fault->blows && fault->is_everyday == everyday;
+            settled += is_due ? !order_for(round, fault) : !everyday || !fault->blows;
         }
-        idle = round->count ? 0 : idle + 1;
         run_round(chaos, round, settled);
-    }
+    } while (round->count > 0);
     free(round);
 }

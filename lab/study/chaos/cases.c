@@ -1,16 +1,13 @@
-/* The worst faults as the cases of a scenario, which `check` and `tune` can take on. */
+/* The worst faults as the cases of a scenario, which `why`, `check` and `tune` can take on. */
 #include "study/chaos/chaos.h"
 
 #include "evidence/capture.h"
-#include "evidence/summary.h"
-#include "study/figure.h"
 #include "study/judge/comeback.h"
 #include "study/scenario_file.h"
+#include "study/why/why.h"
+#include "study/written.h"
 #include "support/fatal.h"
-#include "support/hash.h"
-#include "support/output.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,108 +16,82 @@ enum {
     LONGEST_CASE_NAME = 60
 };
 
-#define AS_WRITTEN (JSON_INDENT(2) | JSON_REAL_PRECISION(15))
-
-/* The hash tells a file that chaos may replace from one that a person has worked on. */
-static json_t *about_text(json_t *document)
-{
-    json_t *rest = json_copy(document);
-    json_object_del(rest, "about");
-    char *text = json_dumps(rest, AS_WRITTEN);
-    json_t *about = json_sprintf(
-        "The worst faults that evlab chaos found. Each case expects its fault to be contained. (%08" PRIx32
-        ")",
-        (uint32_t)hash_text(text ? text : ""));
-    free(text);
-    json_decref(rest);
-    return about;
-}
-
-bool chaos_wrote(const char *path)
-{
-    json_t *document = output_is_a_file(path) ? json_load_file(path, 0, NULL) : NULL;
-    json_t *about = json_is_object(document) ? about_text(document) : NULL;
-    bool is_so = json_equal(about, json_object_get(document, "about"));
-    json_decref(about);
-    json_decref(document);
-    return is_so;
-}
+static const Effort EFFORT_FOR_A_FIX = {.first = 30, .settings = 2, .capacity = 1};
+static const double ONE_POINT = 0.01;
 
 static void expect(json_t *block, const char *scope, const Kind *kind, const char *figure,
                    json_t *wanted)
 {
     char *path = memory_format("%s.%s.%s", scope, kind->name, figure);
-    json_object_set_new(block, path, wanted);
+    if (json_object_get(block, path)) {
+        json_decref(wanted);
+    } else {
+        json_object_set_new(block, path, wanted);
+    }
     free(path);
 }
 
-static json_t *at_least(double share)
+/* A share of good requests that is so much below the usual, and chance. */
+static json_t *at_least(KindReading usual, double loss)
 {
+    double bad = reading_bad(usual) / usual.requests;
+    double share = 1 - loss - bad - 3 * sqrt((bad + 1 / usual.requests) / usual.requests);
     return json_pack("{s:o}", "min", number_json((Wide)fmax(0, floor(share * 1000)) * 1000000));
 }
 
-static double calm_offered(const Plan *plan, const char *scope, const Kind *kind)
-{
-    return figure_at(json_object_get(summary_find(plan->calm->summary, scope), kind->name),
-                     "offered");
-}
-
-/* A fix must not buy its safety with the calm times. */
+/* A fix must not buy its safety with the calm times. It has the file's own load and goals. */
 static json_t *calm_case(const Plan *plan)
 {
-    json_t *block = json_object();
+    json_t *block = json_deep_copy(plan->goals);
     for (size_t i = 0; i < plan->scenario->kind_count; i++) {
         const Kind *kind = plan->scenario->kinds[i];
-        double offered = calm_offered(plan, "requests", kind);
-        if (offered > 0) {
-            double bad = plan_calm_bad_share(plan, "requests", kind->name);
+        KindReading usual = twin_reading(plan->twins, kind, 0, plan->own_until_ns);
+        if (usual.requests > 0) {
             expect(block, "requests", kind, "down_ns", json_string("0s"));
-            expect(block, "requests", kind, "good_share",
-                   at_least(0.99 - bad - 3 * sqrt((bad + 1 / offered) / offered)));
+            expect(block, "requests", kind, "good_share", at_least(usual, ONE_POINT));
         }
     }
     return json_pack("{s:o}", "expect", block);
 }
 
-/* Where a fault only just spreads, those that meet it are hardly down, and any fix that sheds them
- * would look worse. So it is the first severity at which each seed spreads, with an outage as long
- * as the fault; or failing that the one with the longest. */
-static size_t plain_place(const Plan *plan, const Fault *fault)
+/* The greatest share that a kind which does not meet the fault loses. */
+static double spread_at(const Plan *plan, const Fault *fault, size_t rung)
 {
-    INVARIANT(fault->worst);
-    size_t best = (size_t)(fault->worst - fault->blows);
-    int64_t longest_ns = 0;
-    for (size_t rung = fault->rung; fault->worst->grade == GRADE_SPREADS &&
-                                    rung < fault->ladder->count && longest_ns < plan->for_ns;
+    double share = 0;
+    for (size_t i = 0; i < plan->scenario->kind_count; i++) {
+        Loss loss = fault_loss(plan, fault, rung, plan->scenario->kinds[i]);
+        share = fmax(share, fault->is_met[i] ? 0 : loss.lost / loss.requests);
+    }
+    return share;
+}
+
+/* Where a fault only just spreads, those that meet it lose little, and any fix that sheds them
+ * would look worse. So a fix is tried where the others first lose half, or failing that most. */
+static size_t plain_rung(const Plan *plan, const Fault *fault)
+{
+    size_t best = fault->rung;
+    for (size_t rung = best + 1; fault->toll.grade == GRADE_SPREADS && rung < fault->ladder->count;
          rung++) {
-        size_t place = best;
-        int64_t down_ns = ENDLESS;
-        for (size_t at = rung * plan->seeds; at < (rung + 1) * plan->seeds; at++) {
-            const Blow *blow = &fault->blows[at];
-            place = blow->until_ns ? at : place;
-            down_ns = blow->until_ns
-                          ? smaller(down_ns, blow->grade == GRADE_SPREADS ? blow->down_ns : 0)
-                          : down_ns;
-        }
-        if (down_ns != ENDLESS && down_ns > longest_ns) {
-            best = place;
-            longest_ns = down_ns;
-        }
+        double so_far = spread_at(plan, fault, best);
+        best = so_far < 0.5 && spread_at(plan, fault, rung) > so_far ? rung : best;
     }
     return best;
 }
 
-static json_t *fault_case(const Plan *plan, const Fault *fault, size_t place)
+static json_t *fault_goals(const Plan *plan, const Fault *fault, const Toll *toll)
 {
-    const Blow *blow = &fault->blows[place];
-    int64_t length_ns = blow->fault_end_ns - plan->start_ns;
+    int64_t length_ns = toll->worst->fault_end_ns - plan->start_ns;
     /* The recovery from a deploy counts from its start. */
-    int64_t most_ns =
-        larger(plan->for_ns, length_ns) + (json_object_get(fault->inject, "until") ? 0 : length_ns);
+    int64_t most_ns = larger(plan->for_ns, length_ns) +
+                      (json_object_get(fault->inject, "deploy") ? length_ns : 0);
+    double fair = fault->replica_share > 0
+                      ? fault_fair_share(fault, toll->met / (double)larger(1, (int64_t)toll->seeds))
+                      : 1;
     json_t *block = json_object();
     for (size_t i = 0; i < plan->scenario->kind_count; i++) {
         const Kind *kind = plan->scenario->kinds[i];
-        if (!(calm_offered(plan, "requests", kind) > 0)) {
+        KindReading usual = plan_usual(plan, kind);
+        if (usual.requests < 1) {
             continue;
         }
         if (!fault->is_met[i]) {
@@ -129,21 +100,36 @@ static json_t *fault_case(const Plan *plan, const Fault *fault, size_t place)
             expect(block, "requests", kind, "recovery_ns",
                    json_pack("{s:o}", "max", duration_json(most_ns)));
         }
-        if (fault->is_met[i] && blow->fair_cost > 0 && blow->fair_cost < 1 &&
-            calm_offered(plan, "windows.fault.requests", kind) > 0) {
+        if (usual.requests >= 10 && (!fault->is_met[i] || fair < 1)) {
             expect(block, "windows.fault.requests", kind, "good_share",
-                   at_least(1 - blow->fair_cost + 0.001));
+                   at_least(usual, fault->is_met[i] ? fair : plan->allowed[i]));
         }
     }
-    if (blow->is_worsening && blow->comeback < BACK_NOT_SEEN) {
+    if (toll->worst->is_worsening && toll->worst->course < COURSE_RECURS) {
         json_object_set_new(block, "backlog_growth", json_integer(0));
     }
-    json_t *inject = fault_inject(plan, fault, place / plan->seeds);
+    return block;
+}
+
+/* `watched_ns` is how long the load goes on after the fault. */
+static json_t *fault_case(const Plan *plan, const Fault *fault, size_t rung, int64_t watched_ns)
+{
+    Toll toll = fault_toll(plan, fault, rung, 0, plan->seeds);
+    int64_t until_ns =
+        plan->keeps_load_up
+            ? larger(toll.worst->fault_end_ns, plan->start_ns + plan->for_ns) + watched_ns
+            : plan->calm_until_ns;
+    json_t *inject = fault_inject(plan, fault, rung);
+    json_t *service = json_object_get(json_object_get(plan->scenario->json, "services"),
+                                      json_string_value(json_object_get(inject, "crash")));
+    if (fault_is_of_a_lone_pod(fault) && !json_is_object(json_object_get(service, "autoscale"))) {
+        json_object_set_new(inject, "replica", json_integer(0)); /* so that a second would help */
+    }
     json_t *one = json_pack(
         "{s:o, s:o, s:o}", "about",
         json_sprintf("Chaos graded the fault \"%s\" as \"%s\", at the settings of that time.",
-                     fault->name, GRADE_NAMES[blow->grade]),
-        "set", plan_settings(plan, inject, blow->shown_until_ns), "expect", block);
+                     fault->name, GRADE_NAMES[toll.grade]),
+        "set", plan_settings(plan, inject, until_ns), "expect", fault_goals(plan, fault, &toll));
     json_decref(inject);
     return one;
 }
@@ -186,64 +172,98 @@ static json_t *document_of(Chaos *chaos, bool is_to_fix)
     json_t *cases = json_pack("{s:o}", "calm", calm_case(plan));
     json_object_set_new(document, "cases", cases);
     for (Fault *fault = chaos->faults; fault < chaos->faults + chaos->shown_count; fault++) {
-        size_t place = is_to_fix ? plain_place(plan, fault) : (size_t)(fault->worst - fault->blows);
-        const char *name = add_case(cases, fault->name, fault_case(plan, fault, place));
+        int64_t watched_ns =
+            2 * larger(plan->for_ns, fault->toll.worst->fault_end_ns - plan->start_ns);
+        const char *name = add_case(
+            cases, fault->name,
+            fault_case(plan, fault, is_to_fix ? plain_rung(plan, fault) : fault->rung, watched_ns));
         if (!is_to_fix) {
             fault->shown.identity =
-                (RunIdentity){NULL, name, plan->calm[fault->seed_index].identity.seed};
+                (RunIdentity){NULL, name, plan->calm[fault->toll.worst_seed].identity.seed};
         }
     }
     drop_unused_params(document);
-    json_object_set_new(document, "about", about_text(document));
+    written_stamp(
+        document,
+        "The worst faults that evlab chaos found. Each case expects its fault to be contained.");
     return document;
 }
 
-static void write_document(json_t *document, const char *path)
+void chaos_write_cases(Chaos *chaos)
 {
-    FILE *file = output_open(path);
-    json_dumpf(document, file, AS_WRITTEN);
-    fputc('\n', file);
-    output_close(file, path);
-}
-
-void chaos_show_worst(Chaos *chaos)
-{
-    const Options *options = chaos->options;
-    Run *runs[MOST_FAULTS_SHOWN];
-    for (Fault *fault = chaos->faults;
-         chaos->shown_count < MOST_FAULTS_SHOWN && chaos->shown_count < chaos->fault_count &&
-         fault->worst && fault->worst->grade > GRADE_CONTAINED;
-         fault++) {
-        runs[chaos->shown_count++] = &fault->shown;
+    while (chaos->shown_count < MOST_FAULTS_SHOWN && chaos->shown_count < chaos->fault_count &&
+           fault_does_harm(&chaos->faults[chaos->shown_count])) {
+        chaos->shown_count++;
     }
-    if (options->output) {
+    if (chaos->options->output) {
         json_t *document = document_of(chaos, true);
-        write_document(document, options->output);
+        written_save(document, chaos->options->output);
         json_decref(document);
     }
     chaos->cases = document_of(chaos, false);
     if (chaos->shown_count > 0) {
-        output_make_folder(option_out(options));
-        write_document(chaos->cases, chaos->path);
+        output_make_folder(option_out(chaos->options));
+        written_save(chaos->cases, chaos->path);
     }
-    size_t count = options->no_verify ? 0 : chaos->shown_count;
-    if (!options->no_verify) {
-        scenario_file_take_folders(options, ".chaos");
-        capture_remove_seeds(chaos->folder, "calm");
+}
+
+static void seek_fix(const Chaos *chaos, Fault *fault)
+{
+    const Plan *plan = &chaos->plan;
+    json_t *one = fault_case(plan, fault, plain_rung(plan, fault), plan->for_ns);
+    json_object_set(one, "expect", plan->goals);
+    json_t *document = json_deep_copy(plan->document);
+    json_object_set_new(document, "cases", json_pack("{s:o}", "fault", one));
+    Options options = *chaos->options;
+    options.seeds = 1;
+    options.seed = fault->shown.identity.seed;
+    options.has_seed = true;
+    Why why;
+    why_init(&why, &options, options.paths[0], document, json_pack("[s]", "fault"));
+    why_find_harm(&why);
+    if (!why.is_stopped && why.worst->is_harmed) {
+        why_search(&why, EFFORT_FOR_A_FIX);
     }
-    for (size_t i = 0; i < count; i++) {
-        RunIdentity *identity = &runs[i]->identity;
-        identity->scenario =
-            scenario_load_case(chaos->cases, identity->case_name, NULL, &(Problem){0});
-        INVARIANT(identity->scenario);
-        runs[i]->folder = capture_seed_name(identity->case_name, identity->seed);
-        capture_remove_seeds(chaos->folder, identity->case_name);
+    const Change *best = why_best_of(&why, CHANGE_SETTING);
+    best = best ? best : why_best(&why);
+    fault->fixes_tried = why.tried;
+    if (best) {
+        fault->fix = json_pack("{s:s, s:s, s:s, s:f, s:o}", "sort",
+                               change_sort(best) == CHANGE_SETTING ? "setting" : "capacity",
+                               "words", change_text(best, "words"), "severity",
+                               fault_severity_text(plan, fault, plain_rung(plan, fault)).text,
+                               "saves", round(1000 * (1 - best->lost / why.lost)) / 1000, "edits",
+                               why_edits(&why, best));
     }
-    runs_execute_each(runs, count, (Batch){options->jobs});
-    runs_keep_and_verify(runs, count, chaos->folder, options->jobs);
-    for (size_t i = 0; i < count; i++) {
-        if (chaos->faults[i].worst->grade != GRADE_LASTS) {
-            run_keep_proven_warnings(runs[i]);
-        }
+    why_finish(&why);
+}
+
+void chaos_seek_fix(Chaos *chaos)
+{
+    for (size_t i = 0; i < chaos->shown_count && (i == 0 || !chaos->faults[i - 1].fix); i++) {
+        seek_fix(chaos, &chaos->faults[i]);
+    }
+}
+
+void chaos_verify_worst(Chaos *chaos)
+{
+    if (chaos->options->no_verify) {
+        return;
+    }
+    scenario_file_take_folders(chaos->options, ".chaos");
+    capture_remove_seeds(chaos->folder, "calm");
+    if (chaos->shown_count == 0) {
+        return;
+    }
+    Run *run = &chaos->faults->shown;
+    RunIdentity *identity = &run->identity;
+    identity->scenario = scenario_load_case(chaos->cases, identity->case_name, NULL, &(Problem){0});
+    INVARIANT(identity->scenario);
+    run->folder = capture_seed_name(identity->case_name, identity->seed);
+    capture_remove_seeds(chaos->folder, identity->case_name);
+    runs_execute(run, 1, (Batch){1});
+    runs_keep_and_verify(&run, 1, chaos->folder, 1);
+    if (chaos->faults->toll.grade != GRADE_LASTS) {
+        run_keep_proven_warnings(run);
     }
 }

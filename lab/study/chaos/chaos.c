@@ -11,13 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const Ladder LADDERS[] = {
-    {"slow",
-     13,
-     {2000, 3000, 4000, 5000, 7000, 10000, 15000, 20000, 30000, 40000, 50000, 70000, 100000}},
-    {"fail", 10, {50, 100, 150, 200, 300, 400, 500, 600, 800, 1000}},
-    {"load", 10, {1200, 1400, 1600, 1800, 2000, 2200, 2400, 2600, 2800, 3000}},
-    {NULL, 1},
+enum {
+    EVENTS_OF_A_WAIT = 20 * 1000 * 1000
 };
 
 static bool has_words(const char *name, const char *words)
@@ -71,6 +66,45 @@ static Grade grade_named(const char *name)
     fatal("--fail-on: expected lasts, spreads, lingers or contained, not \"%s\"", name);
 }
 
+/* Works out who meets it. Returns false if no request can. */
+static bool aim(const Plan *plan, Fault *fault)
+{
+    json_t *inject = json_copy(fault->inject);
+    json_object_del(inject, "until");
+    if (fault->ladder->key) {
+        json_object_set_new(inject, fault->ladder->key,
+                            fault->ladder->severity == SEVERITY_DURATION ? json_string("1s")
+                                                                         : json_integer(1));
+    }
+    Scenario *scenario = plan_scenario(plan, inject, plan->calm_until_ns);
+    const Injection *injection = scenario->injections;
+    fault->met_in = memory_allocate(scenario->service_count + 1, sizeof(bool));
+    fault->is_met = memory_allocate(scenario->kind_count, sizeof(bool));
+    fault->victim = injection->kind ? plan->scenario->kinds[injection->kind->index] : NULL;
+    bool is_needed = false;
+    for (size_t i = 0; i < scenario->kind_count; i++) {
+        fault->is_met[i] = scenario->kinds[i]->objective &&
+                           fault_is_met(scenario, injection, scenario->kinds[i], fault->met_in);
+        is_needed |= fault->is_met[i];
+    }
+    scenario_destroy(scenario);
+    json_decref(inject);
+    return is_needed;
+}
+
+static void fault_finish(const Plan *plan, Fault *fault)
+{
+    for (size_t i = 0; fault->blows && i < fault->ladder->count * plan->seeds; i++) {
+        free(fault->blows[i].losses);
+    }
+    free(fault->blows);
+    free(fault->is_met);
+    free(fault->met_in);
+    json_decref(fault->fix);
+    scenario_destroy((Scenario *)fault->shown.identity.scenario);
+    run_finish(&fault->shown);
+}
+
 void chaos_init(Chaos *chaos, const Options *options)
 {
     *chaos = (Chaos){options, .sheets = {options},
@@ -82,14 +116,16 @@ void chaos_init(Chaos *chaos, const Options *options)
     bool *is_picked = pick(chaos);
     for (size_t i = 0; i < json_array_size(chaos->offered); i++) {
         json_t *offer = json_array_get(chaos->offered, i);
-        Fault fault = {name_of(offer), json_object_get(offer, "inject"), LADDERS,
-                       json_string_value(json_object_get(offer, "why_not"))};
-        while (fault.ladder->key && !json_object_get(fault.inject, fault.ladder->key)) {
-            fault.ladder++;
+        Fault fault = {name_of(offer), json_object_get(offer, "inject"), ladder_of(name_of(offer)),
+                       json_string_value(json_object_get(offer, "why_not")),
+                       json_is_true(json_object_get(offer, "everyday"))};
+        bool is_needed = !fault.inject || aim(&chaos->plan, &fault);
+        chaos->left_out += is_needed && !is_picked[i];
+        if (is_needed && is_picked[i]) {
+            chaos->faults[chaos->fault_count++] = fault;
+        } else {
+            fault_finish(&chaos->plan, &fault);
         }
-        chaos->faults[chaos->fault_count] = fault;
-        chaos->fault_count += is_picked[i];
-        chaos->left_out += !is_picked[i];
     }
     free(is_picked);
 }
@@ -110,45 +146,50 @@ static double share_of_a_replica(const Plan *plan, const ServiceSpec *service)
     }
     json_t *replicas = json_object_get(
         json_object_get(json_object_get(summary, "services"), service->name), "replicas");
-    return fmax(figure_at(replicas, "0.offered") / requests, 1 / (double)service->replicas);
+    json_t *history = json_object_get(
+        json_object_get(json_object_get(summary, "services"), service->name), "history");
+    double serving = figure_at(json_array_get(history, json_array_size(history) - 1), "2");
+    return fmax(figure_at(replicas, "0.offered") / requests,
+                1 / fmax(1, fmin(serving, (double)service->replicas)));
 }
 
-static void aim(const Plan *plan, Fault *fault)
+static void arm(const Plan *plan, Fault *fault)
 {
-    json_t *inject = fault_inject(plan, fault, 0);
-    Scenario *scenario = plan_scenario(plan, inject, plan->calm_until_ns);
-    const Injection *injection = &scenario->injections[scenario->injection_count - 1];
-    bool *met_in = memory_allocate(scenario->service_count + 1, sizeof(bool));
+    const Scenario *scenario = plan->scenario;
+    json_t *tasks = json_object_get(plan->calm->summary, "tasks");
+    if (fault->victim && figure_at(json_object_get(tasks, fault->victim->name), "submitted") == 0) {
+        fault->why_not = "that task does not run while all else is well";
+        return;
+    }
     fault->blows = memory_allocate(fault->ladder->count * plan->seeds, sizeof(Blow));
-    fault->is_met = memory_allocate(scenario->kind_count, sizeof(bool));
-    for (size_t i = 0; i < scenario->kind_count; i++) {
-        fault->is_met[i] = scenario->kinds[i]->objective &&
-                           fault_is_met(scenario, injection, scenario->kinds[i], met_in);
-    }
-    for (size_t i = 0; injection->replica != ENDLESS && i < scenario->service_count; i++) {
+    bool is_of_a_zone = json_object_get(fault->inject, "zone") != NULL;
+    for (size_t i = 0;
+         (is_of_a_zone || json_object_get(fault->inject, "replica")) && i < scenario->service_count;
+         i++) {
+        const ServiceSpec *service = &scenario->services[i];
+        int64_t struck =
+            is_of_a_zone ? (service->replicas + scenario->zones - 1) / scenario->zones : 1;
         fault->replica_share +=
-            met_in[i] ? share_of_a_replica(plan, &plan->scenario->services[i]) : 0;
+            fault->met_in[i] ? (double)struck * share_of_a_replica(plan, service) : 0;
     }
-    free(met_in);
-    scenario_destroy(scenario);
-    json_decref(inject);
 }
 
-/* By grade; then the milder first, since it is the likelier; then by the harm. */
+/* What lasts comes first, and the rest by what users lose. Among equals, the likelier leads. */
 static int compare_faults(const void *a, const void *b)
 {
     const Fault *sides[] = {a, b};
-    double keys[2][3] = {{0}};
+    double keys[2][5] = {{0}};
     for (size_t i = 0; i < 2; i++) {
         const Fault *fault = sides[i];
-        if (fault->worst && !fault->why_not) {
-            keys[i][0] = 1 + fault->worst->grade;
-            keys[i][1] =
-                fault->ladder->key ? -(double)fault->rung / (double)fault->ladder->count : -0.5;
-            keys[i][2] = (double)fault->worst->down_ns;
+        if (!fault->why_not) {
+            keys[i][0] = 1 + fault_does_harm(fault) + (fault->toll.grade == GRADE_LASTS);
+            keys[i][1] = round(1000 * fault->toll.share);
+            keys[i][2] = fault->is_everyday;
+            keys[i][3] = fault->toll.grade;
+            keys[i][4] = -(double)fault->rung / (double)fault->ladder->count;
         }
     }
-    for (size_t i = 0; i < 3; i++) {
+    for (size_t i = 0; i < COUNT_OF(keys[0]); i++) {
         if (keys[0][i] != keys[1][i]) {
             return keys[0][i] > keys[1][i] ? -1 : 1;
         }
@@ -156,7 +197,7 @@ static int compare_faults(const void *a, const void *b)
     return strcmp(sides[0]->name, sides[1]->name);
 }
 
-void chaos_execute(Chaos *chaos)
+void chaos_execute(Chaos *chaos, void (*so_far)(const Chaos *))
 {
     Plan *plan = &chaos->plan;
     chaos->trouble = plan_run_calm(plan, chaos->folder);
@@ -172,10 +213,15 @@ void chaos_execute(Chaos *chaos)
     }
     for (Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
         if (fault->inject) {
-            aim(plan, fault);
+            arm(plan, fault);
         }
     }
-    chaos_try_faults(chaos);
+    chaos_try_faults(chaos, true);
+    qsort(chaos->faults, chaos->fault_count, sizeof(Fault), compare_faults);
+    if (chaos->events > EVENTS_OF_A_WAIT) {
+        so_far(chaos);
+    }
+    chaos_try_faults(chaos, false);
     qsort(chaos->faults, chaos->fault_count, sizeof(Fault), compare_faults);
 }
 
@@ -196,7 +242,7 @@ int chaos_exit_code(const Chaos *chaos)
         if (!fault->why_not) {
             has_tried = true;
             has_doubt |= fault->doubt != NULL;
-            fails |= fault->worst->grade >= chaos->fail_on;
+            fails |= fault->toll.grade >= chaos->fail_on;
         }
     }
     if (fails) {
@@ -208,18 +254,13 @@ int chaos_exit_code(const Chaos *chaos)
 void chaos_finish(Chaos *chaos)
 {
     for (Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
-        for (size_t i = 0; fault->blows && i < fault->ladder->count * chaos->plan.seeds; i++) {
-            json_decref(fault->blows[i].down);
-        }
-        free(fault->blows);
-        free(fault->is_met);
-        scenario_destroy((Scenario *)fault->shown.identity.scenario);
-        run_finish(&fault->shown);
+        fault_finish(&chaos->plan, fault);
     }
     free(chaos->faults);
     free(chaos->folder);
     json_decref(chaos->offered);
     json_decref(chaos->cases);
+
     sheets_finish(&chaos->sheets);
     plan_finish(&chaos->plan);
 }

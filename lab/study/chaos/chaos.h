@@ -1,52 +1,11 @@
-/* Trying every fault that a model allows, and grading what each does to it. */
+/* Trying every fault that a model allows, and grading what users lose by each. */
 #pragma once
 
-#include "scenario/scenario.h"
-#include "study/runs.h"
+#include "study/chaos/plan.h"
 #include "study/sheets.h"
 #include "support/text.h"
 
 #include <stdio.h>
-
-/* The scenario as chaos runs it: without its faults, and with its load kept up. */
-typedef struct {
-    const Options *options;
-    json_t *document; /* its params chaos_inject, chaos_load_until and chaos_until set a run */
-    json_t *kept;     /* the injections that are part of the service, as written */
-    json_t *dropped;  /* the others */
-    json_t *fed;      /* its keys are the kinds whose load is kept up */
-    json_t *assumed;  /* for each kind that had no `within`, the one that it got */
-    int64_t start_ns, for_ns;
-    int64_t calm_until_ns;
-    int64_t margin_ns; /* from the end of the load to the horizon */
-    int64_t pause_ns;  /* the longest that a policy may hold anything back */
-    bool keeps_load_up;
-    Scenario *scenario; /* calm */
-    Run *calm;          /* a run for each seed, and then a long one */
-    size_t seeds;
-    bool trusts_hints; /* of deadlocks and leaks, which some models give though they are well */
-} Plan;
-
-/* Ends the process if the scenario is bad. */
-void plan_init(Plan *plan, const Options *options);
-void plan_finish(Plan *plan);
-
-/* The values of those three params for a run. `inject` is one more injection, or NULL. */
-json_t *plan_settings(const Plan *plan, json_t *inject, int64_t until_ns);
-
-/* The scenario of such a run, for the caller to destroy. */
-Scenario *plan_scenario(const Plan *plan, json_t *inject, int64_t until_ns);
-
-/* Whether it has no resource and no limit on cores, so that nothing carries a fault further. */
-bool plan_has_no_limits(const Plan *plan);
-
-/* Runs it calm, and returns a run that is in trouble or was stopped; or NULL. */
-Run *plan_run_calm(Plan *plan, const char *folder);
-void plan_finish_calm(Plan *plan);
-
-/* The worst share of a kind's requests that were not good when calm, under "requests" or another
- * such path. */
-double plan_calm_bad_share(const Plan *plan, const char *scope, const char *kind);
 
 typedef enum {
     GRADE_SURVIVED,
@@ -59,65 +18,121 @@ typedef enum {
 
 extern const char *const GRADE_NAMES[GRADE_COUNT];
 
-typedef enum {
-    BACK_SEEN, /* or it was never down */
-    BACK_DRAINING,
-    BACK_NOT_SEEN,
-    BACK_ON_AND_OFF,
-    BACK_NEVER, /* a deadlock or a leak */
-} Return;
+/* Of one kind of request, from the start of a fault on. */
+typedef struct {
+    double lost;
+    double requests;   /* that came in the time of --for */
+    double bad_anyway; /* in the twin */
+} Loss;
 
 /* What one severity of a fault did on one seed. */
 typedef struct {
-    int64_t until_ns;       /* of the load in its last run; 0 before the first */
-    int64_t shown_until_ns; /* likewise, in the shortest run that earned this grade */
-    int64_t next_until_ns;  /* of the run that it needs to be clear, or 0 */
-    Grade grade;
-    Return comeback;
-    const char *doubt; /* why nothing can be concluded from it, or NULL */
-    json_t *down;      /* the kinds of request with an outage */
-    int64_t down_ns, recovery_ns, fault_end_ns;
-    /* For one replica's fault: the share of the requests that was bad, and the most that is fair.
-     */
-    double cost, fair_cost;
-    bool is_worsening, rests_on_a_hint, is_confirmed, struck_nothing, struck_few;
-    const char *limit; /* that stopped its run, or NULL */
+    int64_t until_ns;      /* of the load in its last run; 0 before the first */
+    int64_t next_until_ns; /* of the run that it needs to be clear, or 0 */
+    int64_t fault_end_ns;
+    Loss *losses;  /* by kind */
+    Course course; /* the worst of any kind */
+    int64_t down_ns, recovery_ns;
+    bool is_worsening;         /* its backlog grows */
+    bool is_damaged;           /* by a deadlock or a leak */
+    bool rests_on_a_hint;      /* of that */
+    const char *doubt, *limit; /* why nothing can be concluded from it, or NULL */
 } Blow;
 
-/* The severities of a fault, mildest first, in thousandths. */
+typedef enum {
+    SEVERITY_NONE,
+    SEVERITY_TIMES,
+    SEVERITY_SHARE,
+    SEVERITY_DURATION,
+    SEVERITY_SECONDS_OF_LOAD,
+} Severity;
+
+/* The severities of a fault, mildest first, in thousandths. A mark is tried before its neighbours.
+ */
 typedef struct {
+    const char *name; /* with which those faults' names begin */
     const char *key;
+    Severity severity;
     size_t count;
-    int rungs[16];
+    int rungs[20];
+    uint32_t marks;      /* as bits */
+    size_t always_tried; /* beyond so many, it climbs only until there is harm; 0 for all */
 } Ladder;
+
+/* What one severity did on all the seeds that have had it. */
+typedef struct {
+    size_t seeds; /* whose runs are over */
+    bool is_open; /* one needs a longer run */
+    Grade grade;
+    double lost, share, met; /* the last counts the requests that could meet the fault */
+    size_t worst_seed;
+    const Blow *worst, *doubtful;
+} Toll;
 
 typedef struct {
     const char *name;
-    json_t *inject;       /* as the model offers it */
-    const Ladder *ladder; /* with no key, if it has no severity */
-    const char *why_not;  /* it does not apply, and counts for nothing */
+    json_t *inject; /* as the model offers it */
+    const Ladder *ladder;
+    const char *why_not; /* it does not apply, and counts for nothing */
+    bool is_everyday, distrusts_hints;
+    const Kind *victim;   /* or NULL */
     bool *is_met;         /* by kind of request */
-    double replica_share; /* of those requests, if it strikes one replica; or 0 */
+    bool *met_in;         /* by service */
+    double replica_share; /* of those requests, if it strikes only some replicas; or 0 */
     Blow *blows;          /* by severity, then by seed */
 
-    /* The least severity with the worst grade, and the first seed that earns it there. */
-    Blow *worst;
-    size_t rung, seed_index;
+    /* The least severity with the worst grade. */
+    size_t rung;
+    Toll toll;
     const char *doubt, *limit;
-    Run shown; /* its run for the oracle; `identity` is set only for the first few faults */
+    Run shown;   /* its run for the oracle; `identity` is set only for the first few faults */
+    json_t *fix; /* {"sort", "words", "severity", "saves", "edits"}; or NULL */
+    size_t fixes_tried;
 } Fault;
+
+/* The ladder of a fault with that name. */
+const Ladder *ladder_of(const char *name);
 
 /* The fault's injection at a severity. */
 json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung);
-
-Label fault_severity_text(const Fault *fault, size_t rung);
+Label fault_severity_text(const Plan *plan, const Fault *fault, size_t rung);
 
 /* The name of its worst grade, or "untried" or "undecided". */
 const char *fault_grade_word(const Fault *fault);
 
-/* Enters what a run shows. */
-void blow_grade(Blow *blow, const Plan *plan, const Fault *fault, const Run *run, json_t *summary,
-                const Tally *tally);
+static inline bool fault_does_harm(const Fault *fault)
+{
+    return !fault->why_not && fault->toll.grade > GRADE_SURVIVED;
+}
+
+static inline bool fault_is_of_a_lone_pod(const Fault *fault)
+{
+    return fault->is_everyday && json_object_get(fault->inject, "crash") &&
+           !json_object_get(fault->inject, "replica") && !json_object_get(fault->inject, "zone");
+}
+
+/* When the load of a blow's first run ends. `stall_ns` is 0 but for one task's delay. */
+int64_t fault_first_until_ns(const Plan *plan, const Fault *fault, int64_t stall_ns);
+
+/* Enters what a run shows. `is_damaged` says whether it has a deadlock or a leak. */
+void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, bool is_damaged);
+
+/* Over the seeds from one number up to another. */
+Toll fault_toll(const Plan *plan, const Fault *fault, size_t rung, size_t from, size_t until);
+Loss fault_loss(const Plan *plan, const Fault *fault, size_t rung, const Kind *kind);
+bool loss_is_harm(const Plan *plan, Loss loss, const Kind *kind);
+
+/* The most that a fault of some replicas may fairly cost those who meet it, as a share. */
+double fault_fair_share(const Fault *fault, double requests);
+
+/* The least and the longest time that it took to come back, at its grade. False if it never did. */
+bool fault_recoveries(const Plan *plan, const Fault *fault, int64_t range_ns[2]);
+
+/* The names of the kinds that lose more than they may, at the severity shown. */
+json_t *fault_harmed_kinds(const Plan *plan, const Fault *fault);
+
+/* How many of its severities, from the mildest, were survived. */
+size_t fault_rungs_survived(const Plan *plan, const Fault *fault);
 
 enum {
     MOST_FAULTS_SHOWN = 3
@@ -131,6 +146,7 @@ typedef struct {
     json_t *offered;
     Fault *faults; /* worst first, in the end */
     size_t fault_count, left_out, shown_count, run_count;
+    int64_t events;
     Run *trouble;     /* a calm run that makes faults pointless */
     char *folder;     /* for the captures that it keeps */
     const char *path; /* of the scenario with the worst faults as its cases */
@@ -140,23 +156,34 @@ typedef struct {
 /* Ends the process if the scenario or an option is bad. */
 void chaos_init(Chaos *chaos, const Options *options);
 
-/* Runs it calm and, if it is well, with each fault. */
-void chaos_execute(Chaos *chaos);
+/* Runs it calm and, if it is well, with each fault. `so_far` may get the everyday ones first. */
+void chaos_execute(Chaos *chaos, void (*so_far)(const Chaos *));
 int chaos_exit_code(const Chaos *chaos);
 void chaos_finish(Chaos *chaos);
 
-/* Finds each fault's worst blow. */
-void chaos_try_faults(Chaos *chaos);
+/* Finds the toll of the everyday faults, or of the others. */
+void chaos_try_faults(Chaos *chaos, bool everyday);
 
-/* Writes the scenario with the worst faults as cases, and has the oracle verify a run of each. */
-void chaos_show_worst(Chaos *chaos);
+/* Writes the scenario with the worst faults as cases, and seeks a fix for the worst that has one.
+ */
+void chaos_write_cases(Chaos *chaos);
+void chaos_seek_fix(Chaos *chaos);
+void chaos_verify_worst(Chaos *chaos);
 
-/* Whether the file is a scenario that chaos wrote, and nobody has changed. */
-bool chaos_wrote(const char *path);
+/* How many faults have that word for a grade. */
+size_t chaos_count(const Chaos *chaos, const char *word);
+Label chaos_share_text(double share);
 
-void chaos_print_answer(const Chaos *chaos, FILE *stream, bool is_final, bool with_table);
-void chaos_print_method(const Chaos *chaos, FILE *stream);
-json_t *chaos_table(const Chaos *chaos, size_t most_contained);
-void chaos_write_html(const Chaos *chaos);
+/* Sentences on single points of failure and on the load, for the caller to free. It may be empty.
+ */
+char *chaos_everyday_text(const Chaos *chaos);
+json_t *chaos_answer_lines(const Chaos *chaos);
+json_t *chaos_table(const Chaos *chaos, bool is_whole);
+json_t *chaos_rest_lines(const Chaos *chaos, bool is_whole);
+json_t *chaos_method_lines(const Chaos *chaos);
+void chaos_print_answer(const Chaos *chaos, FILE *stream);
+void chaos_print_fix(const Chaos *chaos, FILE *stream);
 void chaos_print_evidence(const Chaos *chaos, FILE *stream);
 void chaos_print_json(const Chaos *chaos, FILE *stream);
+void chaos_write_html(const Chaos *chaos);
+json_t *chaos_fix_lines(const Chaos *chaos);

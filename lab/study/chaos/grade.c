@@ -1,226 +1,300 @@
-/* The grade of one run with a fault. docs/spec/chaos.md has the rules. */
+/* What a run with a fault lost against its twin, and the grade of a severity over the seeds.
+ * docs/spec/chaos.md has the rules. */
 #include "study/chaos/chaos.h"
 
-#include "evidence/outages.h"
-#include "evidence/summary.h"
-#include "study/figure.h"
+#include "study/judge/comeback.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 const char *const GRADE_NAMES[GRADE_COUNT] = {"survived", "contained", "lingers", "spreads",
                                               "lasts"};
 
 enum {
-    FAULTS_OF_PATIENCE = 10,
-
     FEWEST_REQUESTS = 10,
-    LONGEST_WAIT_S = 7200,
+    TIMES_AS_LONG_AGAIN = 5,
 };
 
-typedef struct {
-    const Plan *plan;
-    const Fault *fault;
-    const Tally *tally;
-    json_t *summary;
-    const Injection *injection;
-    int64_t end_ns, until_ns; /* of the fault, and of the load */
-} Watch;
+static const int64_t LONGEST_DEPLOY_NS = 7200 * BILLION;
+static const double ONE_POINT = 0.01;
 
-static double figure_of(const Watch *watch, const char *scope, const Kind *kind, const char *path)
+static Loss loss_in(const Plan *plan, size_t seed, const Tally *tally, const Kind *kind,
+                    int64_t from_ns, int64_t counted_ns)
 {
-    return figure_at(json_object_get(summary_find(watch->summary, scope), kind->name), path);
+    const Timeline *timeline = &tally->timelines[kind->index];
+    int64_t until_ns = tally->scenario->until_ns - plan->margin_ns;
+    KindReading twin = twin_reading(&plan->twins[seed], kind, from_ns, until_ns);
+    return (Loss){
+        kind_lost(kind_is_a_closed_loop(tally->scenario, kind),
+                  timeline_reading(timeline, from_ns, ENDLESS), twin),
+        fmax(kind_is_a_closed_loop(tally->scenario, kind)
+                 ? 0
+                 : timeline_reading(timeline, from_ns, from_ns + counted_ns).requests,
+             twin_reading(&plan->twins[seed], kind, from_ns, from_ns + counted_ns).requests),
+        reading_bad(twin)};
 }
 
-/* How long after the fault a service must stay down before that counts as lasting. */
-static int64_t patience_ns(const Watch *watch)
+/* Where some requests are bad anyway, a fault also moves their number by chance. */
+static bool exceeds(Loss loss, double share)
 {
-    const Injection *injection = watch->injection;
-    double pause_ns = (double)watch->plan->pause_ns;
-    if (injection->effect == INJECT_SLOW) {
-        json_t *tasks = json_object_get(json_object_get(watch->plan->calm->summary, "tasks"),
-                                        injection->kind->name);
-        pause_ns =
-            fmax(pause_ns, figure_at(tasks, "latency_ns.max") * (double)injection->amount / 1e9);
+    return loss.lost > share * loss.requests + 2 * sqrt(loss.bad_anyway) + 1e-6;
+}
+
+bool loss_is_harm(const Plan *plan, Loss loss, const Kind *kind)
+{
+    return exceeds(loss, plan->allowed[kind->index]);
+}
+
+int64_t fault_first_until_ns(const Plan *plan, const Fault *fault, int64_t stall_ns)
+{
+    int64_t end_ns = plan->start_ns + larger(stall_ns, plan->for_ns);
+    return plan->keeps_load_up ? end_ns + (fault->is_everyday ? 2 * plan->for_ns : plan->for_ns / 2)
+                               : plan->calm_until_ns;
+}
+
+/* Returns whether the kind has been well again for long enough to trust it. */
+static bool watch_kind(Blow *blow, const Plan *plan, size_t seed, const Tally *tally,
+                       const Kind *kind)
+{
+    int64_t later_half_ns = (blow->until_ns - blow->fault_end_ns) / 2;
+    Outages outages = outages_of(tally, kind);
+    int64_t last_ns = outages.count ? outages.list[outages.count - 1].until_ns : 0;
+    free(outages.list);
+    blow->down_ns = larger(blow->down_ns, outages.down_ns);
+    if (!json_object_get(plan->fed, kind->name)) {
+        blow->doubt = outages.is_open ? "the load ends before it could come back" : blow->doubt;
+        return true;
     }
-    return larger(FAULTS_OF_PATIENCE * watch->plan->for_ns,
-                  (int64_t)fmin(ceil(2 * pause_ns / 1e9), LONGEST_WAIT_S) * BILLION);
+    Course course =
+        outages.count ? comeback_in(tally, kind, blow->fault_end_ns).course : COURSE_NONE;
+    /* A quiet route, or a small share of a busy one, can go on losing with no outage. */
+    Loss late = loss_in(plan, seed, tally, kind, blow->until_ns - later_half_ns, later_half_ns);
+    bool still_loses = exceeds(late, fmax(ONE_POINT, plan->allowed[kind->index])) && late.lost >= 2;
+    if (course == COURSE_RECURS && !still_loses) {
+        course = COURSE_COMES_BACK;
+    } else if (course == COURSE_NONE && still_loses) {
+        course = series_falls(&tally->backlog_over_time, blow->fault_end_ns) ? COURSE_DRAINS
+                                                                             : COURSE_LASTS;
+    } else if (course == COURSE_COMES_BACK && still_loses &&
+               last_ns < blow->until_ns - later_half_ns) {
+        course = COURSE_LASTS;
+    }
+    blow->course = course > blow->course ? course : blow->course;
+    blow->recovery_ns = larger(blow->recovery_ns, last_ns - blow->fault_end_ns);
+    return course <= COURSE_COMES_BACK && outages.down_at_end_ns == 0 &&
+           last_ns <= blow->until_ns - later_half_ns;
 }
 
-static bool backlog_grows(const Watch *watch)
+static bool backlog_grows(const Tally *tally, int64_t from_ns)
 {
-    const Series *series = &watch->tally->backlog_over_time;
-    size_t first = series_first_from(series, watch->end_ns);
+    const Series *series = &tally->backlog_over_time;
+    size_t first = series_first_from(series, from_ns);
     return series_growth(series->points + first, series->count - first).rise > 0;
 }
 
-static Return comeback_of(const Watch *watch, Outage last, bool is_open)
+static bool stays_down(const Blow *blow)
 {
-    if (is_open) {
-        return series_falls(&watch->tally->backlog_over_time, watch->end_ns) ? BACK_DRAINING
-                                                                             : BACK_NOT_SEEN;
-    }
-    return last.from_ns > (watch->end_ns + watch->until_ns) / 2 ? BACK_ON_AND_OFF : BACK_SEEN;
+    return blow->is_damaged || blow->is_worsening || blow->course >= COURSE_RECURS;
 }
 
-static void raise_grade(Blow *blow, Grade grade)
+static void plan_next_run(Blow *blow, const Plan *plan, const Tally *tally, bool is_clear,
+                          bool is_over)
 {
-    blow->grade = grade > blow->grade ? grade : blow->grade;
-}
-
-/* Returns whether all that was down has been up again for long enough to trust it. */
-static bool grade_outages(Blow *blow, const Watch *watch)
-{
-    const Scenario *scenario = watch->tally->scenario;
-    int64_t length_ns = larger(watch->plan->for_ns, watch->end_ns - watch->plan->start_ns);
-    bool is_clear = true;
-    for (size_t i = 0; i < scenario->kind_count; i++) {
-        const Kind *kind = scenario->kinds[i];
-        Outages outages = kind->objective ? outages_of(watch->tally, kind) : (Outages){0};
-        Outage last = outages.count ? outages.list[outages.count - 1] : (Outage){0};
-        free(outages.list);
-        is_clear &= outages.down_at_end_ns == 0;
-        if (outages.down_ns == 0) {
-            continue;
-        }
-        json_array_append_new(blow->down, json_string(kind->name));
-        raise_grade(blow, watch->fault->is_met[i] ? GRADE_CONTAINED : GRADE_SPREADS);
-        blow->down_ns = larger(blow->down_ns, outages.down_ns);
-        if (outages.is_open && !json_object_get(watch->plan->fed, kind->name)) {
-            blow->doubt = "the load ends before it could come back";
-            continue;
-        }
-        Return comeback = comeback_of(watch, last, outages.is_open);
-        int64_t recovery_ns = outages.is_open ? ENDLESS : larger(0, last.until_ns - watch->end_ns);
-        blow->comeback = comeback > blow->comeback ? comeback : blow->comeback;
-        blow->recovery_ns = larger(blow->recovery_ns, recovery_ns);
-        is_clear &= recovery_ns <= (watch->until_ns - watch->end_ns) / 2;
-        raise_grade(blow, recovery_ns > length_ns && watch->plan->keeps_load_up ? GRADE_LINGERS
-                                                                                : GRADE_CONTAINED);
-    }
-    return is_clear;
-}
-
-/* Weighs what it cost while it lasted. Returns how many of the requests that meet it came then. */
-static double grade_cost(Blow *blow, const Watch *watch)
-{
-    const Scenario *scenario = watch->tally->scenario;
-    const char *scope = "windows.fault.requests";
-    double offered = 0;
-    double bad = 0;
-    double usually_bad = 0;
-    for (size_t i = 0; i < scenario->kind_count; i++) {
-        const Kind *kind = scenario->kinds[i];
-        if (watch->fault->is_met[i]) {
-            double count =
-                figure_of(watch, scope, kind, "offered") - figure_of(watch, scope, kind, "pending");
-            offered += count;
-            bad += count - figure_of(watch, scope, kind, "good");
-            usually_bad += count * plan_calm_bad_share(watch->plan, scope, kind->name);
-        }
-    }
-    if (watch->fault->replica_share > 0 && offered > 0) {
-        double fair = usually_bad + 2 * watch->fault->replica_share * offered;
-        blow->cost = bad / offered;
-        blow->fair_cost =
-            (fair + fmax(FEWEST_REQUESTS, 3 * sqrt(fair * fmax(0, 1 - fair / offered)))) / offered;
-        raise_grade(blow, blow->cost > blow->fair_cost ? GRADE_SPREADS : GRADE_SURVIVED);
-    }
-    return offered;
-}
-
-static bool is_damaged(const Plan *plan, const Run *run)
-{
-    if (run_is_verified(run)) {
-        return run_is_stuck(run) || run_has_finding(run, "permit_leak");
-    }
-    const char *hint = plan->trusts_hints && run->hinted_fault ? run->hinted_fault : "";
-    return run->status == STATUS_STUCK || strcmp(hint, CLAIM_STUCK) == 0 ||
-           strcmp(hint, "permit_leak") == 0;
-}
-
-/* A kind that no request meets, such as a probe, can still harm them all. */
-static bool is_met_by_any(const Watch *watch)
-{
-    bool found = false;
-    for (size_t i = 0; i < watch->tally->scenario->kind_count; i++) {
-        found |= watch->fault->is_met[i];
-    }
-    return found;
-}
-
-static void plan_next_run(Blow *blow, const Watch *watch, bool is_clear, bool is_over)
-{
-    int64_t patient_ns = watch->end_ns + patience_ns(watch);
-    if (!is_over && watch->until_ns < watch->plan->start_ns + LONGEST_WAIT_S * BILLION) {
-        bool is_hopeless = blow->comeback == BACK_NOT_SEEN &&
-                           watch->until_ns >= watch->plan->start_ns + patience_ns(watch);
-        blow->next_until_ns = is_hopeless ? 0 : 3 * watch->until_ns;
-        raise_grade(blow, is_hopeless ? GRADE_LASTS : GRADE_SURVIVED);
-    } else if (!is_over) {
+    int64_t watched_ns = blow->until_ns - blow->fault_end_ns;
+    /* Work that began under the fault keeps its length, so the fault is not out of it yet. */
+    bool still_works = tally->duration_ns - tally->longest_working_ns < blow->fault_end_ns;
+    if (is_over && !is_clear && still_works && watched_ns == plan->patience_ns) {
+        blow->next_until_ns = blow->fault_end_ns + TIMES_AS_LONG_AGAIN * watched_ns;
+    } else if (is_over) {
+        int64_t next_ns = TIMES_AS_LONG_AGAIN * larger(watched_ns, plan->for_ns / 2);
+        next_ns = 2 * next_ns > plan->patience_ns ? plan->patience_ns : next_ns;
+        blow->next_until_ns =
+            (is_clear && 2 * watched_ns >= plan->for_ns) || watched_ns >= plan->patience_ns
+                ? 0
+                : blow->fault_end_ns + next_ns;
+    } else if (blow->course == COURSE_LASTS && watched_ns >= plan->patience_ns) {
+        return;
+    } else if (watched_ns < LONGEST_DEPLOY_NS) {
+        blow->next_until_ns = blow->fault_end_ns + 3 * watched_ns;
+    } else {
         blow->doubt = "the deploy did not finish in 2 h";
-    } else if (watch->until_ns <
-               (is_clear ? watch->end_ns + 2 * watch->plan->for_ns : patient_ns)) {
-        blow->next_until_ns = patient_ns;
     }
 }
 
-void blow_grade(Blow *blow, const Plan *plan, const Fault *fault, const Run *run, json_t *summary,
-                const Tally *tally)
+void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, bool is_damaged)
 {
     const Scenario *scenario = tally->scenario;
-    const Injection *injection = &scenario->injections[scenario->injection_count - 1];
-    Watch watch = {plan,
-                   fault,
-                   tally,
-                   summary,
-                   injection,
-                   injection->until_ns,
-                   scenario->until_ns - plan->margin_ns};
-    if (run->status == STATUS_WATCHDOG || run->verdict == VERDICT_INVALID) {
-        /* A shorter run stands if it was clear, or if its backlog was already running away. */
-        bool stands = blow->is_confirmed || (blow->is_worsening && blow->grade == GRADE_LASTS);
-        if (!stands || run->verdict == VERDICT_INVALID) {
-            blow->doubt = run->verdict == VERDICT_INVALID ? "its evidence is invalid"
-                                                          : "a limit stopped a run";
-            blow->grade = blow->grade == GRADE_LASTS ? GRADE_LINGERS : blow->grade;
-        }
-        blow->limit = blow->doubt ? tally->limit : NULL;
-        blow->until_ns = blow->until_ns ? blow->until_ns : watch.until_ns;
+    const Injection *injection = scenario->injections;
+    int64_t until_ns = scenario->until_ns - plan->margin_ns;
+    if (!blow->losses) {
+        blow->losses = memory_allocate(scenario->kind_count, sizeof(Loss));
+    }
+    if (tally->status == STATUS_WATCHDOG) {
+        /* A shorter run stands if its backlog was already running away. */
+        bool stands = blow->is_worsening && blow->course >= COURSE_RECURS;
+        blow->doubt = stands ? NULL : "a limit stopped a run";
+        blow->limit = stands ? NULL : tally->limit;
+        blow->until_ns = blow->until_ns ? blow->until_ns : until_ns;
         blow->next_until_ns = 0;
-        blow->rests_on_a_hint = false;
         return;
     }
-    Blow before = *blow;
-    json_decref(before.down);
     int64_t deployed_ns = injection->effect == INJECT_DEPLOY
                               ? tally->services[injection->service->index].deployed_ns
                               : 0;
-    bool is_over = deployed_ns < watch.until_ns;
-    watch.end_ns = larger(watch.end_ns, is_over ? deployed_ns : 0);
-    *blow = (Blow){watch.until_ns, .down = json_array(), .fault_end_ns = watch.end_ns,
-                   .is_confirmed = before.is_confirmed, .is_worsening = backlog_grows(&watch)};
-    bool is_clear = grade_outages(blow, &watch) && !blow->is_worsening;
-    double offered = grade_cost(blow, &watch);
-    if (is_damaged(plan, run)) {
-        blow->grade = GRADE_LASTS;
-        blow->comeback = BACK_NEVER;
-        blow->rests_on_a_hint = !run_is_verified(run) && run->status != STATUS_STUCK;
-    } else if (plan->keeps_load_up) {
-        bool stays = blow->comeback >= BACK_NOT_SEEN || blow->is_worsening;
-        raise_grade(blow, is_over && stays ? GRADE_LASTS : GRADE_SURVIVED);
-        plan_next_run(blow, &watch, is_clear, is_over);
+    bool is_over = deployed_ns < until_ns;
+    int64_t end_ns = larger(injection->until_ns, is_over ? deployed_ns : 0);
+    *blow = (Blow){until_ns,
+                   0,
+                   end_ns,
+                   blow->losses,
+                   .is_worsening = backlog_grows(tally, end_ns),
+                   .is_damaged = is_damaged};
+    bool is_clear = !blow->is_worsening;
+    for (size_t i = 0; i < scenario->kind_count; i++) {
+        if (scenario->kinds[i]->objective) {
+            blow->losses[i] =
+                loss_in(plan, seed, tally, scenario->kinds[i], plan->start_ns, plan->for_ns);
+            is_clear &= watch_kind(blow, plan, seed, tally, scenario->kinds[i]);
+        }
+    }
+    if (plan->keeps_load_up && !is_damaged) {
+        plan_next_run(blow, plan, tally, is_clear, is_over);
     } else if (!is_over) {
         blow->doubt = "the load ends before the deploy does";
     }
-    const Kind *victim = injection->kind;
-    blow->struck_nothing = victim && figure_of(&watch, "tasks", victim, "submitted") == 0;
-    blow->struck_few = offered < FEWEST_REQUESTS && is_met_by_any(&watch) &&
-                       !(victim && figure_of(&watch, "windows.fault.tasks", victim, "submitted") >=
-                                       FEWEST_REQUESTS);
-    bool is_same = before.until_ns && before.grade == blow->grade &&
-                   before.fault_end_ns == blow->fault_end_ns &&
-                   before.shown_until_ns >= blow->fault_end_ns + 2 * plan->for_ns;
-    blow->shown_until_ns = is_same ? before.shown_until_ns : blow->until_ns;
+}
+
+static Loss sum_of(const Plan *plan, const Fault *fault, size_t rung, const Kind *kind, size_t from,
+                   size_t until)
+{
+    /* That the one task which stalls is late is the fault itself, and no harm that it does. */
+    bool spares_one = json_object_get(fault->inject, "delay") &&
+                      json_object_get(fault->inject, "count") && fault->is_met[kind->index];
+    Loss sum = {0};
+    for (const Blow *blow = &fault->blows[rung * plan->seeds + from]; from++ < until; blow++) {
+        Loss own = blow->losses ? blow->losses[kind->index] : (Loss){0};
+        sum = (Loss){sum.lost + fmax(0, own.lost - spares_one), sum.requests + own.requests,
+                     sum.bad_anyway + own.bad_anyway};
+    }
+    return sum;
+}
+
+Loss fault_loss(const Plan *plan, const Fault *fault, size_t rung, const Kind *kind)
+{
+    return sum_of(plan, fault, rung, kind, 0, plan->seeds);
+}
+
+double fault_fair_share(const Fault *fault, double requests)
+{
+    double fair = 2 * fault->replica_share * requests;
+    return (fair + fmax(FEWEST_REQUESTS, 3 * sqrt(fair * fmax(0, 1 - fair / requests)))) / requests;
+}
+
+static void raise_grade(Toll *toll, Grade grade)
+{
+    toll->grade = grade > toll->grade ? grade : toll->grade;
+}
+
+static void grade_losses(Toll *toll, const Plan *plan, const Fault *fault, size_t rung, size_t from,
+                         size_t until)
+{
+    double requests = 0;
+    Loss met = {0};
+    for (size_t i = 0; i < plan->scenario->kind_count; i++) {
+        Loss loss = sum_of(plan, fault, rung, plan->scenario->kinds[i], from, until);
+        toll->lost += loss.lost;
+        requests += loss.requests;
+        if (fault->is_met[i]) {
+            met = (Loss){met.lost + loss.lost, met.requests + loss.requests,
+                         met.bad_anyway + loss.bad_anyway};
+        }
+        if (loss_is_harm(plan, loss, plan->scenario->kinds[i])) {
+            raise_grade(toll, fault->is_met[i] ? GRADE_CONTAINED : GRADE_SPREADS);
+        }
+    }
+    toll->met = met.requests;
+    toll->share = toll->lost > 0 ? fmin(1, toll->lost / requests) : 0;
+    double fair =
+        fault->replica_share > 0 && met.requests > 0 ? fault_fair_share(fault, met.requests) : 1;
+    if (fair < 1 && exceeds(met, fair)) {
+        raise_grade(toll, GRADE_SPREADS);
+    }
+}
+
+static Grade grade_by_time(const Plan *plan, const Blow *blow)
+{
+    int64_t length_ns = larger(plan->for_ns, blow->fault_end_ns - plan->start_ns);
+    if (!plan->keeps_load_up && !blow->is_damaged) {
+        return GRADE_SURVIVED;
+    }
+    if (stays_down(blow) && !blow->next_until_ns && (!blow->doubt || blow->is_damaged)) {
+        return GRADE_LASTS;
+    }
+    return blow->recovery_ns > length_ns || (blow->course == COURSE_DRAINS && !blow->next_until_ns)
+               ? GRADE_LINGERS
+               : GRADE_SURVIVED;
+}
+
+Toll fault_toll(const Plan *plan, const Fault *fault, size_t rung, size_t from, size_t until)
+{
+    Toll toll = {0};
+    double worst = -1;
+    for (size_t seed = from; seed < until; seed++) {
+        const Blow *blow = &fault->blows[rung * plan->seeds + seed];
+        if (!blow->until_ns) {
+            continue;
+        }
+        toll.seeds += !blow->next_until_ns;
+        toll.is_open |= blow->next_until_ns != 0;
+        toll.doubtful = blow->doubt ? blow : toll.doubtful;
+        Toll own = {.grade = grade_by_time(plan, blow)};
+        raise_grade(&toll, own.grade);
+        grade_losses(&own, plan, fault, rung, seed, seed + 1);
+        if (1e12 * own.grade + own.lost > worst) {
+            worst = 1e12 * own.grade + own.lost;
+            toll.worst = blow;
+            toll.worst_seed = seed;
+        }
+    }
+    grade_losses(&toll, plan, fault, rung, from, until);
+    return toll;
+}
+
+bool fault_recoveries(const Plan *plan, const Fault *fault, int64_t range_ns[2])
+{
+    range_ns[0] = ENDLESS;
+    range_ns[1] = 0;
+    for (size_t place = fault->rung * plan->seeds; place < fault->ladder->count * plan->seeds;
+         place++) {
+        const Blow *blow = &fault->blows[place];
+        if (blow->until_ns && !blow->next_until_ns && !blow->doubt && !stays_down(blow)) {
+            range_ns[0] =
+                smaller(range_ns[0], blow->course == COURSE_DRAINS ? ENDLESS : blow->recovery_ns);
+            range_ns[1] =
+                larger(range_ns[1], blow->course == COURSE_DRAINS ? ENDLESS : blow->recovery_ns);
+        }
+    }
+    return range_ns[0] != ENDLESS && fault->toll.grade != GRADE_LASTS;
+}
+
+size_t fault_rungs_survived(const Plan *plan, const Fault *fault)
+{
+    size_t survived = 0;
+    for (size_t rung = 0; rung < fault->ladder->count; rung++) {
+        Toll toll = fault_toll(plan, fault, rung, 0, plan->seeds);
+        if (toll.grade > GRADE_SURVIVED || toll.doubtful) {
+            break;
+        }
+        survived = toll.seeds ? rung + 1 : survived;
+    }
+    return survived;
+}
+
+const char *fault_grade_word(const Fault *fault)
+{
+    if (fault->why_not) {
+        return "untried";
+    }
+    return fault->doubt && fault->toll.grade <= GRADE_CONTAINED ? "undecided"
+                                                                : GRADE_NAMES[fault->toll.grade];
 }

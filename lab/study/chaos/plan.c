@@ -1,8 +1,9 @@
 /* Making a scenario fit for faults: when they strike, and how its load is kept up. */
-#include "study/chaos/chaos.h"
+#include "study/chaos/plan.h"
 
 #include "clock/clock.h"
 #include "evidence/summary.h"
+#include "scenario/changes.h"
 #include "study/figure.h"
 #include "study/scenario_file.h"
 #include "support/fatal.h"
@@ -16,9 +17,13 @@ enum {
     TIMES_THE_CALM_P99 = 10,
     BINS_OF_A_FAULT = 6,
     MOST_BINS = 100000,
+    FAULTS_OF_PATIENCE = 15,
+    DECISIONS_TO_SETTLE = 8,
 };
 
 static const int64_t LONGEST_FAULT_NS = 24 * BILLION * 3600;
+static const int64_t LONGEST_PAUSE_NS = 3600 * BILLION;
+static const double ALLOWED_WITH_NO_GOAL = 0.01;
 
 /* Puts the value of a "$param" in its place, so that it can be changed; and returns that. */
 static json_t *open_value(json_t *document, json_t *value)
@@ -52,7 +57,7 @@ static Scenario *load(const Plan *plan, json_t *document, const char *case_name,
     return scenario;
 }
 
-/* The document with its case and --set as its params, and nothing that judges or measures. */
+/* The document with its case and --set as its params, and no goals. */
 static Scenario *take_document(Plan *plan)
 {
     const Options *options = plan->options;
@@ -68,11 +73,17 @@ static Scenario *take_document(Plan *plan)
         params,
         json_object_get(json_object_get(json_object_get(document, "cases"), case_name), "set"));
     json_object_update(params, options->settings);
-    static const char *const DROPPED[] = {"cases", "expect", "expect_real", "windows"};
+    static const char *const DROPPED[] = {"cases", "expect", "expect_real"};
     for (size_t i = 0; i < COUNT_OF(DROPPED); i++) {
         json_object_del(document, DROPPED[i]);
     }
     json_object_set_new(document, "seed", json_integer(runs_seed(options, written, 0)));
+    plan->goals = goals_against_harm(written);
+    plan->allowed = memory_allocate(written->kind_count, sizeof(double));
+    for (size_t i = 0; i < written->kind_count; i++) {
+        double share = goals_share_allowed(written, written->kinds[i]);
+        plan->allowed[i] = isnan(share) ? ALLOWED_WITH_NO_GOAL : share;
+    }
     return written;
 }
 
@@ -109,15 +120,18 @@ static Survey drop_faults(Plan *plan, const Scenario *written)
     const Series *load = &survey.tally->backlog_over_time;
     for (size_t i = 0; i < written->injection_count; i++) {
         const Injection *injection = &written->injections[i];
-        if (injection_in_force(injection, series_first_ns(load)) &&
-            injection_in_force(injection, load->last_ns)) {
-            json_t *entry = open_value(plan->document, json_array_get(entries, i));
+        json_t *entry = open_value(plan->document, json_array_get(entries, i));
+        bool stays = injection->start_ns <= load->last_ns && load->last_ns < injection->until_ns;
+        if (stays) {
+            json_object_del(entry, "start");
             json_object_del(entry, "until");
-            json_array_append_new(plan->kept, entry);
-        } else {
-            json_array_append_new(plan->dropped,
-                                  open_value(plan->document, json_array_get(entries, i)));
+        } else if (!injection->changes_nothing && injection->start_ns <= load->last_ns) {
+            char *words = injection_text(injection);
+            json_array_append_new(plan->dropped_words,
+                                  json_sprintf("%s, %s", injection->place.path, words));
+            free(words);
         }
+        json_array_append_new(stays ? plan->kept : plan->dropped, entry);
     }
     json_decref(entries);
     if (json_array_size(plan->kept) == 0) {
@@ -142,7 +156,7 @@ static int64_t to_two_digits(int64_t ns)
 }
 
 /* Returns the widest slot. */
-static int64_t complete_objectives(Plan *plan, const Survey *survey)
+static int64_t complete_objectives(Plan *plan, const Survey *survey, const Scenario *written)
 {
     json_object_set(plan->document, "objectives",
                     json_object_get(survey->scenario->json, "objectives"));
@@ -158,7 +172,11 @@ static int64_t complete_objectives(Plan *plan, const Survey *survey)
         double p99_ns = figure_at(requests, "response_ns.p99");
         int64_t within_ns = kind->objective->within_ns;
         if (within_ns == ENDLESS && !isnan(p99_ns)) {
-            within_ns = to_two_digits((int64_t)fmin(fmax(TIMES_THE_CALM_P99 * p99_ns, 1e6), 1e17));
+            double allowed_ns = goals_time_allowed_ns(written, written->kinds[i]);
+            within_ns =
+                allowed_ns > p99_ns
+                    ? (int64_t)allowed_ns
+                    : to_two_digits((int64_t)fmin(fmax(TIMES_THE_CALM_P99 * p99_ns, 1e6), 1e17));
             json_object_set_new(open_member(plan->document, objectives, kind->name, json_object()),
                                 "within", duration_json(within_ns));
             json_object_set_new(plan->assumed, kind->name, json_integer(within_ns));
@@ -311,9 +329,44 @@ static int64_t length_of_faults(const Options *options, int64_t slot_ns)
     return ns;
 }
 
-static void set_times(Plan *plan, const Survey *survey)
+/* When the autoscalers last change a fleet under the load that is kept up, or 0. */
+static int64_t scaled_by_ns(Plan *plan, const Scenario *scenario, int64_t from_ns)
 {
-    int64_t slot_ns = complete_objectives(plan, survey);
+    int64_t wait_ns = 0;
+    for (size_t i = 0; i < scenario->service_count; i++) {
+        json_t *service = json_object_get(json_object_get(scenario->json, "services"),
+                                          scenario->services[i].name);
+        Site site = {.json = json_object_get(service, "autoscale")};
+        int64_t down_ns = smaller(site_amount(&site, "down_after", UNIT_DURATION, 300 * BILLION),
+                                  LONGEST_PAUSE_NS);
+        int64_t every_ns =
+            smaller(site_amount(&site, "every", UNIT_DURATION, 15 * BILLION), LONGEST_PAUSE_NS);
+        wait_ns = larger(
+            wait_ns, scenario->services[i].scales ? down_ns + DECISIONS_TO_SETTLE * every_ns : 0);
+    }
+    if (wait_ns == 0) {
+        return 0;
+    }
+    json_t *document = json_deep_copy(plan->document);
+    json_object_set_new(json_object_get(document, "params"), "chaos_load_until",
+                        duration_json(from_ns + wait_ns));
+    json_object_set_new(document, "until", duration_json(from_ns + wait_ns));
+    Scenario *longer = load(plan, document, "default", NULL);
+    Tally *tally = virtual_run(&(RunSettings){longer, longer->seed});
+    int64_t last_ns = 0;
+    for (size_t i = 0; i < longer->service_count; i++) {
+        last_ns =
+            larger(last_ns, longer->services[i].scales ? tally->services[i].census.now.ns : 0);
+    }
+    tally_destroy(tally);
+    scenario_destroy(longer);
+    json_decref(document);
+    return last_ns;
+}
+
+static void set_times(Plan *plan, const Survey *survey, const Scenario *written)
+{
+    int64_t slot_ns = complete_objectives(plan, survey, written);
     int64_t for_ns = plan->for_ns = length_of_faults(plan->options, slot_ns);
     int64_t begun_ns = plan->start_ns = keep_load_up(plan, survey);
     int64_t last_ns = smaller(survey->tally->backlog_over_time.last_ns, LARGEST / 64);
@@ -323,22 +376,29 @@ static void set_times(Plan *plan, const Survey *survey)
     if (plan->keeps_load_up) {
         begun_ns = larger(begun_ns,
                           last_phase_in(json_object_get(survey->scenario->json, "tasks"), last_ns));
-        int64_t liked_ns = smaller(begun_ns, last_ns) + for_ns / 3;
+        int64_t scaled_ns = plan->options->at
+                                ? 0
+                                : scaled_by_ns(plan, survey->scenario, smaller(begun_ns, last_ns));
+        int64_t liked_ns = larger(scaled_ns, smaller(begun_ns, last_ns)) + for_ns / 3;
         plan->start_ns = round_up(survey->tally->status == STATUS_WATCHDOG
                                       ? liked_ns
                                       : time_of_peak(survey->tally, liked_ns, for_ns),
                                   slot_ns);
+        plan->awaits_scaling = scaled_ns > 0 && plan->start_ns > scaled_ns;
     }
     const char *at = plan->options->at;
     if (at && (duration_parse(at, &plan->start_ns) || plan->start_ns > 100 * LONGEST_FAULT_NS)) {
         fatal("--at: expected a time such as 5min, not \"%s\"", at);
     }
-    plan->calm_until_ns = larger(round_up(last_ns, slot_ns), plan->start_ns + 3 * for_ns);
+    plan->own_until_ns = round_up(last_ns + 1, slot_ns);
+    plan->calm_until_ns = larger(plan->own_until_ns, plan->start_ns + 3 * for_ns);
+    plan->patience_ns = FAULTS_OF_PATIENCE * for_ns;
     plan->margin_ns = smaller(plan->margin_ns, LARGEST / 64) + for_ns;
     static const char *const PARTS[] = {"resources", "services", "tasks"};
     for (size_t i = 0; i < COUNT_OF(PARTS); i++) {
-        plan->pause_ns = larger(
-            plan->pause_ns, longest_duration_in(json_object_get(survey->scenario->json, PARTS[i])));
+        /* A policy may hold something back for as long as any of its times. */
+        int64_t pause_ns = longest_duration_in(json_object_get(survey->scenario->json, PARTS[i]));
+        plan->patience_ns = larger(plan->patience_ns, 2 * smaller(pause_ns, LONGEST_PAUSE_NS));
     }
 }
 
@@ -347,11 +407,11 @@ static void add_own_params(Plan *plan)
     json_t *document = plan->document;
     json_object_set_new(document, "inject", json_string("$chaos_inject"));
     json_object_set_new(document, "until", json_string("$chaos_until"));
-    json_object_set_new(document, "windows",
-                        json_pack("{s:[oo]}", "fault", duration_json(plan->start_ns),
+    json_object_set_new(open_member(document, document, "windows", json_object()), "fault",
+                        json_pack("[oo]", duration_json(plan->start_ns),
                                   duration_json(plan->start_ns + plan->for_ns)));
     json_object_update_new(json_object_get(document, "params"),
-                           plan_settings(plan, NULL, plan->calm_until_ns));
+                           plan_settings(plan, NULL, plan->own_until_ns));
 }
 
 void plan_init(Plan *plan, const Options *options)
@@ -359,18 +419,19 @@ void plan_init(Plan *plan, const Options *options)
     *plan = (Plan){options,
                    .kept = json_array(),
                    .dropped = json_array(),
+                   .dropped_words = json_array(),
                    .fed = json_object(),
                    .assumed = json_object(),
                    .seeds = (size_t)options->seeds,
                    .trusts_hints = true};
     Scenario *written = take_document(plan);
     Survey survey = drop_faults(plan, written);
-    scenario_destroy(written);
     if (survey.tally->backlog_over_time.instants == 0) {
         fatal("%s: its load sends no request, so a fault would have nothing to harm",
               options->paths[0]);
     }
-    set_times(plan, &survey);
+    set_times(plan, &survey, written);
+    scenario_destroy(written);
     survey_finish(&survey);
     add_own_params(plan);
     plan->scenario = plan_scenario(plan, NULL, plan->calm_until_ns);
@@ -380,7 +441,7 @@ json_t *plan_settings(const Plan *plan, json_t *inject, int64_t until_ns)
 {
     json_t *injections = json_copy(plan->kept);
     if (inject) {
-        json_array_append(injections, inject);
+        json_array_insert(injections, 0, inject);
     }
     return json_pack("{s:o, s:o*, s:o}", "chaos_inject", injections, "chaos_load_until",
                      plan->keeps_load_up ? duration_json(until_ns) : NULL, "chaos_until",
@@ -389,9 +450,21 @@ json_t *plan_settings(const Plan *plan, json_t *inject, int64_t until_ns)
 
 Scenario *plan_scenario(const Plan *plan, json_t *inject, int64_t until_ns)
 {
-    json_t *settings = plan_settings(plan, inject, until_ns);
+    json_t *tasks = open_value(plan->document, json_object_get(plan->document, "tasks"));
+    json_t *idle =
+        json_pack("{s:s, s:i}", "task", json_object_iter_key(json_object_iter(tasks)), "slow", 1);
+    json_t *settings = plan_settings(plan,
+                                     inject                        ? inject
+                                     : json_array_size(plan->kept) ? idle
+                                                                   : NULL,
+                                     until_ns);
     Scenario *scenario = load(plan, plan->document, "default", settings);
+    /* As in any longer run, the limit grows with the load. */
+    int64_t times = (until_ns + plan->calm_until_ns - 1) / plan->calm_until_ns;
+    scenario->limits.events = smaller(larger(1, times) * scenario->limits.events, HIGHEST_LIMIT);
     json_decref(settings);
+    json_decref(idle);
+    json_decref(tasks);
     return scenario;
 }
 
@@ -402,6 +475,9 @@ void plan_finish(Plan *plan)
     json_decref(plan->document);
     json_decref(plan->kept);
     json_decref(plan->dropped);
+    json_decref(plan->dropped_words);
+    json_decref(plan->goals);
+    free(plan->allowed);
     json_decref(plan->fed);
     json_decref(plan->assumed);
 }

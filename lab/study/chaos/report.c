@@ -1,43 +1,18 @@
-/* What chaos found, in words. */
+/* What chaos found, below its headline. */
 #include "study/chaos/chaos.h"
 
-#include "study/figure.h"
 #include "study/judge/judgement.h"
 #include "support/terminal.h"
 
-#include <ctype.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_KINDS_NAMED = 3,
-    MOST_CONTAINED_LISTED = 12,
+    MOST_NAMED = 3,
+    FEWEST_ROWS = 6,
+    MOST_ROWS_OF_A_GRADE = 5, /* besides the everyday events */
 };
-
-static Grade grade_of(const Fault *fault)
-{
-    return fault->worst && !fault->why_not ? fault->worst->grade : GRADE_SURVIVED;
-}
-
-const char *fault_grade_word(const Fault *fault)
-{
-    if (fault->why_not) {
-        return "untried";
-    }
-    return fault->doubt && grade_of(fault) <= GRADE_CONTAINED ? "undecided"
-                                                              : GRADE_NAMES[grade_of(fault)];
-}
-
-static size_t count_of(const Chaos *chaos, const char *word)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < chaos->fault_count; i++) {
-        count += strcmp(fault_grade_word(&chaos->faults[i]), word) == 0;
-    }
-    return count;
-}
 
 static Label long_duration(int64_t ns)
 {
@@ -48,269 +23,208 @@ static Label long_duration(int64_t ns)
     return ns ? label : (Label){"0 s"};
 }
 
-Label fault_severity_text(const Fault *fault, size_t rung)
+static json_t *down_text(const Plan *plan, const Fault *fault)
 {
-    Label label = {""};
-    if (fault->ladder->key) {
-        bool is_share = strcmp(fault->ladder->key, "fail") == 0;
-        snprintf(label.text, sizeof label.text, "%g%s",
-                 fault->ladder->rungs[rung] / (is_share ? 10.0 : 1000.0), is_share ? "%" : "x");
+    json_t *kinds = fault_harmed_kinds(plan, fault);
+    size_t count = json_array_size(kinds);
+    size_t all = 0;
+    for (size_t i = 0; i < plan->scenario->kind_count; i++) {
+        all += plan->scenario->kinds[i]->objective != NULL;
     }
-    return label;
-}
-
-static Label in_words(size_t count, bool begins_sentence)
-{
-    static const Label NUMBERS[] = {{"no"},   {"one"}, {"two"},   {"three"}, {"four"},
-                                    {"five"}, {"six"}, {"seven"}, {"eight"}, {"nine"}};
-    Label label = count < COUNT_OF(NUMBERS) ? NUMBERS[count] : text_count((int64_t)count);
-    label.text[0] = (char)(begins_sentence ? toupper(label.text[0]) : label.text[0]);
-    return label;
-}
-
-static void print_headline(const Chaos *chaos, FILE *stream, bool is_verified)
-{
-    static const char *const PHRASES[][3] = {
-        {"lasts", "would outlast itself", "would outlast themselves"},
-        {"spreads", "spreads", "spread"},
-        {"lingers", "lingers", "linger"},
-        {"undecided", "is UNDECIDED", "are UNDECIDED"},
-    };
-    size_t clauses = 0;
-    for (size_t i = 0; i < COUNT_OF(PHRASES); i++) {
-        clauses += count_of(chaos, PHRASES[i][0]) > 0;
+    char *text = memory_format("%s", count == all && all > 2 ? "all" : "");
+    for (size_t i = 0; (count < all || all <= 2) && i < count && i < MOST_NAMED; i++) {
+        text_append(&text, "%s%s", i ? ", " : "", json_string_value(json_array_get(kinds, i)));
     }
-    char *text = NULL;
-    for (size_t i = 0, told = 0; i < COUNT_OF(PHRASES); i++) {
-        size_t count = count_of(chaos, PHRASES[i][0]);
-        if (count && told++ == 0) {
-            text_append(&text, "%s fault%s %s", in_words(count, true).text, text_plural(count),
-                        PHRASES[i][1 + (count > 1)]);
-        } else if (count) {
-            text_append(&text, ", %s%s %s", told == clauses ? "and " : "",
-                        in_words(count, false).text, PHRASES[i][1 + (count > 1)]);
-        }
-    }
-    size_t untried = count_of(chaos, "untried");
-    size_t tried = chaos->fault_count - untried;
-    size_t contained = count_of(chaos, "contained");
-    bool has_no_limits = plan_has_no_limits(&chaos->plan);
-    if (!text && tried == 0) {
-        text_append(&text, "No fault could be tried");
-    } else if (!text && contained) {
-        text_append(
-            &text,
-            "Of the %zu fault%s tried, %zu caused an outage, and none lasts, spreads or lingers",
-            tried, text_plural(tried), contained);
-    } else if (!text) {
-        text_append(&text, "No outage came of the %zu fault%s tried", tried, text_plural(tried));
-    }
-    if (untried && tried) {
-        text_append(&text, "; %zu could not be tried", untried);
-    }
-    if (has_no_limits) {
-        text_append(&text, "; but NOTHING in this model can run out, so give it its pools, "
-                           "connections or cores");
-    }
-    text_append(&text, "%s.",
-                is_verified                 ? ""
-                : chaos->options->no_verify ? " (not verified)"
-                                            : " (not verified yet)");
-    terminal_put(stream, clauses || !tried || has_no_limits ? STYLE_BAD : STYLE_GOOD, text);
-    fputc('\n', stream);
-    free(text);
-}
-
-static json_t *down_text(const Blow *blow)
-{
-    char *text = memory_format("%s", "");
-    size_t count = json_array_size(blow->down);
-    for (size_t i = 0; i < count && i < MOST_KINDS_NAMED; i++) {
-        text_append(&text, "%s%s", i ? ", " : "", json_string_value(json_array_get(blow->down, i)));
-    }
-    if (count > MOST_KINDS_NAMED) {
-        text_append(&text, " and %zu more", count - MOST_KINDS_NAMED);
-    }
-    if (blow->cost > blow->fair_cost) {
-        text_append(&text, "%s%s of requests%s", count ? " (" : "",
-                    figure_text(blow->cost, SHOW_SHARE).text, count ? ")" : "");
+    if (count < all && count > MOST_NAMED) {
+        text_append(&text, " and %zu more", count - MOST_NAMED);
     }
     json_t *cell = json_string(text);
     free(text);
+    json_decref(kinds);
     return cell;
 }
 
-static json_t *comeback_text(const Blow *blow)
+static json_t *comeback_text(const Plan *plan, const Fault *fault)
 {
+    const Blow *blow = fault->toll.worst;
     Label watched = long_duration(blow->until_ns - blow->fault_end_ns);
-    if (blow->doubt || !blow->down) {
-        return json_string(blow->grade == GRADE_SURVIVED ? "" : "not seen");
+    int64_t range_ns[2];
+    if (fault_recoveries(plan, fault, range_ns)) {
+        if (range_ns[1] == 0) {
+            return json_string("at once");
+        }
+        if (range_ns[1] == ENDLESS) {
+            return json_sprintf("in %s to over %s", long_duration(range_ns[0]).text,
+                                long_duration(plan->patience_ns).text);
+        }
+        Label least = long_duration(range_ns[0]);
+        Label most = long_duration(range_ns[1]);
+        return strcmp(least.text, most.text) == 0
+                   ? json_sprintf("in %s", most.text)
+                   : json_sprintf("in %s to %s", least.text, most.text);
     }
-    if (blow->is_worsening && blow->comeback < BACK_NOT_SEEN) {
-        return json_sprintf("its backlog still grows after %s", watched.text);
-    }
-    switch (blow->comeback) {
-    case BACK_NEVER:
+    if (blow->is_damaged) {
         return json_string("never: a deadlock or a leak");
-    case BACK_NOT_SEEN:
-        return json_sprintf("not in %s", watched.text);
-    case BACK_ON_AND_OFF:
-        return json_sprintf("goes down again and again for %s", watched.text);
-    case BACK_DRAINING:
-        return json_sprintf("still draining after %s", watched.text);
-    default:
-        return blow->recovery_ns ? json_sprintf("%s after", text_duration(blow->recovery_ns).text)
-                                 : json_string(blow->grade == GRADE_SURVIVED ? "" : "at once");
     }
+    if (blow->doubt) {
+        return json_string("not seen");
+    }
+    const char *words = blow->course == COURSE_LASTS    ? "not in"
+                        : blow->course == COURSE_RECURS ? "down again and again for"
+                        : blow->is_worsening            ? "its backlog still grows after"
+                                                        : "still draining after";
+    return json_sprintf("%s %s", words, watched.text);
 }
 
-json_t *chaos_table(const Chaos *chaos, size_t most_contained)
+/* Marks the faults that have a row on the first screen. */
+static bool *choose_rows(const Chaos *chaos, bool is_whole)
 {
-    json_t *rows = json_pack("[[sssss]]", "fault", "from", "grade", "down", "comes back");
-    size_t contained = 0;
-    for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
-        bool is_contained = strcmp(fault_grade_word(fault), "contained") == 0;
-        contained += is_contained;
-        if (grade_of(fault) > GRADE_SURVIVED && !(is_contained && contained > most_contained)) {
-            json_array_append_new(rows, json_pack("[sssoo]", fault->name,
-                                                  fault_severity_text(fault, fault->rung).text,
-                                                  fault_grade_word(fault), down_text(fault->worst),
-                                                  comeback_text(fault->worst)));
+    bool *has_row = memory_allocate(chaos->fault_count + 1, sizeof(bool));
+    size_t rows[GRADE_COUNT] = {0};
+    for (size_t i = 0; i < chaos->fault_count && fault_does_harm(&chaos->faults[i]); i++) {
+        const Fault *fault = &chaos->faults[i];
+        bool is_grave = !fault->is_everyday && fault->toll.grade >= GRADE_SPREADS &&
+                        rows[fault->toll.grade]++ < MOST_ROWS_OF_A_GRADE;
+        has_row[i] = is_whole || fault->is_everyday || is_grave || i < MOST_FAULTS_SHOWN;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < chaos->fault_count; i++) {
+        count += has_row[i];
+    }
+    for (size_t i = 0;
+         count < FEWEST_ROWS && i < chaos->fault_count && fault_does_harm(&chaos->faults[i]); i++) {
+        count += !has_row[i];
+        has_row[i] = true;
+    }
+    return has_row;
+}
+
+json_t *chaos_table(const Chaos *chaos, bool is_whole)
+{
+    const Plan *plan = &chaos->plan;
+    json_t *rows = json_pack("[[ssssss]]", "fault", "from", "grade", "loses", "down", "comes back");
+    bool *has_row = choose_rows(chaos, is_whole);
+    for (size_t i = 0; i < chaos->fault_count; i++) {
+        const Fault *fault = &chaos->faults[i];
+        if (has_row[i]) {
+            json_array_append_new(
+                rows,
+                json_pack("[osssoo]",
+                          json_sprintf("%s%s", fault->name,
+                                       fault_is_of_a_lone_pod(fault) ? ", its one replica" : ""),
+                          fault_severity_text(plan, fault, fault->rung).text,
+                          fault_grade_word(fault), chaos_share_text(fault->toll.share).text,
+                          down_text(plan, fault), comeback_text(plan, fault)));
         }
     }
+    free(has_row);
     return rows;
 }
 
-static void print_table(const Chaos *chaos, FILE *stream)
+static void add_counts(json_t *lines, const Chaos *chaos, const bool *has_row)
 {
-    json_t *rows = chaos_table(chaos, MOST_CONTAINED_LISTED);
-    size_t contained = count_of(chaos, "contained");
-    if (json_array_size(rows) > 1) {
-        fputc('\n', stream);
-        terminal_whole_table(stream, rows, 5);
-    }
-    json_decref(rows);
-    if (contained > MOST_CONTAINED_LISTED) {
-        fprintf(stream, "%zu more were contained; --json lists them.\n",
-                contained - MOST_CONTAINED_LISTED);
-    }
-}
-
-static void print_survivors(const Chaos *chaos, FILE *stream)
-{
-    static const char *const WORDS_FOR[][2] = {
-        {"slow", "slower"}, {"fail", "failing"}, {"load", "the load"}};
-    size_t count = count_of(chaos, "survived");
-    bool are_all = count == chaos->fault_count - count_of(chaos, "untried");
-    if (count && !are_all) {
-        fprintf(stream, "%zu more %s survived", count, count == 1 ? "was" : "were");
-    }
-    bool has_words = count && !are_all;
-    const char *lead = are_all ? "They were tried at up to" : ", at up to";
-    for (size_t word = 0; word < COUNT_OF(WORDS_FOR); word++) {
-        for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count;
-             fault++) {
-            if (strcmp(fault_grade_word(fault), "survived") == 0 && fault->ladder->key &&
-                strcmp(fault->ladder->key, WORDS_FOR[word][0]) == 0) {
-                fprintf(stream, "%s %s %s", lead,
-                        fault_severity_text(fault, fault->ladder->count - 1).text,
-                        WORDS_FOR[word][1]);
-                lead = " and";
-                has_words = true;
-                break;
-            }
+    static const char *const WORDS[][2] = {{"lasts", "last"},          {"spreads", "spread"},
+                                           {"lingers", "linger"},      {"contained", "contained"},
+                                           {"undecided", "undecided"}, {"survived", "survived"},
+                                           {"untried", "not tried"}};
+    char *text = NULL;
+    size_t rest = 0;
+    for (size_t word = 0; word < COUNT_OF(WORDS); word++) {
+        size_t count = 0;
+        for (size_t i = 0; i < chaos->fault_count; i++) {
+            count +=
+                !has_row[i] && strcmp(fault_grade_word(&chaos->faults[i]), WORDS[word][0]) == 0;
         }
-    }
-    fputs(has_words ? ".\n" : "", stream);
-}
-
-static void print_open_ends(const Chaos *chaos, FILE *stream)
-{
-    for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
-        if (fault->why_not) {
-            fprintf(stream, "Not tried: %s, since %s.\n", fault->name, fault->why_not);
-        } else if (fault->doubt) {
-            fprintf(stream, "Undecided: %s may be worse, since %s", fault->name, fault->doubt);
-            fprintf(stream, "%s%s.\n", fault->limit ? ", that on " : "",
-                    fault->limit ? fault->limit : "");
+        if (count) {
+            text_append(&text, "%s%zu %s", text ? ", " : "", count,
+                        WORDS[word][count > 1 || word > 2]);
         }
+        rest += count;
     }
-    if (chaos->left_out) {
-        fprintf(stream, "--only left out %zu fault%s.\n", chaos->left_out,
-                text_plural(chaos->left_out));
+    if (text && rest < chaos->fault_count) {
+        json_array_append_new(lines, json_sprintf("Of %zu faults, %zu more: %s. --json lists them.",
+                                                  chaos->fault_count, rest, text));
     }
+    free(text);
 }
 
-static void print_assumed(const Plan *plan, FILE *stream)
+static void add_open_ends(json_t *lines, const Chaos *chaos, bool is_whole)
 {
     size_t told = 0;
-    const char *kind;
-    json_t *within;
-    json_object_foreach (plan->assumed, kind, within) {
-        if (told++ < MOST_KINDS_NAMED) {
-            fprintf(stream, "%s %s for %s",
-                    told == 1 ? "With no \"within\", good means ten times the calm p99:" : ",",
-                    text_duration(json_integer_value(within)).text, kind);
+    for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
+        if ((fault->why_not || fault->doubt) && (is_whole || told++ < MOST_NAMED)) {
+            json_array_append_new(
+                lines, fault->why_not
+                           ? json_sprintf("Not tried: %s, since %s.", fault->name, fault->why_not)
+                           : json_sprintf("Undecided: %s may be worse, since %s%s%s.", fault->name,
+                                          fault->doubt, fault->limit ? ", that on " : "",
+                                          fault->limit ? fault->limit : ""));
         }
     }
-    fputs(told > MOST_KINDS_NAMED ? ", and so on.\n" : told ? ".\n" : "", stream);
+    if (told > MOST_NAMED) {
+        json_array_append_new(
+            lines,
+            json_sprintf("So for %zu more; --json gives each one's reason.", told - MOST_NAMED));
+    }
 }
 
-static void print_stop(const Plan *plan, const Run *run, FILE *stream)
+json_t *chaos_rest_lines(const Chaos *chaos, bool is_whole)
 {
-    terminal_put(stream, STYLE_BAD, "No fault was tried: a limit stopped the calm run.");
-    fprintf(stream, "\nIt needs %s of load, and passed limits.%s at %s. ",
-            text_duration(plan->calm_until_ns).text, run->limit,
-            text_duration(run->duration_ns).text);
-    if (strcmp(run->limit, "events") == 0 && run->duration_ns > 0) {
-        /* A fault may be watched for eleven lengths, and may add to the events. */
-        double span_ns =
-            2 * (double)larger(plan->calm_until_ns, plan->start_ns + 11 * plan->for_ns);
-        double events = (double)run->events * span_ns / (double)run->duration_ns;
-        double unit = pow(10, floor(log10(events)));
-        fprintf(stream, "Give the scenario \"limits\": {\"events\": %.0f}",
-                ceil(events / unit) * unit);
-    } else {
-        fputs("Raise that limit", stream);
-    }
-    fputs(", or shorten its load and --for.\n", stream);
-}
-
-static void print_trouble(const Chaos *chaos, FILE *stream)
-{
-    const Run *run = chaos->trouble;
-    if (run->status == STATUS_WATCHDOG) {
-        print_stop(&chaos->plan, run, stream);
-        return;
-    }
-    const char *what = run->has_outage      ? "has an outage"
-                       : run->is_overloaded ? "is overloaded"
-                                            : "has a fault of its own";
-    char *text = memory_format("The service is in trouble with no fault at all: it %s%s.", what,
-                               chaos->options->no_verify ? " (not verified)" : "");
-    terminal_put(stream, STYLE_BAD, text);
-    free(text);
-    fprintf(stream, "\nThat was in seed %" PRId64, run->identity.seed);
-    if (chaos->plan.keeps_load_up) {
-        fprintf(stream, ", with the load kept up for %s",
-                text_duration(run->identity.scenario->until_ns - chaos->plan.margin_ns).text);
-    }
-    fputs(". No fault was tried.\n", stream);
-}
-
-void chaos_print_answer(const Chaos *chaos, FILE *stream, bool is_final, bool with_table)
-{
+    json_t *lines = json_array();
     if (chaos->trouble) {
-        print_trouble(chaos, stream);
-        return;
+        return lines;
     }
-    print_headline(chaos, stream, is_final && !chaos->options->no_verify);
-    terminal_put_lines(stream, "", caveats_add(json_array(), chaos->plan.scenario));
-    if (with_table) {
-        print_table(chaos, stream);
+    bool *has_row = choose_rows(chaos, is_whole);
+    add_counts(lines, chaos, has_row);
+    free(has_row);
+    add_open_ends(lines, chaos, is_whole);
+    if (chaos->left_out) {
+        json_array_append_new(lines, json_sprintf("--only left out %zu fault%s.", chaos->left_out,
+                                                  text_plural(chaos->left_out)));
     }
-    print_survivors(chaos, stream);
-    print_open_ends(chaos, stream);
+    return lines;
+}
+
+void chaos_print_answer(const Chaos *chaos, FILE *stream)
+{
+    terminal_put_lines(stream, "", chaos_answer_lines(chaos));
+    json_t *rows = chaos_table(chaos, false);
+    if (json_array_size(rows) > 1) {
+        fputc('\n', stream);
+        terminal_whole_table(stream, rows, 6);
+    }
+    json_decref(rows);
+    terminal_put_lines(stream, "", chaos_rest_lines(chaos, false));
+    fflush(stream);
+}
+
+json_t *chaos_fix_lines(const Chaos *chaos)
+{
+    json_t *lines = json_array();
+    for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->shown_count; fault++) {
+        const char *severity = json_string_value(json_object_get(fault->fix, "severity"));
+        if (fault->fix) {
+            json_array_append_new(
+                lines,
+                json_sprintf(
+                    "The fix for %s%s%s, which saves %s of the loss: %s.", fault->name,
+                    *severity ? " at " : "", severity,
+                    chaos_share_text(json_number_value(json_object_get(fault->fix, "saves"))).text,
+                    json_string_value(json_object_get(fault->fix, "words"))));
+        } else if (fault->fixes_tried) {
+            json_array_append_new(lines,
+                                  json_sprintf("For %s, none of the %zu changes tried helps.",
+                                               fault->name, fault->fixes_tried));
+        }
+    }
+    return lines;
+}
+
+void chaos_print_fix(const Chaos *chaos, FILE *stream)
+{
+    fputs(chaos->shown_count ? "\n" : "", stream);
+    terminal_put_lines(stream, "", chaos_fix_lines(chaos));
+    fflush(stream);
 }
 
 static void print_run(const Run *run, const char *name, FILE *stream)
@@ -333,8 +247,9 @@ void chaos_print_evidence(const Chaos *chaos, FILE *stream)
     if (chaos->trouble && chaos->trouble->folder) {
         print_run(chaos->trouble, "calm", stream);
     }
-    for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->shown_count; fault++) {
-        Label severity = fault_severity_text(fault, fault->rung);
+    if (chaos->shown_count > 0) {
+        const Fault *fault = chaos->faults;
+        Label severity = fault_severity_text(&chaos->plan, fault, fault->rung);
         char *name =
             memory_format("%s%s%s", fault->name, *severity.text ? " at " : "", severity.text);
         if (fault->shown.folder) {
@@ -350,27 +265,59 @@ void chaos_print_evidence(const Chaos *chaos, FILE *stream)
                 fault->shown.identity.seed);
     }
     fputc('\n', stream);
-    chaos_print_method(chaos, stream);
+    terminal_put_lines(stream, "", chaos_method_lines(chaos));
 }
 
-void chaos_print_method(const Chaos *chaos, FILE *stream)
+/* Adds "LEAD a; b; c, and so on.", unless the list is empty. */
+static void add_list(json_t *lines, const char *lead, json_t *items)
+{
+    char *text = NULL;
+    for (size_t i = 0; i < json_array_size(items) && i < MOST_NAMED; i++) {
+        text_append(&text, "%s %s", i ? ";" : lead, json_string_value(json_array_get(items, i)));
+    }
+    if (text) {
+        json_array_append_new(
+            lines,
+            json_sprintf("%s%s.", text, json_array_size(items) > MOST_NAMED ? "; and so on" : ""));
+    }
+    free(text);
+}
+
+json_t *chaos_method_lines(const Chaos *chaos)
 {
     const Plan *plan = &chaos->plan;
-    print_assumed(plan, stream);
-    if (chaos->trouble) {
-        return;
+    json_t *lines = json_array();
+    json_t *assumed = json_array();
+    const char *kind;
+    json_t *within;
+    json_object_foreach (plan->assumed, kind, within) {
+        json_array_append_new(
+            assumed,
+            json_sprintf("%s for %s", text_duration(json_integer_value(within)).text, kind));
     }
-    fprintf(stream, "Each fault struck alone, at %s and for %s, in %s runs on %zu seed%s. ",
-            long_duration(plan->start_ns).text, long_duration(plan->for_ns).text,
-            text_count((int64_t)chaos->run_count).text, plan->seeds, text_plural(plan->seeds));
-    fputs(chaos->shown_count && !chaos->options->no_verify
-              ? "The oracle verified only those shown.\n"
-              : "The oracle verified none of them.\n",
-          stream);
+    add_list(lines, "With no \"within\", good means a goal's time, or else ten times the calm p99:",
+             assumed);
+    json_decref(assumed);
+    add_list(lines, "The file's passing faults were left out:", plan->dropped_words);
+    if (chaos->trouble) {
+        return lines;
+    }
+    json_array_append_new(
+        lines,
+        json_sprintf(
+            "Each fault struck alone, at %s%s and for %s, in %s runs on %zu seed%s. The oracle verified %s.",
+            long_duration(plan->start_ns).text,
+            plan->awaits_scaling ? ", once the autoscaler had settled," : "",
+            long_duration(plan->for_ns).text, text_count((int64_t)chaos->run_count).text,
+            plan->seeds, text_plural(plan->seeds),
+            chaos->shown_count && !chaos->options->no_verify ? "only the worst" : "none of them"));
     if (chaos->options->no_verify) {
-        fputs(NOT_JUDGED "\n", stream);
+        json_array_append_new(lines, json_string(NOT_JUDGED));
     }
     if (!plan->keeps_load_up) {
-        fputs("The load is no steady stream, so it was not kept up after the faults.\n", stream);
+        json_array_append_new(
+            lines,
+            json_string("The load is no steady stream, so it was not kept up after the faults."));
     }
+    return lines;
 }

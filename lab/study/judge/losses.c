@@ -151,8 +151,10 @@ json_t *goals_against_harm(const Scenario *scenario)
         for (size_t i = 0; i < COUNT_OF(GOOD); i++) {
             side = strcmp(parts.figure, GOOD[i]) == 0 ? "min" : side;
         }
-        bool is_felt = (strstr(path, "requests.") && strcmp(parts.figure, "offered") != 0) ||
-                       (json_is_number(wanted) && json_number_value(wanted) == 0);
+        bool is_felt =
+            (strstr(path, "requests.") && strcmp(parts.figure, "offered") != 0) ||
+            (json_is_number(wanted) && json_number_value(wanted) == 0 &&
+             strcmp(parts.figure, "started") != 0 && strcmp(parts.figure, "submitted") != 0);
         json_t *bound = json_is_object(wanted)             ? json_object_get(wanted, side)
                         : is_felt && !json_is_null(wanted) ? wanted
                                                            : NULL;
@@ -161,4 +163,40 @@ json_t *goals_against_harm(const Scenario *scenario)
         }
     }
     return goals;
+}
+
+double goals_time_allowed_ns(const Scenario *scenario, const Kind *kind)
+{
+    double ns = 0;
+    const char *path;
+    json_t *wanted;
+    json_object_foreach (claim_goals(scenario), path, wanted) {
+        FigurePath parts = figure_path_read(scenario, path);
+        bool is_a_tail = strncmp(parts.figure, "response_ns.p9", 14) == 0 ||
+                         strcmp(parts.figure, "response_ns.max") == 0;
+        if (parts.kind == kind && is_a_tail && json_is_object(wanted) &&
+            !json_object_get(wanted, "min") && claim_sides(path, wanted).from_above) {
+            ns = fmax(ns, claim_upper_bound(wanted));
+        }
+    }
+    return ns;
+}
+
+double goals_share_allowed(const Scenario *scenario, const Kind *kind)
+{
+    json_t *goals = goals_against_harm(scenario);
+    double share = INFINITY;
+    const char *path;
+    json_t *wanted;
+    json_object_foreach (goals, path, wanted) {
+        FigurePath parts = figure_path_read(scenario, path);
+        if ((parts.kind == kind || parts.is_of_all) && !parts.is_of_a_window) {
+            share =
+                fmin(share, strcmp(parts.figure, "error_rate") == 0   ? figure_at(wanted, "max")
+                            : strcmp(parts.figure, "good_share") == 0 ? 1 - figure_at(wanted, "min")
+                                                                      : INFINITY);
+        }
+    }
+    json_decref(goals);
+    return share < 1 ? share : NAN;
 }

@@ -63,3 +63,9 @@ double kind_lost(bool is_closed, KindReading run, KindReading twin);
 
 /* Returns those of a scenario's goals, or those sides of them, that only harm could miss. */
 json_t *goals_against_harm(const Scenario *scenario);
+
+/* The longest time that a goal allows the kind's slowest requests, or 0. */
+double goals_time_allowed_ns(const Scenario *scenario, const Kind *kind);
+
+/* The least share of its requests that a goal allows to be bad, or NAN. */
+double goals_share_allowed(const Scenario *scenario, const Kind *kind);

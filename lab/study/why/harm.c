@@ -31,24 +31,6 @@ Scenario *why_load(json_t *document, const Harm *harm, Problem *problem)
     return scenario;
 }
 
-/* The longest time that a goal allows any share of the kind's requests, or 0. */
-static double time_allowed_ns(const Scenario *scenario, const Kind *kind)
-{
-    double ns = 0;
-    const char *path;
-    json_t *wanted;
-    json_object_foreach (claim_goals(scenario), path, wanted) {
-        FigurePath parts = figure_path_read(scenario, path);
-        bool is_a_tail = strncmp(parts.figure, "response_ns.p9", 14) == 0 ||
-                         strcmp(parts.figure, "response_ns.max") == 0;
-        if (parts.kind == kind && is_a_tail && json_is_object(wanted) &&
-            !json_object_get(wanted, "min") && claim_sides(path, wanted).from_above) {
-            ns = fmax(ns, claim_upper_bound(wanted));
-        }
-    }
-    return ns;
-}
-
 /* With no `within` a hang would lose nothing. The first requests show the time with little
  * queueing. */
 static void assume_objectives(const Why *why, Harm *harm)
@@ -69,7 +51,7 @@ static void assume_objectives(const Why *why, Harm *harm)
         if (!kind->objective || kind->objective->within_ns != ENDLESS) {
             continue;
         }
-        double allowed_ns = time_allowed_ns(scenario, kind);
+        double allowed_ns = goals_time_allowed_ns(scenario, kind);
         double p99_ns = figure_at(
             json_object_get(json_object_get(seen.summary, "tasks"), kind->name), "latency_ns.p99");
         json_t *within = allowed_ns > 0 ? duration_json((int64_t)allowed_ns)

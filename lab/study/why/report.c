@@ -33,13 +33,18 @@ static void add_line(json_t *lines, char *text)
     free(text);
 }
 
-static double mean_lost(const Why *why, const Harm *harm, const Kind *kind)
+static double mean_lost_in(const Why *why, const Harm *harm, const Arm *arm, const Kind *kind)
 {
     double sum = 0;
     for (size_t seed = why->proof_from; seed < why->proof_until; seed++) {
-        sum += harm_lost(harm, &harm->faulty, seed, kind);
+        sum += harm_lost(harm, arm, seed, kind);
     }
     return sum / (double)(why->proof_until - why->proof_from);
+}
+
+static double mean_lost(const Why *why, const Harm *harm, const Kind *kind)
+{
+    return mean_lost_in(why, harm, &harm->faulty, kind);
 }
 
 static double mean_down_ns(const Why *why, const Harm *harm, const Kind *kind)
@@ -179,19 +184,44 @@ static void add_faults(json_t *lines, const Why *why)
     }
 }
 
-static char *saving_text(const Why *why, const Change *change)
+/* The kind that lost most among those that the change all but saves, or NULL. */
+static const Kind *wholly_saved(const Why *why, const Change *change)
+{
+    const Harm *harm = why->worst;
+    const Kind *saved = NULL;
+    double most = 1;
+    for (size_t i = 0; i < harm->scenario->kind_count; i++) {
+        const Kind *kind = harm->scenario->kinds[i];
+        double lost = mean_lost(why, harm, kind);
+        if (lost > most &&
+            100 * mean_lost_in(why, harm, &change->faulty[harm - why->cases], kind) < lost) {
+            most = lost;
+            saved = kind;
+        }
+    }
+    return saved;
+}
+
+char *why_saving_text(const Why *why, const Change *change)
 {
     double share = 1 - change->lost / why->lost;
-    return share < 1 ? memory_format("%s would have saved %.0f%% of them",
-                                     change_text(change, "gist"), fmin(99, round(100 * share)))
-                     : memory_format("%s would have saved them all", change_text(change, "gist"));
+    if (share == 1) {
+        return memory_format("%s would have saved them all", change_text(change, "gist"));
+    }
+    char *text = memory_format("%s would have saved %.0f%% of them", change_text(change, "gist"),
+                               fmin(99, round(100 * share)));
+    const Kind *saved = share < 0.99 ? wholly_saved(why, change) : NULL;
+    if (saved) {
+        text_append(&text, ", and over 99%% of those of \"%s\"", saved->name);
+    }
+    return text;
 }
 
 static void add_remedy(json_t *lines, const Why *why)
 {
     const Change *best = why_best(why);
     const Change *setting = why_best_of(why, CHANGE_SETTING);
-    char *saving = best ? saving_text(why, best) : NULL;
+    char *saving = best ? why_saving_text(why, best) : NULL;
     if (!best) {
         add_line(
             lines,

@@ -9,16 +9,14 @@
 #include <string.h>
 
 enum {
-    MOST_TRIED_FIRST = 150,
-    MOST_SETTINGS = 6,
-    MOST_OF_CAPACITY = 3,
-    MOST_PARTNERS = 10,
     FEWEST_SEEDS_OF_A_PROOF = 3,
     TIMES_THE_SEEDS_IN_DOUBT = 4,
     /* A change may make a run so much longer before it counts as running away. */
     TIMES_THE_EVENTS = 5,
     EVENTS_ALWAYS_ALLOWED = 2000000,
 };
+
+const Effort FULL_EFFORT = {150, 6, 3, 10};
 
 static const double BEYOND_CHANCE = 0.01;
 /* Shares of the loss: what is worth telling, and what is too little to choose by. */
@@ -199,11 +197,11 @@ typedef struct {
 
 static Picks picks_create(const Why *why)
 {
-    return (Picks){memory_allocate(why->change_count + MOST_PARTNERS, sizeof(Change *))};
+    return (Picks){memory_allocate(2 * why->change_count, sizeof(Change *))};
 }
 
 /* Every other size of each idea, as far as the most relevant. */
-static void try_each_idea(Why *why)
+static void try_each_idea(Why *why, size_t most)
 {
     Picks first = picks_create(why);
     for (size_t i = 0; i < why->change_count; i++) {
@@ -212,7 +210,7 @@ static void try_each_idea(Why *why)
         }
     }
     sort_by(first.list, first.count, by_relevance);
-    size_t count = (size_t)smaller((int64_t)first.count, MOST_TRIED_FIRST);
+    size_t count = (size_t)smaller((int64_t)first.count, (int64_t)most);
     why->left_out = first.count - count;
     try_changes(why, first.list, count, "changes: ");
     free(first.list);
@@ -294,9 +292,9 @@ static json_t *both(const Change *a, const Change *b, const char *key, const cha
 }
 
 /* Pairs the best setting with others, if it does not suffice alone. */
-static void try_pairs(Why *why, double whole)
+static void try_pairs(Why *why, size_t partners, double whole)
 {
-    Picks best = best_ideas(why, CHANGE_SETTING, MOST_PARTNERS + 1, INFINITY, whole);
+    Picks best = best_ideas(why, CHANGE_SETTING, partners + 1, INFINITY, whole);
     Picks pairs = picks_create(why);
     const Change *lead = best.count ? best.list[0] : NULL;
     for (size_t i = 1; i < best.count && lead->searched > WORTH_TELLING * whole; i++) {
@@ -405,25 +403,25 @@ static bool prove(Why *why, Picks finalists, size_t seeds)
     return is_in_doubt;
 }
 
-void why_search(Why *why, bool wants_capacity)
+void why_search(Why *why, Effort effort)
 {
     json_t *known = json_object();
     for (size_t i = 0; i < why->case_count; i++) {
         size_t first = why->change_count;
         if (why->cases[i].is_harmed) {
-            gather_offers(why, i, known, wants_capacity);
+            gather_offers(why, i, known, effort.capacity > 0);
             why_weigh(&why->cases[i], why->changes + first, why->change_count - first);
         }
     }
     json_decref(known);
     double whole = lost_in_the_search(why, NULL);
-    try_each_idea(why);
-    refine(why, CHANGE_SETTING, MOST_SETTINGS, whole);
-    refine(why, CHANGE_CAPACITY, MOST_OF_CAPACITY, whole);
-    try_pairs(why, whole);
+    try_each_idea(why, effort.first);
+    refine(why, CHANGE_SETTING, effort.settings, whole);
+    refine(why, CHANGE_CAPACITY, effort.capacity, whole);
+    try_pairs(why, effort.partners, whole);
     double limit = (1 - WORTH_TELLING) * whole;
-    Picks finalists = best_ideas(why, CHANGE_SETTING, MOST_SETTINGS, limit, whole);
-    Picks capacity = best_ideas(why, CHANGE_CAPACITY, MOST_OF_CAPACITY, limit, whole);
+    Picks finalists = best_ideas(why, CHANGE_SETTING, effort.settings, limit, whole);
+    Picks capacity = best_ideas(why, CHANGE_CAPACITY, effort.capacity, limit, whole);
     for (size_t i = 0; i < capacity.count; i++) {
         finalists.list[finalists.count++] = capacity.list[i];
     }

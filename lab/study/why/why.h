@@ -66,6 +66,13 @@ typedef struct {
     Run broken, mended; /* its worst seed, as it is and with the best change */
 } Why;
 
+/* How many changes are tried at first, go on to a proof, and are paired with the best. */
+typedef struct {
+    size_t first, settings, capacity, partners;
+} Effort;
+
+extern const Effort FULL_EFFORT;
+
 /* Takes over both values. Ends the process if the scenario is bad. */
 void why_init(Why *why, const Options *options, const char *path, json_t *document,
               json_t *case_names);
@@ -73,7 +80,7 @@ void why_finish(Why *why);
 
 /* Finds what is lost, and its triggers; and then the changes. */
 void why_find_harm(Why *why);
-void why_search(Why *why, bool wants_capacity);
+void why_search(Why *why, Effort effort);
 
 /* Follows the worst run under a longer load, and has the oracle name any fault that it hints at. */
 void why_examine(Why *why, bool wants_its_log);
@@ -115,6 +122,9 @@ json_t *why_edits(const Why *why, const Change *change);
 
 /* How much the harmed requests suffered near each change. */
 void why_weigh(const Harm *harm, Change *const *changes, size_t count);
+
+/* "a bulkhead would have saved 60% of them", for the caller to free. */
+char *why_saving_text(const Why *why, const Change *change);
 
 /* What a change makes worse, with the triggers and without; each for the caller to free. */
 char *why_cost_text(const Why *why, const Change *change);
