@@ -119,6 +119,9 @@ static void conclude(Fault *fault, const Toll *tolls, size_t top)
     fault->toll = tolls[fault->rung];
     if (fault->toll.grade == GRADE_LASTS) {
         fault->doubt = NULL;
+    } else if (fault->toll.grade == GRADE_SURVIVED && fault->misses_its_task) {
+        fault->doubt =
+            "that task did not run in the time of the fault; give --at, or a longer --for";
     } else if (fault->toll.grade == GRADE_SURVIVED && fault->toll.met < FEWEST_REQUESTS &&
                !fault->doubt) {
         fault->doubt = "under ten requests came to it; give a longer --for";

@@ -211,7 +211,7 @@ static void seek_fix(const Chaos *chaos, Fault *fault)
 {
     const Plan *plan = &chaos->plan;
     json_t *one = fault_case(plan, fault, plain_rung(plan, fault), plan->for_ns);
-    json_object_set(one, "expect", plan->goals);
+    json_object_update_new(one, calm_case(plan));
     json_t *document = json_deep_copy(plan->document);
     json_object_set_new(document, "cases", json_pack("{s:o}", "fault", one));
     Options options = *chaos->options;
@@ -228,19 +228,23 @@ static void seek_fix(const Chaos *chaos, Fault *fault)
     best = best ? best : why_best(&why);
     fault->fixes_tried = why.tried;
     if (best) {
-        fault->fix = json_pack("{s:s, s:s, s:s, s:f, s:o}", "sort",
+        char *calm = why_calm_text(&why, best);
+        fault->fix = json_pack("{s:s, s:s, s:s, s:s, s:f, s:o}", "when_calm", calm, "sort",
                                change_sort(best) == CHANGE_SETTING ? "setting" : "capacity",
                                "words", change_text(best, "words"), "severity",
                                fault_severity_text(plan, fault, plain_rung(plan, fault)).text,
                                "saves", round(1000 * (1 - best->lost / why.lost)) / 1000, "edits",
                                why_edits(&why, best));
+        free(calm);
     }
     why_finish(&why);
 }
 
 void chaos_seek_fix(Chaos *chaos)
 {
-    for (size_t i = 0; i < chaos->shown_count && (i == 0 || !chaos->faults[i - 1].fix); i++) {
+    for (size_t i = 0; i < chaos->shown_count && !chaos->faults[i].toll.worst->is_damaged &&
+                       (i == 0 || !chaos->faults[i - 1].fix);
+         i++) {
         seek_fix(chaos, &chaos->faults[i]);
     }
 }

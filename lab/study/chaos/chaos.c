@@ -130,8 +130,8 @@ void chaos_init(Chaos *chaos, const Options *options)
     free(is_picked);
 }
 
-/* The share of the requests that meet a service whose way leads over its replica 0, when calm. */
-static double share_of_a_replica(const Plan *plan, const ServiceSpec *service)
+/* The share of the requests that meet a service whose way leads over that replica, when calm. */
+static double share_of_a_replica(const Plan *plan, const ServiceSpec *service, size_t replica)
 {
     json_t *summary = plan->calm->summary;
     double requests = 0;
@@ -149,8 +149,42 @@ static double share_of_a_replica(const Plan *plan, const ServiceSpec *service)
     json_t *history = json_object_get(
         json_object_get(json_object_get(summary, "services"), service->name), "history");
     double serving = figure_at(json_array_get(history, json_array_size(history) - 1), "2");
-    return fmax(figure_at(replicas, "0.offered") / requests,
+    return fmax(figure_at(json_array_get(replicas, replica), "offered") / requests,
                 1 / fmax(1, fmin(serving, (double)service->replicas)));
+}
+
+/* Replica 0 stands for all, unless the balancer favours another. */
+static void aim_at_the_busiest(const Plan *plan, Fault *fault)
+{
+    double most = 1.25;
+    for (size_t i = 0;
+         json_object_get(fault->inject, "replica") && i < plan->scenario->service_count; i++) {
+        json_t *service = json_object_get(json_object_get(plan->calm->summary, "services"),
+                                          plan->scenario->services[i].name);
+        json_t *replicas = json_object_get(service, "replicas");
+        for (size_t at = 1; fault->met_in[i] && at < json_array_size(replicas) &&
+                            (int64_t)at < plan->scenario->services[i].replicas;
+             at++) {
+            double times = figure_at(json_array_get(replicas, at), "offered") /
+                           (figure_at(replicas, "0.offered") + 30);
+            if (times > most) {
+                most = times;
+                json_object_set_new(fault->inject, "replica", json_integer((json_int_t)at));
+            }
+        }
+    }
+}
+
+static double tasks_struck(const Plan *plan, const Kind *kind)
+{
+    double sum = 0;
+    for (size_t seed = 0; seed < plan->seeds; seed++) {
+        json_t *window =
+            json_object_get(json_object_get(plan->calm[seed].summary, "windows"), "fault");
+        json_t *tasks = json_object_get(json_object_get(window, "tasks"), kind->name);
+        sum += figure_at(tasks, "submitted");
+    }
+    return sum;
 }
 
 static void arm(const Plan *plan, Fault *fault)
@@ -161,6 +195,8 @@ static void arm(const Plan *plan, Fault *fault)
         fault->why_not = "that task does not run while all else is well";
         return;
     }
+    fault->misses_its_task = fault->victim && tasks_struck(plan, fault->victim) == 0;
+    aim_at_the_busiest(plan, fault);
     fault->blows = memory_allocate(fault->ladder->count * plan->seeds, sizeof(Blow));
     bool is_of_a_zone = json_object_get(fault->inject, "zone") != NULL;
     for (size_t i = 0;
@@ -170,7 +206,11 @@ static void arm(const Plan *plan, Fault *fault)
         int64_t struck =
             is_of_a_zone ? (service->replicas + scenario->zones - 1) / scenario->zones : 1;
         fault->replica_share +=
-            fault->met_in[i] ? (double)struck * share_of_a_replica(plan, service) : 0;
+            fault->met_in[i]
+                ? (double)struck * share_of_a_replica(plan, service,
+                                                      (size_t)json_integer_value(json_object_get(
+                                                          fault->inject, "replica")))
+                : 0;
     }
 }
 
@@ -242,7 +282,7 @@ int chaos_exit_code(const Chaos *chaos)
         if (!fault->why_not) {
             has_tried = true;
             has_doubt |= fault->doubt != NULL;
-            fails |= fault->toll.grade >= chaos->fail_on;
+            fails |= fault->toll.grade >= chaos->fail_on || run_shows_fault(&fault->shown);
         }
     }
     if (fails) {

@@ -74,7 +74,7 @@ typedef struct {
     json_t *inject; /* as the model offers it */
     const Ladder *ladder;
     const char *why_not; /* it does not apply, and counts for nothing */
-    bool is_everyday, distrusts_hints;
+    bool is_everyday, distrusts_hints, misses_its_task;
     const Kind *victim;   /* or NULL */
     bool *is_met;         /* by kind of request */
     bool *met_in;         /* by service */

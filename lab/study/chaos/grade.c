@@ -52,6 +52,21 @@ int64_t fault_first_until_ns(const Plan *plan, const Fault *fault, int64_t stall
                                : plan->calm_until_ns;
 }
 
+/* Whether ever fewer of its requests are bad, as while a cache refills. */
+static bool is_on_the_mend(const Blow *blow, const Timeline *timeline)
+{
+    int64_t third_ns = (blow->until_ns - blow->fault_end_ns) / 3;
+    KindReading middle =
+        timeline_reading(timeline, blow->until_ns - 2 * third_ns, blow->until_ns - third_ns);
+    KindReading last = timeline_reading(timeline, blow->until_ns - third_ns, blow->until_ns);
+    KindReading first =
+        timeline_reading(timeline, blow->fault_end_ns, blow->until_ns - 2 * third_ns);
+    double before = reading_bad(first) / first.requests;
+    double between = reading_bad(middle) / middle.requests;
+    double margin = between / 20 + 3 * sqrt(2 * between * (1 - between) / middle.requests);
+    return before > between + margin && between > reading_bad(last) / last.requests + margin;
+}
+
 /* Returns whether the kind has been well again for long enough to trust it. */
 static bool watch_kind(Blow *blow, const Plan *plan, size_t seed, const Tally *tally,
                        const Kind *kind)
@@ -78,6 +93,9 @@ static bool watch_kind(Blow *blow, const Plan *plan, size_t seed, const Tally *t
     } else if (course == COURSE_COMES_BACK && still_loses &&
                last_ns < blow->until_ns - later_half_ns) {
         course = COURSE_LASTS;
+    }
+    if (course == COURSE_LASTS && is_on_the_mend(blow, &tally->timelines[kind->index])) {
+        course = COURSE_DRAINS;
     }
     blow->course = course > blow->course ? course : blow->course;
     blow->recovery_ns = larger(blow->recovery_ns, last_ns - blow->fault_end_ns);

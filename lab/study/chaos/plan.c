@@ -29,7 +29,7 @@ static const double ALLOWED_WITH_NO_GOAL = 0.01;
 static json_t *open_value(json_t *document, json_t *value)
 {
     const char *text = json_string_value(value);
-    return text && text[0] == '$'
+    return text && text[0] == '$' && !strchr(text, ' ')
                ? open_value(document,
                             json_object_get(json_object_get(document, "params"), text + 1))
                : json_deep_copy(value);
@@ -269,7 +269,8 @@ static int64_t time_of_peak(const Tally *tally, int64_t liked_ns, int64_t for_ns
     /* The last spans reach past the load, and count as the last whole one. */
     int64_t first = smaller(liked_ns / bin_ns, larger(0, count - BINS_OF_A_FAULT));
     int64_t peak = first;
-    while (sums[peak] < most - fmax(most / 10, 4 * sqrt(most))) {
+    bool is_high = sums[first] >= most - fmax(most / 10, 4 * sqrt(most));
+    while (!is_high && sums[peak] < most - 2 * sqrt(most)) {
         peak = (peak + 1) % count;
     }
     free(sums);

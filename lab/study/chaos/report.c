@@ -1,6 +1,7 @@
 /* What chaos found, below its headline. */
 #include "study/chaos/chaos.h"
 
+#include "study/figure.h"
 #include "study/judge/judgement.h"
 #include "support/terminal.h"
 
@@ -207,10 +208,17 @@ json_t *chaos_fix_lines(const Chaos *chaos)
             json_array_append_new(
                 lines,
                 json_sprintf(
-                    "The fix for %s%s%s, which saves %s of the loss: %s.", fault->name,
-                    *severity ? " at " : "", severity,
+                    "The fix for %s%s%s, which saves %s of the loss: %s. When calm: %s.",
+                    fault->name, *severity ? " at " : "", severity,
                     chaos_share_text(json_number_value(json_object_get(fault->fix, "saves"))).text,
-                    json_string_value(json_object_get(fault->fix, "words"))));
+                    json_string_value(json_object_get(fault->fix, "words")),
+                    json_string_value(json_object_get(fault->fix, "when_calm"))));
+        } else if (fault == chaos->faults && fault->toll.worst->is_damaged) {
+            json_array_append_new(
+                lines,
+                json_sprintf(
+                    "The fix for %s is to mend that deadlock or leak; a setting may only hide it.",
+                    fault->name));
         } else if (fault->fixes_tried) {
             json_array_append_new(lines,
                                   json_sprintf("For %s, none of the %zu changes tried helps.",
@@ -254,6 +262,10 @@ void chaos_print_evidence(const Chaos *chaos, FILE *stream)
             memory_format("%s%s%s", fault->name, *severity.text ? " at " : "", severity.text);
         if (fault->shown.folder) {
             print_run(&fault->shown, name, stream);
+            fputs(run_shows_fault(&fault->shown) && fault->toll.grade != GRADE_LASTS
+                      ? "FAILED: the oracle found a fault there, which its grade does not show.\n"
+                      : "",
+                  stream);
             fputs("To see it again:\n ", stream);
         } else {
             fprintf(stream, "\nTo verify and explain %s:\n ", name);
@@ -302,6 +314,20 @@ json_t *chaos_method_lines(const Chaos *chaos)
     if (chaos->trouble) {
         return lines;
     }
+    json_t *unjudged = json_array();
+    const char *path;
+    json_t *unused;
+    json_object_foreach (plan->goals, path, unused) {
+        FigurePath parts = figure_path_read(plan->scenario, path);
+        bool gave_the_time = parts.kind && strstr(path, "response_ns") &&
+                             json_object_get(plan->assumed, parts.kind->name);
+        if (!figure_is_share(path) && !gave_the_time) {
+            json_array_append_new(unjudged, json_string(path));
+        }
+    }
+    add_list(lines,
+             "The grades go by failed and late requests. They do not hold these goals:", unjudged);
+    json_decref(unjudged);
     json_array_append_new(
         lines,
         json_sprintf(

@@ -72,6 +72,11 @@ static void take_figures(Reading *reading, Observation seen)
                 figure_at(of, "offered") - figure_at(of, "pending"), figure_at(of, "good"),
                 figure_at(of, "response_ns.p99"), figure_at(of, "down_ns")};
             reading->is_unwell |= reading->kinds[i].down_ns > 0;
+        } else {
+            of = json_object_get(json_object_get(seen.summary, "tasks"), scenario->kinds[i]->name);
+            reading->kinds[i].undone_share =
+                1 - figure_at(of, "completed") /
+                        (figure_at(of, "submitted") - figure_at(of, "unfinished"));
         }
     }
     reading->missed = missed_goals(reading->arm->goals, seen.summary);

@@ -6,6 +6,8 @@
 typedef struct {
     double requests, good; /* the pending are left out */
     double p99_ns, down_ns;
+    double
+        undone_share; /* of the tasks of a kind that is no request: those that did not complete */
 } KindReading;
 
 /* What one run gave, in brief. */

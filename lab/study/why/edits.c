@@ -28,7 +28,7 @@ static void member_put(Member place, json_t *value)
 static const char *param_in(json_t *value)
 {
     const char *text = json_string_value(value);
-    return text && text[0] == '$' ? text + 1 : NULL;
+    return text && text[0] == '$' && !strchr(text, ' ') ? text + 1 : NULL;
 }
 
 /* Whether each use of the param under `json`, which has that key, has the key `wanted`. */

@@ -15,7 +15,8 @@ enum {
     TIMES_THE_P99 = 10,
 };
 
-/* A suspect is a trigger if it accounts for this share of the loss. */
+/* A suspect is a trigger if it accounts for this share of the loss, or costs some kind
+ * this share of its requests. */
 static const double SHARE_OF_A_TRIGGER = 0.1;
 
 Scenario *why_load(json_t *document, const Harm *harm, Problem *problem)
@@ -194,6 +195,17 @@ static double bad_in(const Scenario *scenario, const Reading *reading)
     return bad;
 }
 
+static bool takes_a_kind_down(const Scenario *scenario, const Reading *alone, const Reading *clear)
+{
+    bool does = false;
+    for (size_t i = 0; i < scenario->kind_count; i++) {
+        does |= alone->kinds[i].down_ns > clear->kinds[i].down_ns &&
+                lost_against(scenario, alone, clear, scenario->kinds[i]) >
+                    SHARE_OF_A_TRIGGER * alone->kinds[i].requests;
+    }
+    return does;
+}
+
 /* Tries each suspect on the worst seed: without it, and with it alone. */
 static void weigh_suspects(const Why *why, Harm *harm, const Reading *clear, Arena *arena)
 {
@@ -215,7 +227,8 @@ static void weigh_suspects(const Why *why, Harm *harm, const Reading *clear, Are
             is_alone ? lost
                      : lost_against(harm->scenario, arms[2 * i + 1].readings[seed], clear, NULL);
         suspect->is_trigger =
-            fmax(lost - suspect->lost_without, suspect->lost_alone) > SHARE_OF_A_TRIGGER * lost;
+            fmax(lost - suspect->lost_without, suspect->lost_alone) > SHARE_OF_A_TRIGGER * lost ||
+            (!is_alone && takes_a_kind_down(harm->scenario, arms[2 * i + 1].readings[seed], clear));
         arm_finish(&arms[2 * i]);
         arm_finish(&arms[2 * i + 1]);
         harm->trigger_count += suspect->is_trigger;

@@ -295,27 +295,43 @@ json_t *why_answer_lines(const Why *why)
     return lines;
 }
 
-/* The rise in a kind's bad requests, or in its p99, from one arm to another. */
+typedef enum {
+    RISE_OF_BAD,
+    RISE_OF_UNDONE,
+    RISE_OF_TIME
+} Rise;
+
+/* From one arm to another. */
 static Differences rises_of(const Why *why, const Arm *before, const Arm *after, size_t kind,
-                            bool is_of_time)
+                            Rise rise)
 {
     Differences rises = {0};
     for (size_t seed = why->proof_from; seed < why->proof_until; seed++) {
         KindReading was = before->readings[seed]->kinds[kind];
         KindReading is = after->readings[seed]->kinds[kind];
-        differences_add(&rises, is_of_time ? log(is.p99_ns / was.p99_ns)
-                                           : reading_bad(is) / is.requests -
-                                                 reading_bad(was) / was.requests);
+        differences_add(&rises, rise == RISE_OF_TIME     ? log(is.p99_ns / was.p99_ns)
+                                : rise == RISE_OF_UNDONE ? is.undone_share - was.undone_share
+                                                         : reading_bad(is) / is.requests -
+                                                               reading_bad(was) / was.requests);
     }
     return rises;
 }
 
-/* The largest rise of either sort that is beyond chance, in words; or NULL. */
+static char *rise_text(Rise rise, const char *kind, double size)
+{
+    if (rise == RISE_OF_TIME) {
+        return memory_format("p99 of \"%s\" is %.2g times as long", kind, exp(size));
+    }
+    return memory_format("%s more of \"%s\" %s", figure_text(size, SHOW_SHARE).text, kind,
+                         rise == RISE_OF_BAD ? "are bad" : "are left undone");
+}
+
+/* The largest rise of the gravest sort that is beyond chance, in words; or NULL. */
 static char *worst_rise_text(const Why *why, const Change *change, bool is_calm)
 {
     char *text = NULL;
-    for (int is_of_time = 0; !text && is_of_time <= is_calm; is_of_time++) {
-        double most = is_of_time ? log(SLOWER) : 0;
+    for (Rise rise = 0; !text && rise <= (is_calm ? RISE_OF_TIME : RISE_OF_UNDONE); rise++) {
+        double most = rise == RISE_OF_TIME ? log(SLOWER) : 0;
         for (size_t i = 0; i < why->case_count; i++) {
             const Harm *harm = &why->cases[i];
             bool has_a_twin = harm->trigger_count > 0;
@@ -324,16 +340,12 @@ static char *worst_rise_text(const Why *why, const Change *change, bool is_calm)
                  kind++) {
                 Differences rises =
                     is_calm && has_a_twin
-                        ? rises_of(why, &harm->calm, &change->calm[i], kind, is_of_time)
-                        : rises_of(why, &harm->faulty, &change->faulty[i], kind, is_of_time);
+                        ? rises_of(why, &harm->calm, &change->calm[i], kind, rise)
+                        : rises_of(why, &harm->faulty, &change->faulty[i], kind, rise);
                 if (rises.mean > most && differences_chance(rises) < BEYOND_CHANCE) {
                     most = rises.mean;
                     free(text);
-                    const char *name = harm->scenario->kinds[kind]->name;
-                    text = is_of_time ? memory_format("p99 of \"%s\" is %.2g times as long", name,
-                                                      exp(most))
-                                      : memory_format("%s more of \"%s\" are bad",
-                                                      figure_text(most, SHOW_SHARE).text, name);
+                    text = rise_text(rise, harm->scenario->kinds[kind]->name, most);
                 }
             }
         }

@@ -307,6 +307,8 @@ def _user_part(episode: Episode, users: Mapping[User, float], suspect: Suspect |
         f', {"mostly " * (roots[root] < 0.95 * shares[kind])}for "{root}",' if is_for_one else ""
     )
     words = f"{name} {crowd.verb} {percent(shares.get(kind, 0))} of {crowd.what}"
+    if shares.get(kind, 0) < 0.5:
+        words += " in the few moments that were sampled"
     abandoned = sum(
         share for user, share in users.items() if user.kind == kind and user.is_abandoned
     )
