@@ -60,6 +60,10 @@ static void account_response(Engine *engine, const Task *task)
     bool good = ok && response_ns <= task->kind->objective->within_ns;
     Timeline *timeline = &engine->tally->timelines[task->kind->index];
     timeline_add(timeline, task->submitted_ns, good, task->is_paced && !good ? engine->now_ns : 0);
+    if (engine->settings.answered) {
+        engine->settings.answered(engine->settings.answered_context, task->kind, task->submitted_ns,
+                                  response_ns, ok);
+    }
     if (good && timeline->throughput.good++ == 0) {
         timeline->throughput.first_good_ns = engine->now_ns;
     }

@@ -142,7 +142,7 @@ static void strike_used(json_t *unused_params, json_t *json)
 {
     const char *text = json_string_value(json);
     if (text && text[0] == '$') {
-        json_object_del(unused_params, text + 1);
+        json_object_deln(unused_params, text + 1, strcspn(text + 1, " "));
     }
     const char *key;
     json_t *value;

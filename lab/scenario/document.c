@@ -88,9 +88,20 @@ static json_t *fill_in(Reader *reader, Resolution *resolution, Node node, const 
     count_value(reader, resolution, node, key);
     const char *text = json_string_value(node.json);
     if (text && text[0] == '$' && strcmp(key, "about") != 0) {
-        Node value = {json_object_get(resolution->params, text + 1), node.path};
+        size_t length = strcspn(text + 1, " ");
+        const char *fallback =
+            strncmp(text + 1 + length, " or ", 4) == 0 ? text + length + 5 : NULL;
+        length = fallback ? length : strlen(text + 1);
+        Node value = {json_object_getn(resolution->params, text + 1, length), node.path};
         if (!value.json) {
-            reader_refuse_name(reader, node, "no parameter", text + 1, resolution->params);
+            reader_refuse_name(
+                reader, node, "no parameter",
+                arena_keep(reader->arena, memory_format("%.*s", (int)length, text + 1)),
+                resolution->params);
+        }
+        if (fallback && json_is_null(value.json)) {
+            json_t *parsed = json_loads(fallback, JSON_DECODE_ANY, NULL);
+            value.json = reader_keep(reader, parsed ? parsed : json_string(fallback));
         }
         return fill_in(reader, resolution, value, "", depth + 1);
     }

@@ -158,9 +158,9 @@ static Allowance read_allowance(Reader *reader, Node node)
     }
     size_t digits = strspn(text, "0123456789");
     int64_t percent = strtol(text, NULL, 10);
-    if (digits == 0 || strcmp(text + digits, "%") != 0 || percent > 100) {
+    if (digits == 0 || strcmp(text + digits, "%") != 0 || percent > 1000) {
         reader_refuse(reader, node,
-                      "expected a count of replicas, or a whole percentage up to \"100%%\"");
+                      "expected a count of replicas, or a whole percentage up to \"1000%%\"");
     }
     return (Allowance){percent, true};
 }

@@ -47,7 +47,12 @@ static void gather_names(Reader *reader, Node top, const ServiceSpec *service, j
 {
     Node node = resources_of(reader, top, service);
     for (Words name = read_sorted_names(reader, node); *name; name++) {
-        if (json_object_get(owners, *name) || json_object_get(reader->service_names, *name)) {
+        /* No work is sent to a cache, so it may be named after the service that holds it. */
+        const char *type =
+            json_string_value(json_object_get(json_object_get(node.json, *name), "type"));
+        bool may_share = type && strcmp(type, "cache") == 0;
+        if (json_object_get(owners, *name) ||
+            (json_object_get(reader->service_names, *name) && !may_share)) {
             reader_refuse(
                 reader, node_key(reader, node, *name),
                 "another resource or a service has this name; each must be unique in the file");

@@ -89,7 +89,7 @@ def _read_share(keys: Keys) -> int:
 
 def _read_pace(keys: Keys, key: str) -> int | str:
     written = "25%" if keys.get(key) is None else keys.get(key)
-    if isinstance(written, str) and re.fullmatch(r"([0-9]{1,2}|100)%", written):
+    if isinstance(written, str) and re.fullmatch(r"0*([0-9]{1,3}|1000)%", written):
         return written
     if (amount := keys.plain(key, count)) > MOST_REPLICAS:
         raise BadScenario(keys.at(key), "a count up to 10,000 or a percentage is due")

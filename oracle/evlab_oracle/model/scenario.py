@@ -143,7 +143,8 @@ class Scenario:
             keys.finish()
             self._fill_in_request(self.services[name])
         self.resources = dict(sorted(self.resources.items()))
-        if taken := self.services.keys() & self.resources.keys():
+        named = {name for name, each in self.resources.items() if each.type != "cache"}
+        if taken := self.services.keys() & named:
             raise BadScenario(f"services.{min(taken)}", "that name is taken")
         replicas = sum(each.most_wanted for each in self.services.values())
         if len(self.services) > MOST_SERVICES or replicas > MOST_REPLICAS:
