@@ -9,13 +9,13 @@ import sys
 import zlib
 from collections.abc import Sequence
 
-from .draft import printed
+from .drafting.draft import printed
+from .drafting.model import CANNOT_QUEUE, Model, build, loads_of, profiles_of
 from .inputs import MOST_LABELS, Inputs, read_inputs
-from .model import CANNOT_QUEUE, Model, build, loads_of, profiles_of
 from .notes import Json, Notes, Refusal
-from .profiles import fold_labels
 from .questions import printed_questions, questions_of, unknown_of
 from .self_check import check_routes, table_of, verdict_of
+from .shown.profiles import fold_labels
 
 _EXIT_USAGE = 2
 _EXIT_DISAGREES = 3

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from . import kubernetes, spring
-from .activation import application_name, read_properties
-from .arrivals import Arrivals, read_arrivals
-from .calls import Call, every_call, requests_of
-from .labels import Label
 from .naming import fold_path, fold_template, relaxed, words_of
 from .notes import Notes, Refusal
-from .profiles import fold_labels
-from .properties import Properties
+from .reading import kubernetes, spring
+from .reading.activation import application_name, read_properties
+from .reading.arrivals import Arrivals, read_arrivals
+from .reading.labels import Label
+from .reading.properties import Properties
+from .reading.told import Told, read_settings
+from .reading.traces import Spans
 from .shown import Shown, recognise
+from .shown.calls import Call, every_call, requests_of
 from .shown.probes import is_a_probe
+from .shown.profiles import fold_labels
 from .shown.sampling import Sampling
-from .told import Told, read_settings
-from .traces import Spans
 
 MOST_LABELS = 200
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import yaml
 
-from .calls import Call, every_call
-from .kinds import title_of
-from .labels import Label
+from .drafting.kinds import title_of
 from .naming import relaxed
 from .notes import Json
-from .told import EVERY_CALL, Told
+from .reading.labels import Label
+from .reading.told import EVERY_CALL, Told
+from .shown.calls import Call, every_call
 
 # The most important first.
 _WORDS = {

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from math import sqrt
 
-from .calls import Call
-from .fitting import duration_text, rounded
-from .labels import Label
-from .model import Model
+from .amounts import duration_text, rounded
+from .drafting.model import Model
 from .notes import Json
+from .reading.labels import Label
+from .shown.calls import Call
 
 _TOLERANCE = 0.15
 _DEVIATIONS = 3

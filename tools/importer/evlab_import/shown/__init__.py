@@ -3,10 +3,10 @@ trees of calls so that it stands in them as one call."""
 
 from dataclasses import dataclass
 
-from ..calls import Call, every_call
-from ..labels import Label
 from ..notes import Notes
+from ..reading.labels import Label
 from . import caches, clock, connections, locks, probes, refusals, replicas, resends
+from .calls import Call, every_call
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from ..calls import Call, made_of
-from ..labels import Label
+from ..reading.labels import Label
+from .calls import Call, made_of
 
 
 def _end_of_miss(children: list[Call], at: int) -> int | None:

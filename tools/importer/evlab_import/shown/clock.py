@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from ..calls import Call
 from ..notes import Notes
+from .calls import Call
 
 _TICK_US = 1000
 _MOST_OVERLAP_US = 1200

@@ -1,7 +1,7 @@
 """For how long a connection is held: for one query, a transaction, or a span of its own."""
 
-from ..calls import Call, made_of
-from ..labels import Label
+from ..reading.labels import Label
+from .calls import Call, made_of
 
 
 def _on_a_held_connection(calls: list[Call]) -> list[Call]:

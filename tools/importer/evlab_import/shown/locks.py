@@ -3,9 +3,9 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 
-from ..calls import Call, made_of
-from ..labels import Label
 from ..notes import Notes
+from ..reading.labels import Label
+from .calls import Call, made_of
 
 # Two replicas' clocks, and the way from the database, may differ by so much.
 _SLACK_US = 2000

@@ -2,8 +2,8 @@
 
 import re
 
-from ..calls import Call
-from ..labels import Label
+from ..reading.labels import Label
+from .calls import Call
 
 # Everyday words name a probe only near the root: /streams/live and /orders/ready are for users.
 _HEALTH = re.compile(

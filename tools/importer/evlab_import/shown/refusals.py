@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from ..calls import Call
-from ..labels import Label
+from ..reading.labels import Label
+from .calls import Call
 
 
 def name_their_servers(callers: list[Call]) -> None:

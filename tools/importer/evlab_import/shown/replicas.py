@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from ..calls import Call
-from ..overlap import Overlap
+from .calls import Call
+from .overlap import Overlap
 
 # One that shows in few traces was there for longer than they say.
 _MARGIN_US = 60_000_000

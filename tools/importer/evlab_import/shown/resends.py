@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ..calls import Call
-from ..labels import Label
+from ..reading.labels import Label
+from .calls import Call
 
 
 @dataclass

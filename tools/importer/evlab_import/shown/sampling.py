@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from ..calls import Call
-from ..labels import Label
 from ..notes import Notes
+from ..reading.labels import Label
+from .calls import Call
 
 
 @dataclass

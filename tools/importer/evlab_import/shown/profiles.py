@@ -6,11 +6,11 @@ from itertools import groupby
 from math import inf
 from statistics import fmean, pvariance
 
+from ..naming import fold_crowds
+from ..reading.labels import Label
+from .caches import is_a_hit
 from .calls import Call, every_call
-from .labels import Label
-from .naming import fold_crowds
 from .overlap import Overlap
-from .shown.caches import is_a_hit
 
 # Spans that overlap by less are in sequence, and a shorter gap is no wait.
 _SLACK_US = 100

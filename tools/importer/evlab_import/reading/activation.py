@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from .notes import Notes, Refusal
+from ..notes import Notes, Refusal
 from .properties import Properties, key_of
 from .settings_files import read_documents
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from .notes import Refusal, refuse_utf16
+from ..notes import Refusal, refuse_utf16
 
 _MOST_NODES = 100_000
 _DEEPEST = 50

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from .naming import relaxed
-from .notes import Notes
+from ..naming import relaxed
+from ..notes import Notes
 from .properties import Key, Properties
 
 T = TypeVar("T")

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from .fitting import rounded
-from .naming import name_of, relaxed
-from .notes import Json, Notes, Refusal
+from ..amounts import rounded
+from ..naming import name_of, relaxed
+from ..notes import Json, Notes, Refusal
 from .told import Told
 from .yaml_files import plain, read_text, yaml_roots
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from math import sqrt
 
-from .arrivals import Arrivals
-from .calls import Call
-from .fitting import fit_rates, rounded
-from .labels import Label
-from .naming import ID, fold_crowds
-from .notes import Json, Notes
-from .shown.sampling import Sampling
+from ..amounts import fit_rates, rounded
+from ..naming import ID, fold_crowds
+from ..notes import Json, Notes
+from ..reading.arrivals import Arrivals
+from ..reading.labels import Label
+from ..shown.calls import Call
+from ..shown.sampling import Sampling
 
 _MOST_BINS = 100_000
 _USUAL_SECONDS = 60

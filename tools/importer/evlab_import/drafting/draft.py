@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from .naming import unique
-from .notes import Json
+from ..naming import unique
+from ..notes import Json
 
 _WIDTH = 150
 

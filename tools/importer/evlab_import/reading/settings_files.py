@@ -6,7 +6,7 @@ from typing import Any
 
 import javaproperties
 
-from .notes import Notes, Refusal
+from ..notes import Notes, Refusal
 from .properties import Key, Properties, parts_of
 from .yaml_files import plain, read_text, yaml_roots
 

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import ijson
 
-from .notes import Notes, Refusal, open_bytes
+from ..notes import Notes, Refusal, open_bytes
 from .parallel import in_rotation
 from .spans import Batch, Span
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from ..naming import name_of, relaxed
+from ..notes import Json, Notes
+from ..reading.properties import Properties
+from ..reading.spring import TaskExecutor, is_virtual
+from ..reading.told import EVERY_CALL, Told
 from .draft import Draft
-from .naming import name_of, relaxed
-from .notes import Json, Notes
-from .properties import Properties
 from .resilience import Resilience
-from .spring import TaskExecutor, is_virtual
-from .told import EVERY_CALL, Told
 
 
 class Service:

@@ -7,7 +7,7 @@ from itertools import chain
 
 from dateutil import parser
 
-from .notes import Refusal
+from ..notes import Refusal
 
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE][-+]?\d+)?")
 _COMPACT = re.compile(r"(19|20)\d{12}(\.\d+)?")

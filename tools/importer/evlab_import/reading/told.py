@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .naming import relaxed
-from .notes import Json, Notes, Refusal
+from ..naming import relaxed
+from ..notes import Json, Notes, Refusal
 from .yaml_files import plain, read_text, yaml_roots
 
 EVERY_CALL = "*"

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from ..amounts import duration_text
+from ..naming import name_of, relaxed
+from ..notes import Json, Notes
+from ..reading.instances import MODULES, Instance, instances_of
+from ..reading.properties import Properties
 from .draft import Draft
-from .fitting import duration_text
-from .instances import MODULES, Instance, instances_of
-from .naming import name_of, relaxed
-from .notes import Json, Notes
-from .properties import Properties
 
 _MS = 10**6
 _SECOND = 1000 * _MS

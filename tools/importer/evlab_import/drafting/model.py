@@ -3,20 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from ..inputs import Inputs
+from ..notes import Json, Notes
+from ..reading.labels import Label
+from ..reading.unread import note_unread
+from ..shown.calls import every_call
+from ..shown.profiles import Profiles, Work
 from . import fleets
 from . import load as loads
-from .calls import every_call
-from .caveats import check_bindings, judge_queries, judge_requests, some
+from .doubts import check_bindings, judge_queries, judge_requests, some
 from .draft import Draft
-from .inputs import Inputs
 from .kinds import Kinds, placeholder_steps, title_of
-from .labels import Label
 from .lookups import add_caches
 from .messages import deliver
-from .notes import Json, Notes
-from .profiles import Profiles, Work
 from .service import Service
-from .unread import note_unread
 
 _MOST_TASKS = 1_000_000
 _FEWEST_TO_BOUND = 30

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from .calls import every_call
-from .inputs import Inputs
+from ..inputs import Inputs
+from ..notes import Notes, Refusal
+from ..reading.labels import Label
+from ..shown.calls import every_call
+from ..shown.overlap import Overlap
+from ..shown.profiles import MOST_PROFILED, Profiles
 from .kinds import Kinds
-from .labels import Label
-from .notes import Notes, Refusal
-from .overlap import Overlap
-from .profiles import MOST_PROFILED, Profiles
 from .service import Service
 
 _FEWEST_FOR_A_P99 = 200

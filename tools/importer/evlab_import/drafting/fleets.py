@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from .calls import Call
-from .fitting import duration_text, rounded
+from ..amounts import duration_text, rounded
+from ..naming import fold_template
+from ..notes import Json
+from ..reading.labels import Label
+from ..shown.calls import Call
+from ..shown.profiles import Work
 from .kinds import PLACEHOLDER, Kinds
-from .labels import Label
 from .load import Load
-from .naming import fold_template
-from .notes import Json
-from .profiles import Work
 from .service import Service
 
 # Work that would fill more of its processors when calm was mostly not on them.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from .notes import Notes, Refusal
+from ..notes import Notes, Refusal
 from .times import TIME_OF_DAY, seconds_of
 
 # Its time, method and target as written, and how many requests it stands for.

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import isodate
 
-from .naming import relaxed
-from .notes import Notes, Refusal
+from ..naming import relaxed
+from ..notes import Notes, Refusal
 
 _LONGEST_VALUE = 10_000
 _UNITS = {

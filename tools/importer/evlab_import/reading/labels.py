@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from .naming import fold_path, fold_template, fold_words
+from ..naming import fold_path, fold_template, fold_words
 
 Role = Literal["server", "consumer", "call", "inner"]
 Part = Literal[

@@ -2,15 +2,15 @@
 
 from statistics import fmean, median
 
+from ..amounts import duration_text, fit_counts, fit_durations, rounded
+from ..naming import name_of, relaxed
+from ..notes import Json, Notes
+from ..reading.labels import Label
+from ..reading.told import EVERY_CALL
+from ..shown.profiles import Branch, Profiles, Shape, Stage, Work
+from ..shown.resends import Resend
 from .draft import Draft
-from .fitting import duration_text, fit_counts, fit_durations, rounded
-from .labels import Label
-from .naming import name_of, relaxed
-from .notes import Json, Notes
-from .profiles import Branch, Profiles, Shape, Stage, Work
 from .service import Service
-from .shown.resends import Resend
-from .told import EVERY_CALL
 
 _MOST_BRANCHES = 12
 _MOST_STAGES = 60

@@ -3,7 +3,7 @@
 import re
 from difflib import SequenceMatcher
 
-from .notes import Notes
+from ..notes import Notes
 from .properties import Key, Properties, key_of
 
 _RENAMED = {

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 
-from .labels import Label
-from .notes import Notes
-from .spans import Origin, Span
+from ..notes import Notes
+from ..reading.labels import Label
+from ..reading.spans import Origin, Span
 
 _DEEPEST = 12
 _SKEW_US = 1000

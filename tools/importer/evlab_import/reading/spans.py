@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from ..notes import Json
 from .labels import Label, Role, has_failed, label_of
-from .notes import Json
 
 _ROLES: dict[object, Role] = {
     **dict.fromkeys((2, "2", "SPAN_KIND_SERVER", "SERVER", "server"), "server"),

@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from .calls import Call, every_call
+from ..amounts import rounded
+from ..naming import name_of
+from ..notes import Notes
+from ..reading.labels import Label
+from ..shown.caches import is_a_hit
+from ..shown.calls import Call, every_call
 from .draft import Draft
-from .fitting import rounded
-from .labels import Label
 from .load import Load
-from .naming import name_of
-from .notes import Notes
 from .service import Service
-from .shown.caches import is_a_hit
 
 _MOST_KEYS = 10**8
 _USUAL_TTL = "1min"

@@ -1,7 +1,7 @@
 """A consumer's spans are deliveries of messages."""
 
-from .labels import Label
-from .notes import Json
+from ..notes import Json
+from ..reading.labels import Label
 from .service import Service
 
 # By `messaging.system`: how long a message may be worked on, and what its failure does.

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from .fitting import duration_text
-from .notes import Json, Notes
+from ..amounts import duration_text
+from ..notes import Json, Notes
 from .properties import Key, Properties, key_of
 from .told import EVERY_CALL, Told
 

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
-from .notes import Notes, Refusal, open_bytes, refuse_utf16
+from ..notes import Notes, Refusal, open_bytes, refuse_utf16
 from .table import Row, find_table
 from .times import whole_seconds
 
