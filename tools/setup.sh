@@ -3,7 +3,8 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libjansson-dev uuid-dev libyaml-dev python3 python3-jinja2
-    python3-yaml python3-javaproperties python3-dateutil python3-isodate python3-ijson)
+    python3-yaml python3-javaproperties python3-dateutil python3-isodate python3-ijson
+    python3-prometheus-client graphviz)
 TEST_PACKAGES=("${BUILD_PACKAGES[@]}" check parallel valgrind python3-pytest python3-pytest-xdist
     python3-hypothesis python3-jsonschema)
 THOROUGH_PACKAGES=("${TEST_PACKAGES[@]}" clang git xz-utils man-db chromium chromium-driver firefox-esr

@@ -63,6 +63,7 @@ static const struct option LONG_OPTIONS[] = {
     {"ask", no_argument, NULL, 'K'},
     {"strict", no_argument, NULL, 'Z'},
     {"yaml", no_argument, NULL, 'Y'},
+    {"dot", required_argument, NULL, 'D'},
     {"settings", required_argument, NULL, PASSED_ON},
     {"kubernetes", required_argument, NULL, PASSED_ON},
     {"traces", required_argument, NULL, PASSED_ON},
@@ -71,6 +72,10 @@ static const struct option LONG_OPTIONS[] = {
     {"load", required_argument, NULL, PASSED_ON},
     {"sampling", required_argument, NULL, PASSED_ON},
     {"bind", required_argument, NULL, PASSED_ON},
+    {"metrics", required_argument, NULL, PASSED_ON},
+    {"interval", required_argument, NULL, PASSED_ON},
+    {"measured", required_argument, NULL, PASSED_ON},
+    {"route", required_argument, NULL, PASSED_ON},
 };
 
 static int64_t parse_integer(const char *name, const char *text, int64_t least, int64_t most)
@@ -135,7 +140,7 @@ static const char **text_option(Options *options, int letter)
                   {'@', &options->at},        {'x', &options->fail_on},  {'-', &options->minimized},
                   {'+', &options->maximized}, {'C', &options->csv},      {'f', &options->scenario},
                   {'U', &options->junit},     {'M', &options->markdown}, {'H', &options->html},
-                  {'>', &options->largest},   {'<', &options->smallest}};
+                  {'>', &options->largest},   {'<', &options->smallest}, {'D', &options->dot}};
     size_t i = 0;
     while (fields[i].letter != letter) {
         i++;

@@ -22,7 +22,8 @@ static int run_importer(const Options *options, FILE *answer)
                          own_path,
                          options->json ? "--json" : NULL,
                          options->ask ? "--ask" : NULL,
-                         options->strict ? "--strict" : NULL};
+                         options->strict ? "--strict" : NULL,
+                         options->all ? "--all" : NULL};
     char **arguments = memory_allocate(COUNT_OF(own) + options->passed_count + 1, sizeof(char *));
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(own) + options->passed_count; i++) {
@@ -97,7 +98,7 @@ static int import(const Options *options)
 const Command IMPORT_COMMAND = {
     .name = "import",
     .options =
-        "traces settings spring kubernetes profile load sampling bind ask strict json force output ",
+        "traces settings spring kubernetes profile load metrics interval sampling bind ask strict all json force output ",
     .run = import,
     .help =
         "usage: evlab import [OPTION]...\n"
@@ -114,7 +115,10 @@ const Command IMPORT_COMMAND = {
         "  --spring FILE         an application.yml or .properties\n"
         "  --profile NAME        an active Spring profile\n"
         "  --bind INSTANCE=CALL  the call that a Resilience4j instance guards\n"
-        "  --load FILE           an access log, or a CSV of time and path\n"
+        "  --load FILE           an access log, k6's output, or a CSV of time and path\n"
+        "  --metrics FILE        one of two Prometheus scrapes, or the answer to a range query\n"
+        "  --interval D          the time between those scrapes, if they do not say (60s)\n"
+        "  --all                 list all that was used, assumed and left out\n"
         "  --strict              exit with 3 unless every route matches its traces\n"
         "  --json                print the report as one object\n"
         "  -o, --output FILE     where the scenario goes (standard output)\n"

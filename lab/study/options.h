@@ -15,7 +15,7 @@ typedef struct {
     char **paths;
     size_t path_count;
     const char *case_name, *out, *csv, *scenario, *junit, *markdown, *html;
-    const char *output, *series, *against;
+    const char *output, *series, *against, *dot;
     const char *lasting, *at, *only, *fail_on; /* --for, and the others as typed */
     const char *minimized, *maximized;
     const char *largest, *smallest; /* --max and --min, as typed */

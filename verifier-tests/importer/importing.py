@@ -90,3 +90,29 @@ spec:
     - resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}
     - resource: {name: memory, target: {type: Utilization, averageUtilization: 80}}
 """
+
+ISTIO = """
+kind: VirtualService
+metadata: {name: api}
+spec:
+  hosts: [api]
+  http:
+    - route: [{destination: {host: api.shop.svc.cluster.local}}]
+      timeout: 1s
+      retries: {attempts: 2, perTryTimeout: 0.1s}
+---
+kind: DestinationRule
+metadata: {name: api}
+spec:
+  host: api
+  trafficPolicy:
+    connectionPool: {tcp: {maxConnections: 4}, http: {http1MaxPendingRequests: 1}}
+    outlierDetection: {consecutive5xxErrors: 7, baseEjectionTime: 3m, maxEjectionPercent: 50}
+---
+kind: Deployment
+metadata: {name: front, namespace: shop}
+spec:
+  template:
+    spec:
+      topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone}]
+"""

@@ -8,9 +8,10 @@ import os
 import random
 import re
 import sys
+from pathlib import Path
 
 import pytest
-from importing import MANIFESTS, SHOP, imported, zipkin
+from importing import ISTIO, MANIFESTS, SHOP, imported, zipkin
 
 from harness import MS, ROOT
 
@@ -160,9 +161,26 @@ def seeds_of_the_fuzzer():
     ]
 
 
+def further_seeds():
+    django, faults = SHOP.with_name("django"), Path(__file__).with_name("faults")
+    series = [{"metric": {"le": le}, "values": [[0, "1"], [15, "2.5"]]} for le in ("0.1", "+Inf")]
+    return [
+        *(("--load", each.read_bytes()[:2000]) for each in sorted(faults.glob("*.log"))),
+        *(("--kubernetes", each.read_bytes()) for each in sorted(faults.glob("*.yaml"))),
+        ("--kubernetes", ISTIO.encode()),
+        ("--load", gzip.decompress((django / "k6.csv.gz").read_bytes())[:4000]),
+        ("--metrics", json.dumps({"data": {"result": series}}).encode()),
+        (
+            f"--metrics={django / 'calm.end.prom.gz'} --metrics",
+            gzip.decompress((django / "calm.start.prom.gz").read_bytes()),
+        ),
+    ]
+
+
 def test_mangled_files_never_crash_it(tmp_path):
     """EVLAB_IMPORT_FUZZ sets how many."""
-    chance, seeds, path = random.Random(1), seeds_of_the_fuzzer(), tmp_path / "input.yml"
+    chance, path = random.Random(1), tmp_path / "input.yml"
+    seeds = seeds_of_the_fuzzer() + further_seeds()
     for _ in range(int(os.environ.get("EVLAB_IMPORT_FUZZ", "300"))):
         option, data = chance.choice(seeds)
         path.write_bytes(mangled(data, chance))
@@ -170,7 +188,7 @@ def test_mangled_files_never_crash_it(tmp_path):
             contextlib.redirect_stderr(io.StringIO()) as report,
             contextlib.redirect_stdout(io.StringIO()),
         ):
-            code = cli.main([option, str(path)])
+            code = cli.main([*option.split(), str(path)])
         assert code in (0, 2), report.getvalue()
 
 

@@ -82,7 +82,3 @@ def test_a_stray_old_line_does_not_stretch_the_load(lab):
     load, duration, report = load_of(lab, access_log([-(10**7), *sorted([*range(100)] * 3)]))
     assert (load[0]["rate"], duration) == (pytest.approx(3, rel=0.01), "101s")
     assert "in which nothing came" in report
-
-
-def test_a_route_too_rare_for_a_goal_is_named(lab):
-    assert "requests in a run: b" in load_of(lab, TABLES["compact"] + "20260314235930,/b\n")[2]

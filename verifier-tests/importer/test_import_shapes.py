@@ -141,7 +141,7 @@ def test_a_line_of_the_log_goes_to_its_route(lab, names, kind):
 
 
 def test_a_span_of_another_service_is_a_call(lab):
-    assert read(lab, "no-kind.json")[0]["tasks"]["a"][-1] == {"call": "back-Lookup"}
+    assert read(lab, "no-kind.json")[0]["tasks"]["a"][-1] == {"call": "back-Lookup", "on": "back"}
 
 
 def test_a_no_break_space_is_a_space(lab):

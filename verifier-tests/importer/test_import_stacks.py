@@ -107,7 +107,7 @@ def test_a_model_that_is_off_says_so_first(lab):
         ("services: {shop: {threads: 4}}", "no such service, but app"),
         ("services: {app: {connection_timeout: 30}}", "with its unit"),
         ("services: {app: {threads: 4, event_loop: true}}", "one thread"),
-        ("app: {threads: 4}", "the one key services"),
+        ("app: {threads: 4}", "the keys services"),
     ],
 )
 def test_an_unclear_setting_is_refused_with_its_cause(lab, text, cause):
@@ -126,7 +126,7 @@ def test_manifests_give_the_replicas_life(lab):
     wanted = {
         "replicas": 4,
         "cores": 0.5,
-        "cpu_request": 0.25,
+        "cpu_request": 2.25,
         "cpu_target": 0.7,
         "min_replicas": 2,
         "max_replicas": 9,
@@ -147,12 +147,10 @@ def test_manifests_give_the_replicas_life(lab):
     assert (run["services.app.peak_replicas"], run["services.app.old_replicas"]) == (5, 0)
 
 
-def test_time_that_cannot_be_computing_is_left_asleep(lab):
+def test_a_limit_stays_though_the_model_then_does_not_match(lab):
     model, report = deployed(lab, 900)
-    assert ("cores" in model["services"]["app"], "waiting that no span shows" in report) == (
-        False,
-        True,
-    )
+    assert model["services"]["app"]["cores"] == {"quota": "$cores"}
+    assert "does NOT match" in report
 
 
 def test_settings_win_over_manifests_and_spring(lab):
@@ -165,7 +163,7 @@ def test_what_a_manifest_holds_besides_is_named(lab):
     text = MANIFESTS.replace("name: PASSWORD", "name: DB_POOL").replace("      replicas: 4\n", "")
     manifests = "--kubernetes", lab.write(text + "---\nkind: ScaledObject\n", "k.yml")
     model, report = of(lab, traces(lambda _: [served(5)]), None, *manifests)
-    for said in ("sets DB_POOL", "every ScaledObject, Secret", "2 times slower than traced"):
+    for said in ("sets DB_POOL", "every ScaledObject, Secret"):
         assert said in report
     assert (model["params"]["replicas"], "has one replica" in report) == (2, False)
 

@@ -82,3 +82,9 @@ def test_its_questions_come_back_as_settings(lab):
     assert "--ask):\n  back: how many database connections" in report
     filled = lab.write(lab.evlab("import", *CALM, "--ask").stdout, "filled.yml")
     assert imported(lab, *TRACES, "--settings", filled)[0] == imported(lab, *CALM)[0]
+
+
+def test_a_cache_is_warm_for_the_opening_rate_and_not_for_a_partial_second(lab):
+    """That run sent 1,366 requests for products in 40 s."""
+    model, _ = imported(lab, *CALM, "--load", STOREFRONT / "flush.arrivals.csv.gz")
+    assert model["params"]["redis_warm"] == pytest.approx(34, rel=0.05)

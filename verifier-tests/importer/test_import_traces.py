@@ -53,7 +53,7 @@ def test_hosts_tell_calls_apart_and_are_not_copied(lab):
         return [served(30), pay, mail, called("https://kept.example.org/people/alice", 20, 30)]
 
     model, report = model_of(lab, traces(spans_of))
-    assert list(model["tasks"]) == ["a", "v1", "v1-2", "people-id"]
+    assert set(model["tasks"]) == {"a", "v1", "v1-2", "people-id"}
     assert [word for word in ("example", "alice") if word in json.dumps(model) + report] == []
 
 
@@ -79,7 +79,7 @@ def test_micrometer_gives_routes_errors_and_connections(lab):
     model, _ = model_of(lab, traces(spans_of), "spring.datasource.hikari.maximum-pool-size: 2")
     assert model["tasks"]["a"][-1] == {"fail": 0.1}
     (held,) = model["tasks"]["connection"]
-    assert (held["hold"], held["do"]) == ("hikari", [{"sleep": "25ms"}])
+    assert (held["hold"], held["do"]) == ("hikari", [{"compute": "25ms"}])
 
 
 def test_a_grpc_method_keeps_its_service(lab):

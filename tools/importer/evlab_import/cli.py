@@ -12,8 +12,10 @@ from collections.abc import Sequence
 from .drafting.draft import printed
 from .drafting.model import CANNOT_QUEUE, Model, build, loads_of, profiles_of
 from .inputs import MOST_LABELS, Inputs, read_inputs
-from .notes import Json, Notes, Refusal
+from .measured import print_measured
+from .notes import Notes, Refusal
 from .questions import printed_questions, questions_of, unknown_of
+from .reading.times import interval_of
 from .self_check import check_routes, table_of, verdict_of
 from .shown.profiles import fold_labels
 
@@ -22,25 +24,27 @@ _EXIT_DISAGREES = 3
 _EXIT_BUG = 70
 # Well inside what a scenario may hold.
 _MOST_BYTES = 600_000
-_FILES = ("traces", "settings", "spring", "kubernetes", "load")
+_FILES = ("traces", "settings", "spring", "kubernetes", "load", "metrics")
 
 
 def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="evlab import")
     for name in (*_FILES, "profile", "bind"):
         parser.add_argument(f"--{name}", action="append", default=[])
-    for name in ("ask", "json", "strict"):
+    for name in ("ask", "json", "strict", "all"):
         parser.add_argument(f"--{name}", action="store_true")
     parser.add_argument("--sampling", type=float)
+    parser.add_argument("--interval", type=interval_of)
     parser.add_argument("--lab", help="the evlab that runs the model, to check it")
     options = parser.parse_args(arguments)
     if not any(getattr(options, name) for name in _FILES):
         raise Refusal(
-            "give --traces, --settings, --spring, --kubernetes or --load; see evlab import --help"
+            "give --traces, --settings, --spring, --kubernetes, --metrics or --load; see "
+            "evlab import --help"
         )
     if options.sampling is not None and not 1e-9 <= options.sampling <= 1:
         raise Refusal("--sampling is a share above 0 and at most 1, such as 0.01")
-    if options.strict and not options.traces:
+    if options.strict and not (options.traces or options.metrics):
         raise Refusal("--strict holds the model against its traces; give --traces")
     if options.ask and (options.json or options.strict):
         raise Refusal("--ask prints no scenario, so --json and --strict do not apply")
@@ -67,22 +71,11 @@ def _models(inputs: Inputs, notes: Notes) -> tuple[Model, Model, Notes]:
     return calm, model, attempt
 
 
-def _report(routes: dict[str, Json], notes: Notes) -> Json:
-    lists = {
-        "used": notes.used,
-        "assumed": notes.assumed,
-        "warnings": notes.warnings,
-        "unknown": notes.unknown,
-        "left_out": notes.all_left_out(),
-    }
-    return {"routes": routes} | {key: list(dict.fromkeys(each)) for key, each in lists.items()}
-
-
 def _import(options: argparse.Namespace) -> int:
     notes = Notes()
     inputs = read_inputs(options, notes)
     requests = inputs.shown.requests
-    questions = questions_of(requests, inputs.told)
+    questions = questions_of(inputs)
     if options.ask:
         print(printed_questions(questions))
         return 0
@@ -90,14 +83,14 @@ def _import(options: argparse.Namespace) -> int:
     notes.unknown = list(unknown_of(questions))
     routes = check_routes(options.lab, calm, requests) if requests and options.lab else {}
     if options.json:
-        print(json.dumps(_report(routes, notes)))
+        print(json.dumps({"routes": routes, **notes.lists(), "caveats": notes.caveats}))
     print(printed(model.scenario))
     lines = [f"{CANNOT_QUEUE} Say what can run out: see --ask."] * (
         CANNOT_QUEUE in model.scenario["about"]
     )
     if routes:
         lines += [verdict_of(routes), *table_of(routes)]
-    for line in (*lines, *notes.lines()):
+    for line in (*lines, *notes.lines(options.all)):
         _say(line)
     return (
         _EXIT_DISAGREES if options.strict and not all(e["agrees"] for e in routes.values()) else 0
@@ -113,16 +106,24 @@ def _say(line: str) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     # Millions of records and no cycles: each collection would walk them all for nothing.
     gc.disable()
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # evlab compare and evlab fit have their files read here too.
+    command = arguments[0] if arguments and arguments[0] in ("compare", "fit") else "import"
     try:
-        return _import(_options(arguments))
+        return (
+            _import(_options(arguments)) if command == "import" else print_measured(arguments[1:])
+        )
     except Refusal as refusal:
-        _say(f"evlab import: {refusal}")
+        _say(f"evlab {command}: {refusal}")
         return _EXIT_USAGE
     except (OSError, EOFError, zlib.error) as error:
         _say(
-            f"evlab import: cannot read {getattr(error, 'filename', None) or 'a file'}: "
+            f"evlab {command}: cannot read {getattr(error, 'filename', None) or 'a file'}: "
             f"{getattr(error, 'strerror', None) or error}"
         )
+        return _EXIT_USAGE
+    except MemoryError:
+        _say(f"evlab {command}: these files need more memory than there is; give a shorter time")
         return _EXIT_USAGE
     except Exception:
         sys.excepthook(*sys.exc_info())

@@ -7,7 +7,15 @@ from typing import IO, Any, cast
 
 Json = dict[str, Any]
 
-_MOST_UNKNOWN_SHOWN = 10
+_MOST_SHOWN = 6
+_MOST_NAMED = 8
+_TITLES = {
+    "warnings": "Warnings",
+    "unknown": "Unknown, most important first (see --ask)",
+    "assumed": "Assumed",
+    "left_out": "Left out",
+    "used": "Used",
+}
 
 
 class Refusal(Exception):
@@ -22,26 +30,43 @@ class Notes:
     unknown: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     counted: Counter[str] = field(default_factory=Counter)
+    caveats: dict[str, str] = field(default_factory=dict)  # they go into the scenario
 
-    def all_left_out(self) -> list[str]:
-        return self.left_out + [f"{what}: {n:,}" for what, n in self.counted.items() if n]
-
-    def lines(self) -> list[str]:
-        more = len(self.unknown) - _MOST_UNKNOWN_SHOWN
-        parts = {
-            "Used": self.used,
-            "Assumed": self.assumed,
-            "Warnings": self.warnings,
-            "Unknown, most important first (see --ask)": self.unknown[:_MOST_UNKNOWN_SHOWN]
-            + [f"and {more:,} more"] * (more > 0),
-            "Left out": self.all_left_out(),
+    def lists(self) -> dict[str, list[str]]:
+        counts = [f"{what}: {n:,}" for what, n in self.counted.items() if n]
+        return {
+            "used": _once_each(self.used),
+            "assumed": _once_each(self.assumed),
+            "warnings": _once_each(self.warnings),
+            "unknown": _once_each(self.unknown),
+            "left_out": _once_each(self.left_out) + counts,
         }
-        return [
-            line
-            for title, notes in parts.items()
-            if notes
-            for line in (f"{title}:", *(f"  {note}" for note in dict.fromkeys(notes)))
-        ]
+
+    def lines(self, is_whole: bool) -> list[str]:
+        """Every warning, and the first few of the rest."""
+        lines = [f"CAVEAT: {text}" for text in self.caveats.values()]
+        lists = self.lists()
+        for key, title in _TITLES.items():
+            shown = lists[key] if is_whole or key == "warnings" else lists[key][:_MOST_SHOWN]
+            lines += [f"{title}:", *(f"  {note}" for note in shown)] * bool(shown)
+            if more := len(lists[key]) - len(shown):
+                lines.append(f"  and {more:,} more; --all shows them")
+        return lines
+
+
+def some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+
+
+def _once_each(notes: list[str]) -> list[str]:
+    """Those that differ only in the name before their colon become one."""
+    subjects: dict[str, dict[str, None]] = {}
+    for note in notes:
+        subject, _, said = note.partition(": ")
+        subject, said = (subject, said) if said and " " not in subject else ("", note)
+        subjects.setdefault(said, {})[subject] = None
+    return [f"{some(list(each))}: {said}".removeprefix(": ") for said, each in subjects.items()]
 
 
 def open_bytes(path: str) -> IO[bytes]:

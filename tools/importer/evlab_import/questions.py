@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import yaml
 
-from .drafting.kinds import title_of
+from .drafting.titles import title_of
+from .inputs import Inputs
 from .naming import relaxed
 from .notes import Json
 from .reading.labels import Label
 from .reading.told import EVERY_CALL, Told
-from .shown.calls import Call, every_call
+from .shown.calls import every_call
 
 # The most important first.
 _WORDS = {
@@ -19,6 +20,7 @@ _WORDS = {
     "consumers": "how many messages a replica handles at once",
     "calls": "the timeouts and attempts of its calls",
     "cache": "how long its cache keeps an entry",
+    "cpu_used": "the cores that a replica used while it was traced, as kubectl top shows",
     "replicas": "its replicas",
     "connection_timeout": "how long it waits for a connection",
     "cores": "its cores",
@@ -30,8 +32,9 @@ def _callee(label: Label) -> str:
     return label.service if label.role == "server" else label.peer or title_of(label, False)
 
 
-def questions_of(requests: list[Call], told: dict[str, Told]) -> dict[str, Json]:
+def _of_services(inputs: Inputs) -> dict[str, Json]:
     """As the file of --settings has them, with None for a blank; the busiest service first."""
+    requests, told = inputs.shown.requests, inputs.told
     labels, callees = Counter[Label](), defaultdict(set)
     for call in every_call(requests):
         labels[call.label] += 1
@@ -51,6 +54,7 @@ def questions_of(requests: list[Call], told: dict[str, Told]) -> dict[str, Json]
         order = (
             "replicas",
             "cores",
+            "cpu_used",
             "event_loop",
             "threads",
             "queue",
@@ -59,7 +63,9 @@ def questions_of(requests: list[Call], told: dict[str, Told]) -> dict[str, Json]
             "connection_timeout",
         )
         services[name] = {
-            key: known.values.get(key) for key in order if key in (*asked, "replicas", "cores")
+            key: known.values.get(key)
+            for key in order
+            if key in (*asked, "replicas", "cores", "cpu_used")
         }
         if "cache" in asked:
             services[name]["cache"] = {
@@ -69,18 +75,30 @@ def questions_of(requests: list[Call], told: dict[str, Told]) -> dict[str, Json]
         for callee in sorted(map(_callee, callees[name])):
             given = calls.get(EVERY_CALL, {}) | calls.get(relaxed(callee), {})
             services[name].setdefault("calls", {})[callee] = {
-                key: given.get(key) for key in ("timeout", "attempts", "backoff")
+                key: given.get(key) for key in ("timeout", "attempts", "backoff", "optional")
             }
     return services
 
 
-def unknown_of(questions: dict[str, Json]) -> Iterator[str]:
+def questions_of(inputs: Inputs) -> Json:
+    client = {key: inputs.settings.client.get(key) for key in ("timeout", "attempts", "backoff")}
+    machine = {"cores": inputs.settings.machine.get("cores")}
+    return {"client": client, "machine": machine, "services": _of_services(inputs)}
+
+
+def unknown_of(questions: Json) -> Iterator[str]:
+    yield from _unknown_of_services(questions["services"])
+    if not questions["client"]["timeout"]:
+        yield "client: how long your callers wait, and how often they try"
+
+
+def _unknown_of_services(questions: dict[str, Json]) -> Iterator[str]:
     for key, words in _WORDS.items():
         for name, asked in questions.items():
             value = asked.get(key, True)
             if key == "calls":
                 blank = [each for each, keys in asked.get(key, {}).items() if not keys["timeout"]]
-                yield from [f"{name}: {words} to {', '.join(blank)}"] * bool(blank)
+                yield from [f"{name}: {words}"] * bool(blank)
             elif key == "cache" and isinstance(value, dict):
                 yield from [f"{name}: {words}"] * (not value["ttl"])
             elif value is None and not (key in ("threads", "cores") and asked.get("event_loop")):
@@ -96,6 +114,11 @@ _Blanks.add_representer(
 )
 
 
-def printed_questions(questions: dict[str, Json]) -> str:
-    lead = "# Fill in what you know, and give this file to --settings. A duration needs its unit.\n"
-    return lead + str(yaml.dump({"services": questions}, Dumper=_Blanks, sort_keys=False)).rstrip()
+def printed_questions(questions: Json) -> str:
+    lead = (
+        "# Fill in what you know, and give this file to --settings. A duration needs its unit.\n"
+        "# Without cores and cpu_used, or a load test for evlab fit, capacity is only an "
+        "upper bound.\n"
+        "# Give machine its cores only if services have cores: shared.\n"
+    )
+    return lead + str(yaml.dump(questions, Dumper=_Blanks, sort_keys=False)).rstrip()

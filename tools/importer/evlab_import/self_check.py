@@ -29,6 +29,8 @@ def _summary(lab: str, model: Model) -> tuple[Json | None, int]:
         wanted = min(_REQUESTS_WANTED, _MOST_TASKS / model.tasks_a_request)
         seconds = max(1, min(int(wanted / rate), 100 * load.seconds))
     command = [lab, "run", "/dev/stdin", "--no-log", "--json", "--set", f"duration={seconds}s"]
+    # What a service computes outside its spans cannot show in them.
+    command += (f"--set={name}=1" for name in model.unspanned)
     done = subprocess.run(
         command, input=json.dumps(model.scenario), capture_output=True, text=True, check=False
     )

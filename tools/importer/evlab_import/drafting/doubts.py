@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ..inputs import Inputs
-from ..notes import Notes, Refusal
+from ..notes import Notes, Refusal, some
 from ..reading.labels import Label
 from ..shown.calls import every_call
 from ..shown.overlap import Overlap
@@ -12,10 +12,6 @@ from .kinds import Kinds
 from .service import Service
 
 _FEWEST_FOR_A_P99 = 200
-
-
-def some(names: list[str]) -> str:
-    return ", ".join(names[:8] + ["..."] * (len(names) > 8))
 
 
 def judge_queries(inputs: Inputs, profiles: Profiles, notes: Notes) -> None:
@@ -39,9 +35,18 @@ def judge_queries(inputs: Inputs, profiles: Profiles, notes: Notes) -> None:
             )
             continue
         parts = {work.label.part for work in profiles.by_work if work.label.service == service}
+        if any(
+            work.label.name == "session" and work.label.service == service
+            for work in profiles.by_work
+        ):
+            notes.assumed.append(
+                f"{service}: with JPA's open-in-view, a request holds its connection from "
+                "its first query to its end"
+            )
+            continue
         if parts & {"transaction", "session"}:
             notes.used.append(
-                f"{service} holds a connection through each transaction that is traced"
+                f"{service}: it holds a connection through each transaction that is traced"
             )
             continue
         runs = (
@@ -60,7 +65,7 @@ def judge_queries(inputs: Inputs, profiles: Profiles, notes: Notes) -> None:
                 "last, which is far worse under load"
             )
         )
-        notes.assumed.append(f"{service} holds a connection for each query alone; {doubt}")
+        notes.assumed.append(f"{service}: it holds a connection for each query alone; {doubt}")
 
 
 def judge_requests(
@@ -89,14 +94,35 @@ def judge_requests(
                 f"all {service.threads:,} threads of {name} were busy at times: the "
                 "traces hold queueing that they do not show, and understate the arrivals"
             )
-    if inputs.shown.requests:
-        busy = (
-            "database"
-            if any(each.computes for each in services.values())
-            else "processor or database"
+
+
+def add_caveats(inputs: Inputs, services: dict[str, Service], notes: Notes) -> None:
+    """What every study of the model must say."""
+    stores = set(inputs.stores.values())
+    unmeasured = [
+        each.name
+        for name, each in services.items()
+        if name not in stores and not {"cpu_used", "cores"} <= each.used & each.told.values.keys()
+    ]
+    if unmeasured:
+        notes.caveats["capacity"] = (
+            f"Its capacity is only an upper bound: it knows no load test, and not the CPU of "
+            f"{some(unmeasured)}. Give cpu_used and cores in the settings, or run evlab fit."
         )
-        notes.assumed.append(
-            f"work takes as long under load as in the traces, so a busy {busy} is not modelled"
+    else:
+        notes.warnings.append(
+            "the CPU of one calm time gives the capacity only to about a third; "
+            "evlab fit pins it down with a load test"
+        )
+    if uncounted := [
+        e.name
+        for e in services.values()
+        if "replicas" not in e.told.values
+        and "autoscale" not in e.keys
+        and "deploy" not in e.told.life
+    ]:
+        notes.assumed += (
+            f"{name}: one replica takes all the load; see replicas" for name in uncounted
         )
 
 
@@ -111,7 +137,7 @@ def check_bindings(
                 f"{', '.join(known.values()) or 'none'}"
             )
         for call in calls:
-            if inputs.shown.requests and (instance, call) not in kinds.bound:
+            if inputs.shown.requests and (instance, call) not in kinds.guards.bound:
                 made = ", ".join(name for work, name in kinds.names.items() if not work.is_request)
                 raise Refusal(
                     f"--bind: its service makes no call {call}; the calls are: {made or 'none'}"
@@ -119,7 +145,7 @@ def check_bindings(
     if unbound := [
         name
         for key, name in known.items()
-        if inputs.shown.requests and key not in dict(kinds.bound)
+        if inputs.shown.requests and key not in dict(kinds.guards.bound)
     ]:
         notes.left_out.append(
             f"Resilience4j's {', '.join(unbound)}: no call has that name; see --bind"

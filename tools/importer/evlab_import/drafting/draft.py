@@ -19,12 +19,12 @@ class Draft:
     names: set[str] = field(default_factory=set)  # of services and resources
 
     def param(self, name: str, value: Any) -> str:
-        name = unique(name.replace("-", "_")[:60], self.params)
+        name = unique(name.replace("-", "_"), self.params)
         self.params[name] = value
         return f"${name}"
 
     def claim(self, name: str) -> str:
-        name = unique(name[:60], self.names)
+        name = unique(name, self.names)
         self.names.add(name)
         return name
 
@@ -34,7 +34,7 @@ class Draft:
         return name
 
     def kind(self, name: str, steps: list[Json]) -> str:
-        name = unique(name[:60], self.tasks)
+        name = unique(name, self.tasks)
         self.tasks[name] = steps
         return name
 

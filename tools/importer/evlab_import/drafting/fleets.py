@@ -12,43 +12,44 @@ from .kinds import PLACEHOLDER, Kinds
 from .load import Load
 from .service import Service
 
-# Work that would fill more of its processors when calm was mostly not on them.
-_MOST_CALM_USE = 0.8
 # A deploy that starts so late is off.
 _NEVER = "1000h"
+# Until a dead pod is out of its service's endpoints.
+_NOTICE = "2s"
+_LONGEST_RESTART = "5min"
+_SCALER_PARAMS = {
+    "min": "min_replicas",
+    "max": "max_replicas",
+    "target": "cpu_target",
+    "request": "cpu_request",
+}
 
 
-def set_processors(service: Service, busy_cores: float) -> None:
+def set_processors(service: Service, busy_cores: float, replicas_traced: int) -> None:
     """`busy_cores` is what its own time would take when calm, if all of that were computing."""
     scaler, cores = service.told.life.get("autoscale"), service.value("cores")
-    if not cores and not scaler:
-        return
-    replicas = max(service.told.values.get("replicas", 1), scaler["min"] if scaler else 1)
-    if not service.computes and busy_cores > _MOST_CALM_USE * replicas * (cores or 1):
-        service.notes.left_out.append(
-            f"the processors {'and the autoscaler ' * bool(scaler)}of {service.name}: its own time "
-            f"would fill {busy_cores:.2g} cores, so most of that is waiting that no span shows"
-        )
-        return
-    service.computes = True
-    service.notes.assumed.append(f"all the time of {service.name} outside its calls is computing")
-    if cores and cores < 1:
-        service.notes.warnings.append(
-            f"with {cores:g} of a core, {service.name} computes {1 / cores:.2g} times slower than "
-            "traced: the model has a quota's capacity, but not its short bursts at full speed"
-        )
     if cores:
-        service.keys["cores"] = service.setting("cores")
-    if scaler:
-        service.draft.params[service.keys["replicas"][1:]] = min(replicas, scaler["max"])
-        names = {
-            "min": "min_replicas",
-            "max": "max_replicas",
-            "target": "cpu_target",
-            "request": "cpu_request",
-        }
+        size = service.setting("cores")
+        is_a_limit = "deploy" in service.told.life and cores != "shared"
+        service.keys["cores"] = {"quota": size} if is_a_limit else size
+    if busy_cores and (used := service.value("cpu_used")):
+        service.set_cost(used * replicas_traced / busy_cores)
+        service.say_used(
+            "cpu_used", f"{service.name} computes {service.cost:g} times its spans' own time"
+        )
+    elif cores and busy_cores:
+        service.notes.assumed.append(
+            f"{service.name}: all its time outside its calls is computing; see cpu_used"
+        )
+    if scaler and cores == "shared":
+        service.notes.left_out.append(f"{service.name}: its autoscaler, as its cores are shared")
+    elif scaler:
+        replicas = service.keys["replicas"][1:]
+        service.draft.params[replicas] = min(
+            max(service.draft.params[replicas], scaler["min"]), scaler["max"]
+        )
         service.keys["autoscale"] = {
-            key: service.param(names.get(key, key), value) for key, value in scaler.items()
+            key: service.param(_SCALER_PARAMS.get(key, key), value) for key, value in scaler.items()
         }
 
 
@@ -60,7 +61,14 @@ def _traced_probe(service: Service, label: Label, count: int, calm: Load) -> Jso
         f"{label.path} is a probe of {service.name}, every {every}; three failures, or waits of "
         "over 1s, take a replica out"
     )
-    return {"path": label.path, "every": every, "timeout": "1s", "failures": 3}
+    return {
+        "path": label.path,
+        "by": "httpGet",
+        "port": "",
+        "every": every,
+        "timeout": "1s",
+        "failures": 3,
+    }
 
 
 def add_probes(service: Service, traced: list[Call], calm: Load, kinds: Kinds) -> None:
@@ -71,17 +79,25 @@ def add_probes(service: Service, traced: list[Call], calm: Load, kinds: Kinds) -
     paths = {label.path: label for label in counts}
     if others := paths.keys() - {fold_template(keys["path"]) for keys in probes.values()}:
         service.notes.left_out.append(
-            f"other health checks of {service.name}, as no users' load: {', '.join(sorted(others))}"
+            f"{service.name}: other health checks, as no users' load: {', '.join(sorted(others))}"
         )
     for sort, keys in probes.items():
         if label := paths.get(fold_template(keys["path"])):
             task = kinds.name(Work(label, is_request=True))
         else:
+            # The kernel answers a bare connection, however busy the process is.
+            work = [{"sleep": "1ms"}] if keys["by"] == "tcp" else service.own_time("1ms")
             task = service.draft.kind(
-                f"{service.prefix}{sort}", [{"about": PLACEHOLDER, "sleep": "1ms"}]
+                f"{service.prefix}{sort}", [{"about": PLACEHOLDER, **work[0]}]
             )
-        probe = {key: service.param(f"{sort}_{key}", keys[key]) for key in keys if key != "path"}
-        on = {"on": service.entrance} if service.threads and keys["path"] else {}
+        own = (key for key in keys if key not in ("path", "port", "by"))
+        probe: Json = {key: service.param(f"{sort}_{key}", keys[key]) for key in own}
+        if "restart" in probe:
+            probe["restart"] = {"base": probe["restart"], "cap": _LONGEST_RESTART}
+        is_served = keys["by"] in ("httpGet", "grpc") and keys["port"] != service.told.spring.get(
+            "management_port"
+        )
+        on = {"on": service.entrance} if service.threads and is_served else {}
         service.keys.setdefault("probe", []).append({"task": task, **on, **probe})
 
 
@@ -92,11 +108,13 @@ def add_life(service: Service) -> list[Json]:
         return []
     start = [{"about": PLACEHOLDER, "sleep": service.param("startup_time", life["startup"])}]
     service.keys["startup"] = {"task": service.draft.kind(f"{service.prefix}startup", start)}
-    service.keys["drain"] = service.param("drain", life["drain"])
+    drain = "0s" if service.told.spring.get("stops_at_once") else life["drain"]
+    service.keys["drain"] = service.param("drain", drain)
+    service.keys["notice"] = service.param("notice", _NOTICE)
     keys = {key: service.param(key, value) for key, value in life["deploy"].items()}
     at = service.param("deploy_at", _NEVER)
     service.notes.assumed.append(
-        f"a replica of {service.name} takes {life['startup']} to start, by its probes' delay; "
-        f"set {at[1:]} to try a deploy"
+        f"{service.name}: a replica starts in its probes' first delay; set "
+        f"{'its ' * bool(service.prefix)}deploy_at to try a deploy"
     )
     return [{"deploy": service.name, "start": at, **keys}]

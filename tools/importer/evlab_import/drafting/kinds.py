@@ -1,55 +1,45 @@
 """Profiles as kinds of task and their steps."""
 
-from statistics import fmean, median
+from statistics import fmean
 
-from ..amounts import duration_text, fit_counts, fit_durations, rounded
+from ..amounts import fit_counts, fit_durations, rounded
 from ..naming import name_of, relaxed
 from ..notes import Json, Notes
-from ..reading.labels import Label
+from ..reading.labels import COMPOSITES, Label
 from ..reading.told import EVERY_CALL
 from ..shown.profiles import Branch, Profiles, Shape, Stage, Work
-from ..shown.resends import Resend
 from .draft import Draft
+from .guards import Guards
 from .service import Service
+from .titles import title_of
 
 _MOST_BRANCHES = 12
 _MOST_STAGES = 60
 PLACEHOLDER = "PLACEHOLDER: nothing says how long this takes."
 
 
-def title_of(label: Label, is_request: bool) -> str:
-    words = [label.method.lower() if label.method != "GET" else "", label.path or label.name]
-    if label.is_query:
-        words.append(label.peer)
-    elif not is_request:
-        words.insert(0, label.peer if label.role == "call" else label.service)
-    return name_of(*words) if name_of(*words) != "x" else "root" if is_request else "remote"
-
-
 class Kinds:
     def __init__(
-        self,
-        profiles: Profiles,
-        services: dict[str, Service],
-        bindings: dict[str, list[str]],
-        draft: Draft,
-        notes: Notes,
+        self, profiles: Profiles, guards: Guards, titles: dict[Work, str], notes: Notes
     ) -> None:
-        self.profiles, self.services, self.bindings = profiles, services, bindings
-        self.draft, self.notes = draft, notes
+        self.profiles, self.guards, self.titles, self.notes = profiles, guards, titles, notes
+        self.services, self.draft = guards.services, guards.draft
         self.names: dict[Work, str] = {}
         self.guarded: dict[tuple[str, Work], list[Json]] = {}
         self.caches: dict[Label, str] = {}
         self.locks: dict[Label, str] = {}
-        self.resends: dict[tuple[str, Label], Resend] = {}
-        self.bound: set[tuple[str, str]] = set()
 
     def name(self, work: Work) -> str:
         """Adds the kind, and all that it calls, when it is first asked for."""
         if work not in self.names:
-            self.names[work] = self.draft.kind(title_of(work.label, work.is_request), [])
+            self.names[work] = self.draft.kind(self.titles[work], [])
             self.draft.tasks[self.names[work]] = self._steps(work)
         return self.names[work]
+
+    def worker_of(self, label: Label) -> Service | None:
+        """Whose processors its own time is on. That of a call to the outside is on nobody's."""
+        is_own = label.role != "call" or label.part in COMPOSITES
+        return self.services[label.service] if is_own else self.guards.callee_of(label)
 
     def _steps(self, work: Work) -> list[Json]:
         profile, label = self.profiles.by_work[work], work.label
@@ -57,7 +47,8 @@ class Kinds:
         is_apart = _own_times_differ([branch for _, branch in ranked[:_MOST_BRANCHES]])
         if self.profiles.in_lanes[label] > profile.runs / 10:
             self.notes.assumed.append(
-                f"{self.names[work]} makes its overlapping calls at once, and the rest of their "
+                f"{self.names[work]}: it makes its overlapping calls at once, and the "
+                "rest of their "
                 "time is its own; in the traces some follow others, so slow calls cost more there"
             )
         if rare := sum(branch.runs for _, branch in ranked[_MOST_BRANCHES:]):
@@ -80,12 +71,14 @@ class Kinds:
                 lock = {"type": "semaphore", "permits": 1}
                 self.locks[label] = self.draft.resource(None, "row-lock", lock)
             return [{"hold": self.locks[label], "do": steps}]
-        service = self.services.get(label.service)
-        return service.with_connection(steps) if service and label.is_pooled else steps
+        is_held_here = label.is_pooled and not self.guards.callee_of(label)
+        return self.services[label.service].with_connection(steps) if is_held_here else steps
 
     def _own(self, label: Label, samples_us: list[int]) -> list[Json]:
-        service = self.services.get(label.service) if label.role != "call" else None
-        return service.own_time(fit_durations(samples_us)) if service else _sleep(samples_us)
+        service = self.worker_of(label)
+        return (
+            service.traced_time(samples_us) if service else [{"sleep": fit_durations(samples_us)}]
+        )
 
     def _branch(self, parent: Label, shape: Shape, branch: Branch) -> list[Json]:
         steps = []
@@ -121,88 +114,24 @@ class Kinds:
             forks.append(fork | {"as": "calls" if awaited else "background"})
         return forks + [{"join": "all", "of": "calls"}] * any(dict(stage).values())
 
-    def _names_of(self, work: Work) -> set[str]:
-        """All that a setting may call it by."""
-        label = work.label
-        peer = label.peer if label.role == "call" else label.service
-        titles = self.name(work), title_of(label, False), title_of(label, True)
-        return set(map(relaxed, (*titles, peer, label.host, label.host.partition(".")[0])))
-
-    def _instances(self, service: Service, work: Work) -> list[str]:
-        names, found = self._names_of(work), []
-        for instance in service.resilience.names:
-            for call in self.bindings.get(instance, [instance]):
-                if relaxed(call) in names or call == work.label.path:
-                    self.bound.add((instance, call))
-                    found.append(instance)
-        return list(dict.fromkeys(found))
-
-    def _retried(self, parent: Label, work: Work, params: dict[str, str]) -> Json | None:
-        """By the settings, or else as the traces show it."""
-        name, resend = self.name(work), self.resends.get((parent.service, work.label))
-        if resend and "attempts" not in params:
-            pause = duration_text(rounded(1000 * median(resend.pauses_us), 2))
-            params = {
-                "attempts": self.draft.param(f"{name}_attempts", resend.attempts),
-                "backoff": params.get("backoff") or self.draft.param(f"{name}_backoff", pause),
-            }
-            self.notes.assumed.append(
-                f"{name} is tried at most {resend.attempts} times, as often as any trace shows"
-            )
-        keys = {key: params[key] for key in ("attempts", "backoff") if key in params}
-        return {"retry": name, **keys} if "attempts" in params else None
-
-    def _guarded_call(self, parent: Label, work: Work) -> list[Json]:
-        label, caller = work.label, self.services.get(parent.service)
-        steps: list[Json] = [{"call": self.name(work)}]
-        if label.part == "lookup":
-            return (
-                [{"lookup": self.caches[label], "miss": steps}] if label in self.caches else steps
-            )
-        if label.role == "server" and (callee := self.services.get(label.service)):
-            steps[0]["on"] = callee.entrance
-        # What was set for a store is not set again for each statement of a transaction.
-        is_whole = caller and parent.part not in ("transaction", "lock", "session")
-        params = (
-            caller.call_settings(self._names_of(work), not label.is_query)
-            if caller and is_whole
-            else {}
-        )
-        steps[0] |= {"timeout": params["timeout"]} if "timeout" in params else {}
-        if "on" in steps[0] and (network_us := self.profiles.by_work[work].network_us):
-            steps.insert(0, {"about": "The network", **_sleep(network_us)[0]})
-        instances = self._instances(caller, work) if caller and is_whole else []
-        retries = caller and any(each in caller.resilience.modules["retry"] for each in instances)
-        if ("attempts" in params or not retries) and (retry := self._retried(parent, work, params)):
-            steps = [retry | {"do": steps}]
-        if caller is None:
-            return steps
-        for instance in instances:
-            steps = caller.resilience.wrap(instance, steps)
-            self.notes.used.append(
-                f"Resilience4j's {caller.resilience.names[instance]} guards {self.name(work)}"
-            )
-        return steps
-
     def _call(self, parent: Label, work: Work) -> list[Json]:
+        if work.label.part == "lookup":
+            steps: list[Json] = [{"call": self.name(work)}]
+            cache = self.caches.get(work.label)
+            return [{"lookup": cache, "miss": steps}] if cache else steps
         if (parent.service, work) not in self.guarded:
-            self.guarded[parent.service, work] = self._guarded_call(parent, work)
+            self.guarded[parent.service, work] = self.guards.around(parent, work, self.name(work))
         return self.guarded[parent.service, work]
 
     def _fork(self, parent: Label, work: Work) -> Json:
         steps = self._call(parent, work)
-        caller = self.services.get(parent.service)
-        pool = caller.executor() if caller else None
+        pool = self.services[parent.service].executor()
         if len(steps) == 1 and steps[0].keys() <= ({"call"} if pool else {"call", "on"}):
             kind, pool = steps[0]["call"], pool or steps[0].get("on")
         else:
             kind = next((name for name, known in self.draft.tasks.items() if known is steps), None)
             kind = kind or self.draft.kind(f"{self.name(work)}-caller", steps)
         return {"fork": kind} | ({"on": pool} if pool else {})
-
-
-def _sleep(samples_us: list[int]) -> list[Json]:
-    return [{"sleep": fit_durations(samples_us)}]
 
 
 def _own_times_differ(branches: list[Branch]) -> bool:
@@ -245,11 +174,12 @@ def placeholder_steps(
             service.call_settings({relaxed(name)}, name == EVERY_CALL),
             name_of(name.replace(EVERY_CALL, "remote")),
         )
-        call = {"call": draft.kind(kind, work(kind))} | {
+        call: Json = {"call": draft.kind(kind, work(kind))} | {
             key: params[key] for key in params.keys() & {"timeout"}
         }
         retry = {key: params[key] for key in ("attempts", "backoff") if key in params}
-        steps.append({"retry": kind, **retry, "do": [call]} if "attempts" in params else call)
+        call = {"retry": kind, **retry, "do": [call]} if "attempts" in params else call
+        steps.append({"try": [call], "catch": []} if "optional" in params else call)
     declared = service.resilience.declared
     for instance, written in service.resilience.names.items():
         if declared and instance not in declared and instance not in bindings:

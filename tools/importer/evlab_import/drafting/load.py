@@ -30,8 +30,11 @@ class Load:
     weights: dict[Label, float] = field(default_factory=dict)
 
     def opening_rate(self, label: Label) -> float:
+        """A log begins in the middle of its first second, which so says nothing of the time
+        before."""
         rate = self.rates[label]
-        return float(rate["phases"][0][1] if isinstance(rate, dict) else rate)
+        phases = rate["phases"] if isinstance(rate, dict) else [["0s", rate]]
+        return float([each for at, each in phases if at in ("0s", "1s")][-1])
 
     def mean_rate(self, label: Label) -> float:
         return self.expected[label] / self.seconds

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from ..amounts import rounded
-from ..naming import name_of
+from ..naming import name_of, unique
 from ..notes import Notes
 from ..reading.labels import Label
 from ..shown.caches import is_a_hit
@@ -82,9 +82,10 @@ def add_caches(
             "ttl": ttl,
             "warm": rounded(rate(label, load, load.opening_rate)),
         }
-        name = names[label] = draft.resource(
-            None, name_of(label.peer or "cache"), {"type": "cache"}
-        )
+        # A cache may have the name of the service that holds it.
+        name = names[label] = unique(name_of(label.peer or "cache"), draft.resources)
+        draft.names.add(name)
+        draft.resources[name] = {"type": "cache"}
         draft.resources[name] |= {
             key: draft.param(f"{name}_{key}", value) for key, value in values.items()
         }

@@ -52,7 +52,9 @@ def _active(base: Properties, asked: list[str], paths: list[str], notes: Notes) 
     return active or ["default"]
 
 
-def read_properties(paths: list[str], profiles: list[str], notes: Notes) -> Properties:
+def read_properties(
+    paths: list[str], profiles: list[str], environment: Properties, notes: Notes
+) -> Properties:
     """One application's files. A profile's file overrides the others, and .properties YAML."""
     ordered = sorted(paths, key=lambda path: path.endswith(".properties"))
     documents = {path: read_documents(path, notes) for path in ordered}
@@ -65,6 +67,7 @@ def read_properties(paths: list[str], profiles: list[str], notes: Notes) -> Prop
     for document in (each for path in ordered if not _profile_of(path) for each in documents[path]):
         if not _conditions(document):
             base.update(document)
+    base.update(environment)
     active = _active(base, profiles, paths, notes)
     rank = {None: -1} | {name: place for place, name in enumerate(active)}
     merged = Properties(notes, paths[0])
@@ -79,6 +82,7 @@ def read_properties(paths: list[str], profiles: list[str], notes: Notes) -> Prop
             else:
                 wanted = " and ".join(", ".join(either) for either in conditions)
                 notes.left_out.append(f"{path}: the part for {wanted}; see --profile")
+    merged.update(environment)
     return merged
 
 

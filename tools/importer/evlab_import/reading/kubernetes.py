@@ -1,116 +1,25 @@
-"""Deployments and their autoscalers, as `kubectl get -o yaml` and `helm template` print them."""
+"""What a workload and its autoscaler say of a service."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
-import yaml
-
-from ..amounts import rounded
-from ..naming import name_of, relaxed
-from ..notes import Json, Notes, Refusal
+from ..naming import name_of
+from ..notes import Json, Notes
+from .environment import note_the_unread
+from .manifests import Manifest
 from .told import Told
-from .yaml_files import plain, read_text, yaml_roots
+from .workloads import main_container, workloads_of
 
-_WORKLOADS = ("Deployment", "StatefulSet")
-_KINDS = (*_WORKLOADS, "HorizontalPodAutoscaler")
-_NAMING_VARIABLES = ("OTEL_SERVICE_NAME", "SPRING_APPLICATION_NAME")
-_NAMING_LABELS = ("app.kubernetes.io/component", "app.kubernetes.io/name", "app")
-_ABOUT_CAPACITY = re.compile(
-    r"^(SPRING_PROFILES|SERVER_TOMCAT|RESILIENCE4J|OTEL_TRACES_SAMPLER|JAVA_)"
-    r"|POOL|THREAD|WORKER|TIMEOUT|RETR[YI]|CONNECTIONS|CONCURRENCY"
-)
 # The kubelet's first pause before it starts a container again.
 _RESTART = "10s"
+_ZONE_KEY = re.compile(r"(topology|failure-domain\.beta)\.kubernetes\.io/zone")
 
 
-@dataclass
-class Manifest:
-    path: str
-    keys: Json
-
-    def at(self, *keys: str, within: Any = None) -> Any:
-        value = self.keys if within is None else within
-        for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value or None
-
-    def objects(self, *keys: str, within: Any = None) -> list[Json]:
-        items = self.at(*keys, within=within)
-        return [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []
-
-    @property
-    def name(self) -> str:
-        return str(self.at("metadata", "name") or "")
-
-    def text(self, pattern: str, *keys: str, within: Any = None) -> str | None:
-        value = self.at(*keys, within=within)
-        if value is not None and not (isinstance(value, str) and re.fullmatch(pattern, value)):
-            raise Refusal(
-                f"{self.path}: {name_of(self.name)}: {keys[-1]} is not as Kubernetes takes it"
-            )
-        return None if value is None else str(value)
-
-    def count(self, *keys: str, within: Any = None, absent: int = 0) -> int:
-        return int(self.text(r"\d{1,6}", *keys, within=within) or absent)
-
-    def cores(self, container: Json, which: str) -> float | None:
-        text = self.text(r"(\d{1,6}\.?\d*|\.\d+)m?", "resources", which, "cpu", within=container)
-        return (text and rounded(float(text.rstrip("m")) / (1000 if "m" in text else 1))) or None
-
-
-def _objects(node: yaml.Node) -> Iterator[yaml.Node]:
-    items = _member(node, "items")
-    listed = (
-        [each for each in items if isinstance(each, yaml.Node)] if isinstance(items, list) else []
+def _port(workload: Manifest, container: Json, probe: Json) -> str:
+    port = workload.at("httpGet", "port", within=probe)
+    named = (
+        each for each in workload.objects("ports", within=container) if each.get("name") == port
     )
-    return (each for each in (node, *listed) if _member(each, "kind") != "List")
-
-
-def _member(node: yaml.Node, name: str) -> object:
-    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
-    return next((value.value for key, value in pairs if key.value == name), None)
-
-
-def read_manifests(path: str, notes: Notes) -> list[Manifest]:
-    text = read_text(path, 4)
-    if (
-        re.search(r"{{-?\s*(\.Values|\.Release|include|if|toYaml)\b", text)
-        and "# Source:" not in text
-    ):
-        raise Refusal(f"{path}: this is a chart's template; give what helm template prints")
-    objects = [
-        (_member(each, "kind"), each) for root in yaml_roots(path, text) for each in _objects(root)
-    ]
-    # The others may be huge, and may hold secrets.
-    found = [Manifest(path, plain(each, path)) for kind, each in objects if kind in _KINDS]
-    if others := {name_of(k) for k, _ in objects if isinstance(k, str) and k not in _KINDS}:
-        notes.left_out.append(f"of {path}, every {', '.join(sorted(others))}")
-    if not found:
-        raise Refusal(f"{path}: no Deployment, StatefulSet or HorizontalPodAutoscaler found")
-    return found
-
-
-def _containers(workload: Manifest) -> list[Json]:
-    return workload.objects("spec", "template", "spec", "containers")
-
-
-def _service_of(workload: Manifest, traced: set[str]) -> str | None:
-    """A chart puts its release's name in front."""
-    said = [
-        variable.get("value")
-        for container in _containers(workload)
-        for variable in workload.objects("env", within=container)
-        if variable.get("name") in _NAMING_VARIABLES
-    ]
-    labels = [workload.at("spec", "template", "metadata", "labels", key) for key in _NAMING_LABELS]
-    known = {relaxed(each): each for each in traced}
-    for name in (*said, workload.name, *labels):
-        if isinstance(name, str) and relaxed(name) in known:
-            return known[relaxed(name)]
-    ends = [each for each in traced if workload.name.endswith(f"-{each}")]
-    return max(ends, key=len) if ends else None
+    return str(next((each.get("containerPort") for each in named), port))
 
 
 def _probes(workload: Manifest, container: Json, told: Told) -> None:
@@ -121,6 +30,8 @@ def _probes(workload: Manifest, container: Json, told: Told) -> None:
             delays += [delay] * (key != "livenessProbe")
             keys = {
                 "path": str(workload.at("httpGet", "path", within=probe) or ""),
+                "port": _port(workload, container, probe),
+                "by": next((each for each in ("httpGet", "grpc", "exec") if each in probe), "tcp"),
                 "every": f"{workload.count('periodSeconds', within=probe) or 10}s",
                 "timeout": f"{workload.count('timeoutSeconds', within=probe) or 1}s",
                 "failures": workload.count("failureThreshold", within=probe) or 3,
@@ -134,48 +45,76 @@ def _probes(workload: Manifest, container: Json, told: Told) -> None:
 
 
 def _strategy(workload: Manifest) -> Json:
+    strategy = workload.at("spec", "strategy")
     if workload.at("kind") == "StatefulSet":
         return {"surge": 0, "unavailable": 1}
     if workload.at("spec", "strategy", "type") == "Recreate":
         return {"surge": 0, "unavailable": "100%"}
+    if isinstance(strategy, dict) and "blueGreen" in strategy:
+        return {"surge": "100%", "unavailable": 0}
+    sort = "canary" if workload.at("kind") == "Rollout" else "rollingUpdate"
     texts = {
-        name: workload.text(r"\d{1,4}|(100|\d\d?)%", "spec", "strategy", "rollingUpdate", key)
-        or "25%"
+        name: workload.text(r"\d{1,4}|\d{1,3}%", "spec", "strategy", sort, key) or "25%"
         for name, key in (("surge", "maxSurge"), ("unavailable", "maxUnavailable"))
     }
     return {name: int(text) if text.isdigit() else text for name, text in texts.items()}
 
 
-def _autoscale(scaler: Manifest, request: float | None, notes: Notes) -> Json | None:
-    percent = scaler.count("spec", "targetCPUUtilizationPercentage")
+def _cpu(workload: Manifest, holder: Json, which: str) -> float | None:
+    """A request that is not given is the limit."""
+    limit = workload.cores("resources", "limits", "cpu", within=holder)
+    return workload.cores("resources", which, "cpu", within=holder) or limit
+
+
+def _request_of_the_pod(workload: Manifest) -> float | None:
+    starters = workload.objects("initContainers", within=workload.pod)
+    lasting = workload.containers + [e for e in starters if e.get("restartPolicy") == "Always"]
+    total = round(sum(_cpu(workload, each, "requests") or 0 for each in lasting), 6)
+    return workload.cores("resources", "requests", "cpu", within=workload.pod) or total or None
+
+
+def _cpu_target(scaler: Manifest, workload: Manifest, notes: Notes) -> tuple[float, float] | None:
+    """The share of a request at which it aims, and that request."""
+    request = _request_of_the_pod(workload)
     metrics = scaler.objects("spec", "metrics")
+    percent = scaler.count("spec", "targetCPUUtilizationPercentage") or 80 * (not metrics)
+    found = (percent / 100, request) if percent and request else None
     for metric in metrics:
-        resource = metric.get("resource") or metric.get("containerResource")
-        on_cpu = scaler.at("name", within=resource or {}) == "cpu"
-        if on_cpu and (
-            own := scaler.count("target", "averageUtilization", within=resource)
-            or scaler.count("targetAverageUtilization", within=resource)
-        ):
-            percent = own
-        else:
+        resource = metric.get("resource") or metric.get("containerResource") or {}
+        if scaler.at("name", within=resource) != "cpu":
             notes.left_out.append(
-                f"the autoscaler {name_of(scaler.name)}: a metric other than CPU use"
+                f"{name_of(scaler.name)}: for this autoscaler, a metric other than CPU use"
             )
-    if not request or (metrics and not percent):
-        notes.left_out.append(
-            f"the autoscaler {name_of(scaler.name)}, which has no CPU request or target to go by"
+            continue
+        named = (
+            each for each in workload.containers if each.get("name") == resource.get("container")
         )
+        own = next((_cpu(workload, each, "requests") for each in named), request)
+        percent = scaler.count("target", "averageUtilization", within=resource)
+        percent = percent or scaler.count("targetAverageUtilization", within=resource)
+        cores = scaler.cores("target", "averageValue", within=resource)
+        if cores := cores or scaler.cores("targetAverageValue", within=resource):
+            found = round(cores / (own or 1), 6), own or 1
+        elif percent and own:
+            found = percent / 100, own
+    return found
+
+
+def _autoscale(scaler: Manifest, workload: Manifest, notes: Notes) -> Json | None:
+    name = name_of(scaler.name)
+    if not (aim := _cpu_target(scaler, workload, notes)):
+        notes.left_out.append(f"the autoscaler {name}, which has no CPU request or target to go by")
         return None
     if scaler.at("spec", "behavior"):
-        notes.left_out.append(
-            f"the behavior of the autoscaler {name_of(scaler.name)}, but for its wait"
-        )
+        notes.left_out.append(f"{name}: this autoscaler's behavior, but for its wait")
     wait = scaler.count("spec", "behavior", "scaleDown", "stabilizationWindowSeconds", absent=300)
     least = scaler.count("spec", "minReplicas") or 1
+    most = max(least, scaler.count("spec", "maxReplicas"))
+    request = int(aim[1]) if aim[1] == int(aim[1]) else aim[1]
     return {
         "min": least,
-        "max": max(least, scaler.count("spec", "maxReplicas")),
-        "target": (percent or 80) / 100,
+        "max": most,
+        "target": aim[0],
         "request": request,
         "down_after": f"{wait}s",
     }
@@ -188,66 +127,46 @@ def _note_the_rest(workload: Manifest, container: Json, service: str, notes: Not
         "the envFrom": container.get("envFrom"),
         "the minReadySeconds": workload.at("spec", "minReadySeconds"),
     }
-    notes.left_out += (f"{what} of {service}" for what, is_there in present.items() if is_there)
-    names = (str(each.get("name")) for each in workload.objects("env", within=container))
-    if limits := [name_of(name) for name in names if _ABOUT_CAPACITY.search(name.upper())]:
-        notes.warnings.append(
-            f"the environment of {service} sets {', '.join(limits)}, which the model does not "
-            "take; give their values with --settings, --profile or --sampling"
-        )
+    notes.left_out += (f"{service}: {what}" for what, is_there in present.items() if is_there)
+    note_the_unread(workload, container, service, notes)
 
 
-def _told_of(workload: Manifest, service: str, manifests: list[Manifest], notes: Notes) -> Told:
-    own = {relaxed(service), relaxed(workload.name)}
-    container = max(
-        _containers(workload) or [{}],
-        key=lambda each: (
-            relaxed(str(each.get("name"))) in own,
-            "readinessProbe" in each and "proxy" not in str(each.get("name")),
-        ),
-    )
-    told = Told()
+def _scales(scaler: Manifest, workload: Manifest) -> bool:
+    is_named = scaler.at("spec", "scaleTargetRef", "name") == workload.name
+    return is_named and scaler.namespace == workload.namespace
+
+
+def told_of(
+    versions: list[Manifest], service: str, manifests: list[Manifest], notes: Notes
+) -> Told:
+    workload, told = versions[0], Told()
+    container = main_container(workload, service)
+    limits = [_cpu(workload, each, "limits") for each in (container, workload.pod)]
+    counts = [each.count("spec", "replicas", absent=int(len(versions) > 1)) for each in versions]
     told.tell(
-        workload.path,
-        replicas=workload.count("spec", "replicas") or None,
-        cores=workload.cores(container, "limits"),
+        workload.path, replicas=sum(counts) or None, cores=min(filter(None, limits), default=None)
     )
     _probes(workload, container, told)
-    grace = workload.count("spec", "template", "spec", "terminationGracePeriodSeconds", absent=30)
+    grace = workload.count("terminationGracePeriodSeconds", within=workload.pod, absent=30)
     told.life |= {"drain": f"{grace}s", "deploy": _strategy(workload)}
-    request = workload.cores(container, "requests") or told.values.get("cores")
+    spread = (workload.pod.get(key) for key in ("topologySpreadConstraints", "affinity"))
+    if _ZONE_KEY.search(
+        str([each.get("podAntiAffinity") if isinstance(each, dict) else each for each in spread])
+    ):
+        told.life["zones"] = True
     for scaler in manifests:
-        is_its = scaler.at("spec", "scaleTargetRef", "name") == workload.name
-        if is_its and (autoscale := _autoscale(scaler, request, notes)):
+        if _scales(scaler, workload) and (autoscale := _autoscale(scaler, workload, notes)):
             told.life["autoscale"] = autoscale
-    if "replicas" not in told.values and "autoscale" in told.life:
-        told.tell(workload.path, replicas=told.life["autoscale"]["min"])
-    taken = [*told.values, *(key for key in ("probe", "autoscale") if key in told.life)]
-    notes.used.append(f"{workload.path}: {', '.join([*taken, 'deploy'])} of {name_of(service)}")
+    taken = [*told.values, *(key for key in ("probe", "autoscale", "zones") if key in told.life)]
+    notes.used.append(f"{name_of(service)}: {', '.join([*taken, 'deploy'])}, from {workload.path}")
     _note_the_rest(workload, container, name_of(service), notes)
     return told
 
 
-def told_by(
-    manifests: list[Manifest], traced: set[str], entry: str | None, notes: Notes
-) -> dict[str, Told]:
-    """With no traces, `traced` has the services that other files name, if any do."""
-    workloads = [each for each in manifests if each.at("kind") in _WORKLOADS]
-    found = {}
-    for workload in workloads:
-        service = _service_of(workload, traced) if traced else workload.name or "service"
-        if service is None and len(workloads) == 1 and entry:
-            notes.assumed.append(f"{name_of(workload.name)} runs {entry}, which takes the load")
-            service = entry
-        if service is None or service in found:
-            why = "no service has its name" if service is None else f"another runs {service}"
-            notes.left_out.append(f"the workload {name_of(workload.name)}: {why}")
-        else:
-            found[service] = _told_of(workload, service, manifests, notes)
+def note_idle_autoscalers(manifests: list[Manifest], notes: Notes) -> None:
+    workloads = workloads_of(manifests)
     for each in manifests:
-        target = each.at("spec", "scaleTargetRef", "name")
-        if target and not any(workload.name == target for workload in workloads):
+        if each.at("spec", "scaleTargetRef") and not any(_scales(each, one) for one in workloads):
             notes.left_out.append(
                 f"the autoscaler {name_of(each.name)}: its workload was not given"
             )
-    return found

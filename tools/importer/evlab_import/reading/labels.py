@@ -5,14 +5,24 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from ..naming import fold_path, fold_template, fold_words
+from ..naming import ID, METHODS, RPC, by_convention, fold_path, fold_template, fold_words
 
 Role = Literal["server", "consumer", "call", "inner"]
 Part = Literal[
-    "", "wait", "begin", "write", "end", "get", "set", "transaction", "session", "lock", "lookup"
+    "",
+    "wait",
+    "begin",
+    "write",
+    "end",
+    "get",
+    "set",
+    "transaction",
+    "session",
+    "lock",
+    "lookup",
+    "receive",
 ]
 
-_METHODS = ("GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS")
 _PATH_KEYS = ("url.path", "http.target", "http.path", "url.full", "http.url", "http.uri")
 _HOST_KEYS = ("server.address", "net.peer.name", "client.name", "http.host", "url.full", "http.url")
 _JDBC_KEYS = frozenset(
@@ -39,6 +49,13 @@ _PARTS: dict[str, Part] = {
 }
 _VERBS = {*_PARTS, "select", "insert", "with", "call"}
 _LOCKS = re.compile(r"\bfor (no key )?update\b", re.I)
+_STATEMENT = re.compile(
+    r"sql\.\w+\.\w+$|(SELECT|INSERT|UPDATE|DELETE|WITH) .*\b(FROM|INTO|SET)\b", re.I
+)
+_OPERATION_KEYS = ("messaging.operation.type", "messaging.operation", "messaging.operation.name")
+_DESTINATION_KEYS = ("messaging.destination.name", "messaging.destination")
+SURE_OF_ALL = 99
+COMPOSITES = ("transaction", "session", "lock", "lookup")
 
 
 class Label(NamedTuple):
@@ -52,6 +69,8 @@ class Label(NamedTuple):
     is_pooled: bool = False  # a query that needs a JDBC connection
     host: str = ""  # tells calls apart, and is never shown
     part: Part = ""  # of a query, or of what several calls make up
+    store: str = ""  # the first word of a query's host, shown only if a workload has that name
+    sure: int = 0  # so many segments of its path come from a place that holds few values
 
 
 _shared = lru_cache(maxsize=100_000)(Label)
@@ -71,7 +90,13 @@ def _query(service: str, name: str, peer: str, tags: Mapping[str, Any]) -> Label
     table = _first(tags, ("db.sql.table", "db.collection.name"))
     statement = _first(tags, ("db.query.text", "db.statement", "sql.query", "jdbc.query[0]"))
     said = "lock" if _LOCKS.search(statement, max(0, len(statement) - 60)) else statement[:12]
-    return _query_label(service, verb, said, table, system, peer, not _JDBC_KEYS.isdisjoint(tags))
+    label = _query_label(service, verb, said, table, system, peer, not _JDBC_KEYS.isdisjoint(tags))
+    return _stored(label, _first(tags, _HOST_KEYS))
+
+
+@lru_cache(maxsize=10_000)
+def _stored(label: Label, address: str) -> Label:
+    return label._replace(store=_host(address).partition(".")[0].rstrip("-"))
 
 
 @lru_cache(maxsize=10_000)
@@ -88,7 +113,8 @@ def _query_label(
         part = ""
     if pooled and (_WAITS.fullmatch(verb) or (sql and verb == "connection")):
         part = "session" if verb == "connection" else "wait"
-    name = f"{known if ':' in verb else fold_words(verb).lower()} {fold_words(table)}".strip()
+    verb = known if ":" in verb or "/" in verb else fold_words(verb).lower()
+    name = f"{verb} {fold_words(table)}".strip()
     store = fold_words(system or peer)
     return _shared(service, "call", "", "", name or "query", store, True, pooled, part=part)
 
@@ -99,6 +125,7 @@ def label_of(service: str, role: Role, name: str, peer: str, tags: Mapping[str, 
         not _QUERY_KEYS.isdisjoint(tags)
         or (peer and _STORES.fullmatch(peer))
         or name.endswith("DataSource.getConnection")
+        or (role == "call" and _STATEMENT.match(name))
     ):
         return _query(service, name, peer, tags)
     method = tags.get("http.request.method") or tags.get("http.method") or ""
@@ -106,15 +133,25 @@ def label_of(service: str, role: Role, name: str, peer: str, tags: Mapping[str, 
     if "outcome" in tags:  # Micrometer's own names
         method, uri = method or tags.get("method", ""), str(tags.get("uri"))
         route = route or (uri if role == "server" and uri[0] == "/" else None)
-    if route:
+    if route and ("{controller" in str(route) or "{action" in str(route)):
+        path, sure = fold_template(by_convention(route, _first(tags, _PATH_KEYS))), 0
+    elif route:
         path = fold_template(route)
+        is_a_template = ID in path and re.search(r"[{<(*]|/:", route)
+        sure = SURE_OF_ALL if is_a_template else 1
     else:
         target = _first(tags, _PATH_KEYS)
-        path = fold_path(target) if target else ""
+        path, sure = fold_path(target) if target else "", 0
+    host = _host(_first(tags, _HOST_KEYS) or peer) if role == "call" else ""
+    is_a_receive = False
     if role == "consumer":
         peer = tags.get("messaging.system", peer)
-    host = _host(_first(tags, _HOST_KEYS) or peer) if role == "call" else ""
-    return _web_label(service, role, method, path, "" if path and method else name, peer, host)
+        is_a_receive = _first(tags, _OPERATION_KEYS) in ("receive", "poll")
+    host = host if method or role == "server" else _first(tags, _DESTINATION_KEYS) or host
+    label = _web_label(
+        service, role, method, path, "" if path and method else name, peer, host, sure
+    )
+    return label._replace(part="receive") if is_a_receive else label
 
 
 @lru_cache(maxsize=10_000)
@@ -126,14 +163,19 @@ def _host(address: str) -> str:
 
 @lru_cache(maxsize=10_000)
 def _web_label(
-    service: str, role: Role, method: str, path: str, name: str, peer: str, host: str
+    service: str, role: Role, method: str, path: str, name: str, peer: str, host: str, sure: int
 ) -> Label:
     words = fold_words(name).split()
-    if words and words[0].upper() in _METHODS:
+    if words and words[0].upper() in METHODS:
         method = words.pop(0)
+    elif words and words[0].isupper() and role == "call":  # a command, and then its arguments
+        del words[1:]
+    sure = SURE_OF_ALL if not path and RPC.fullmatch(name) else sure
     path = path or next((word for word in words if word[0] == "/"), "")
-    name = "" if path else " ".join(words)
-    return _shared(service, role, method.upper(), path, name, fold_words(peer), host=host)
+    name, method = "" if path else " ".join(words), method.upper()
+    method = method if method in METHODS else ""
+    peer = fold_words(peer) if role != "call" or "." not in peer else ""
+    return _shared(service, role, method, path, name, peer, host=host, sure=sure)
 
 
 def has_failed(tags: Mapping[str, Any]) -> bool:

@@ -8,6 +8,7 @@ import isodate
 
 from ..naming import relaxed
 from ..notes import Notes, Refusal
+from .spring_words import is_known_part, looks_like
 
 _LONGEST_VALUE = 10_000
 _UNITS = {
@@ -38,26 +39,43 @@ class Properties:
         self.spelling: dict[Key, Key] = {}
         self.notes, self.origin = notes, origin
         self.asked: set[Key] = set()
+        # From a container: its variables, and the settings that beat the files', by their letters.
+        self.variables: dict[str, str] = {}
+        self.imposed: dict[str, str] = {}
 
     def put(self, written: Key, value: str) -> None:
         key = tuple(map(relaxed, written))
         self.values[key], self.spelling[key] = value, written
 
+    def impose(self, written: Key, value: str) -> None:
+        """In a variable's name, an underscore may stand for a dot or a dash."""
+        self.put(written, value)
+        self.imposed[relaxed("".join(written))] = value
+
+    def was_asked(self, key: Key) -> bool:
+        return key in self.asked or (
+            "".join(key) in self.imposed and "".join(key) in map("".join, self.asked)
+        )
+
     def update(self, other: "Properties") -> None:
         self.values |= other.values
         self.spelling |= other.spelling
-        self.origin = (
-            other.origin
-            if other.origin in self.origin or not self.origin
-            else f"{self.origin}, {other.origin}"
-        )
+        self.variables |= other.variables
+        self.imposed |= other.imposed
+        if other.origin not in self.origin and other.values:
+            self.origin = f"{self.origin}, {other.origin}".removeprefix(", ")
 
     def under(self, *prefix: str) -> list[Key]:
         start = tuple(map(relaxed, prefix))
         return [key for key in self.values if key[: len(start)] == start]
 
     def name(self, key: Key) -> str:
-        return ".".join(self.spelling.get(key, key))
+        """Without the parts that are its owner's own, such as hosts and keys."""
+        parts = self.spelling.get(key, key)
+        is_open = key[:1] == ("resilience4j",) or any(
+            looks_like(key, each) for each in self.asked - {key}
+        )
+        return ".".join(each if is_open or is_known_part(each) else "*" for each in parts)
 
     def refuse(self, key: Key, why: str) -> Refusal:
         return Refusal(f"{self.origin}: {self.name(key)}: {why}")
@@ -65,19 +83,19 @@ class Properties:
     def text(self, key: Key) -> str | None:
         """None if it is absent, empty, or waits for the environment."""
         self.asked.add(key)
-        value = self.values.get(key, "")
+        value = self.imposed.get("".join(key), self.values.get(key, ""))
         for _ in range(50):
             found = re.search(r"\$\{([^${}:]*)(?::([^${}]*))?\}", value)
             if not found or len(value) > _LONGEST_VALUE:
                 break
-            other = self.values.get(tuple(map(relaxed, parts_of(found[1]))), found[2])
+            other = self.variables.get(found[1], self.values.get(key_of(found[1]), found[2]))
             if other is None:
                 self.notes.warnings.append(
                     f"{self.name(key)} comes from ${{{found[1]}}}, which has no default; "
                     "Spring's own is taken"
                 )
                 return None
-            if key_of(found[1]) not in self.values:
+            if key_of(found[1]) not in self.values and found[1] not in self.variables:
                 self.notes.assumed.append(
                     f"{self.name(key)} has the default of ${{{found[1]}}}, which the environment "
                     "may replace"

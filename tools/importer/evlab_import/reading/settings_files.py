@@ -11,15 +11,17 @@ from .properties import Key, Properties, parts_of
 from .yaml_files import plain, read_text, yaml_roots
 
 
-def _flatten(key: Key, value: Any) -> Iterator[tuple[Key, str]]:
-    if isinstance(value, str) or not value:
+def flatten(key: Key, value: Any) -> Iterator[tuple[Key, str]]:
+    if isinstance(value, bool):
+        yield key, str(value).lower()
+    elif isinstance(value, str) or not value:
         yield key, value or ""
     elif isinstance(value, list):
         for index, each in enumerate(value):
-            yield from _flatten((*key, str(index)), each)
+            yield from flatten((*key, str(index)), each)
     else:
         for name, each in value.items():
-            yield from _flatten(key + parts_of(name), each)
+            yield from flatten(key + parts_of(name), each)
 
 
 def _entries(path: str) -> list[list[tuple[Key, str]]]:
@@ -37,7 +39,7 @@ def _entries(path: str) -> list[list[tuple[Key, str]]]:
         raise Refusal(
             f"{path}: no settings found; --spring takes an application.yml or .properties"
         )
-    return [list(_flatten((), each)) for each in documents]
+    return [list(flatten((), each)) for each in documents]
 
 
 def read_documents(path: str, notes: Notes) -> list[Properties]:

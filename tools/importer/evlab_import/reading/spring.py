@@ -19,6 +19,7 @@ _CONSUMERS = (
     "spring.jms.listener.max-concurrency",
     "spring.jms.listener.min-concurrency",
 )
+_SQS_CONSUMERS = "spring.cloud.aws.sqs.listener.max-concurrent-messages"
 _SAMPLING = ("management.tracing.sampling.probability", "spring.sleuth.sampler.probability")
 
 
@@ -30,6 +31,12 @@ def _positive(properties: Properties, name: str, default: int) -> int:
 
 def is_virtual(properties: Properties) -> bool:
     return bool(properties.flag(key_of("spring.threads.virtual.enabled")))
+
+
+def is_open_in_view(properties: Properties, has_hibernate: bool) -> bool:
+    """It is on by default wherever JPA is."""
+    has_jpa = has_hibernate or bool(properties.under("spring", "jpa"))
+    return has_jpa and properties.flag(key_of("spring.jpa.open-in-view")) is not False
 
 
 def sampling_of(properties: Properties) -> float | None:
@@ -44,7 +51,12 @@ def context_path(properties: Properties) -> str:
 
 def _tomcat(properties: Properties, notes: Notes) -> Json:
     """Tomcat adds a thread before it queues, so only its most threads matter."""
-    web = (properties.text(key_of("spring.main.web-application-type")) or "servlet").lower()
+    gateway = properties.under("spring", "cloud", "gateway")
+    is_reactive = properties.under("spring", "webflux") or (
+        gateway and not any({"mvc", "webmvc"} & set(key) for key in gateway)
+    )
+    usual = "reactive" if is_reactive else "servlet"
+    web = (properties.text(key_of("spring.main.web-application-type")) or usual).lower()
     if web != "servlet":
         notes.used.append(f"{properties.origin}: no Tomcat, as it is no servlet application")
         return {}
@@ -99,7 +111,7 @@ def _hikari(properties: Properties, notes: Notes) -> Json:
 def _read_timeouts(properties: Properties) -> dict[str, Json]:
     keys = [(EVERY_CALL, key_of(name)) for name in _READ_TIMEOUTS]
     for key in (key for name in _FEIGN for key in properties.under(*key_of(name))):
-        if key[-1] == "readtimeout":
+        if key[-1] == "readtimeout" and key[-3] == "config":
             keys.append((EVERY_CALL if key[-2] == "default" else key[-2], key))
     timeouts: dict[str, list[int]] = {}
     for name, key in keys:
@@ -113,6 +125,14 @@ def _read_timeouts(properties: Properties) -> dict[str, Json]:
 def told_by(properties: Properties, notes: Notes) -> Told:
     told = Told(calls=_read_timeouts(properties))
     consumers = next(filter(None, (_positive(properties, name, 0) for name in _CONSUMERS)), 1)
+    port, own_port = (
+        properties.text(key_of(f"{each}.port")) for each in ("server", "management.server")
+    )
+    told.spring = {
+        "management_port": own_port if own_port != (port or "8080") else None,
+        "stops_at_once": (properties.text(key_of("server.shutdown")) or "").lower() == "immediate",
+        "sqs_consumers": _positive(properties, _SQS_CONSUMERS, 10),
+    }
     told.tell(
         properties.origin,
         **_tomcat(properties, notes),

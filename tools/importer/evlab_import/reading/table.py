@@ -1,55 +1,77 @@
-"""Which columns of a CSV hold the time and the path of a request."""
+"""Which columns of a table, or keys of a JSON log, hold what of a request."""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 
-from ..notes import Notes, Refusal
 from .times import TIME_OF_DAY, seconds_of
 
-# Its time, method and target as written, and how many requests it stands for.
-Row = tuple[str, str, str, int]
-
 _TIME = re.compile(r"time|date|^(t|ts|at|when|start|sec|arrival|offset|minute)s?\b|\bat$|^second")
-_DURATION = re.compile(r"resp|request time|upstream|duration|elapsed|latency|taken|serv|zone|\bend")
+_NO_TIME = re.compile(r"resp|request time|upstream|duration|elapsed|latency|taken|serv|zone|\bend")
+_BEGINNING = re.compile(r"start|begin|arriv|sent|receiv")
+_TOOK = re.compile(
+    r"duration|elapsed|latency|taken|took|^rt$|(request|resp\w*|total) time\b(?! ?st)"
+)
+_STATUS = re.compile(
+    r"(^|^sc |^http |response |downstream |tags |res )status( code)?$|response code$"
+)
 _PATH = re.compile(r"path|endpoint|\bur[il]|route|^request$")
 _METHOD = re.compile(r"method|verb")
 _COUNT = re.compile(r"^(count|requests|hits|n|total|request count)$")
 _TARGET = re.compile(r"([A-Z]+ +)?(/|https?://)")
-_UNITS = {r"\bms\b|milli": 1e3, r"\b[uµ]s\b|micro": 1e6, r"\bns\b|nano": 1e9}
+_UNITS = {
+    r"\bms(ecs?)?\b|milli": 1e3,
+    r"\b[uµ]s(ecs?)?\b|micro": 1e6,
+    r"\bns\b|nano": 1e9,
+    r"\b(s|secs?|seconds?)$|^request time$": 1,
+}
+# k6 writes a row for each metric of a request. One of them has its milliseconds.
+K6_METRIC = "http_req_duration"
+_K6_COLUMNS = (("metric name", "metric value"), ("metric", "data value"))
 
 
 @dataclass
 class Table:
-    above: int  # lines before the rows
-    separator: str
+    """Each column is known by its place."""
+
     time: list[int]  # a date and a time of day may stand apart
     target: int
     method: int | None = None
     count: int | None = None
+    status: int | None = None
+    took: int | None = None
+    metric: int | None = None
     per_second: float = 1
+    unit: float | None = None  # of `took`, in seconds, if its heading says
+    logs_ends: bool = True
     headings: str = ""
-
-    def rows(self, head: list[str], rest: Iterable[str], notes: Notes) -> Iterator[Row]:
-        widest = max(*self.time, self.target, self.method or 0, self.count or 0)
-        for cells in csv.reader(chain(head[self.above :], rest), delimiter=self.separator):
-            cells = [cell.strip() for cell in cells]
-            count = cells[self.count] if self.count is not None and len(cells) > widest else "1"
-            if len(cells) > widest and cells[self.target] and re.fullmatch(r"\d{1,9}", count):
-                *verb, target = cells[self.target].split()[:2]
-                method = "".join(verb) if self.method is None else cells[self.method]
-                yield " ".join(cells[i] for i in self.time), method.upper(), target, int(count)
-            else:
-                notes.counted["rows with no time or path"] += any(cells)
+    above: int = 0  # lines before the rows
+    separator: str = ","
 
 
 def _words(heading: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))).lower()
 
 
-def _headed(above: int, separator: str, headings: list[str], rows: list[list[str]]) -> Table | None:
+def _per_second(name: str) -> float | None:
+    return next((size for word, size in _UNITS.items() if re.search(word, name)), None)
+
+
+def _add_duration(table: Table, names: list[str], took: list[int]) -> None:
+    took.sort(key=lambda i: ("upstream" in names[i], "latency" in names[i]))
+    table.took = took[0] if took else None
+    for metric, value in _K6_COLUMNS:
+        if metric in names and value in names:
+            table.metric, table.took, table.unit = names.index(metric), names.index(value), 1e-3
+            return
+    if table.took is not None and (size := _per_second(names[table.took])):
+        table.unit = 1 / size
+    # JMeter's `elapsed` stands beside the time of sending.
+    is_jmeter = {"time stamp", "elapsed"} <= set(names)
+    table.logs_ends = not (is_jmeter or _BEGINNING.search(names[table.time[0]]))
+
+
+def headed(headings: list[str], rows: list[list[str]]) -> Table | None:
     """A heading only proposes a column; the cells beneath it must bear it out."""
     names = [_words(each) for each in headings]
     columns = [[row[i].strip() for row in rows if len(row) > i] for i in range(len(names))]
@@ -60,7 +82,7 @@ def _headed(above: int, separator: str, headings: list[str], rows: list[list[str
     times = [
         i
         for i in named(_TIME)
-        if not _DURATION.search(names[i]) and any(seconds_of(c) is not None for c in columns[i])
+        if not _NO_TIME.search(names[i]) and any(seconds_of(c) is not None for c in columns[i])
     ]
     paths = [
         i
@@ -74,24 +96,26 @@ def _headed(above: int, separator: str, headings: list[str], rows: list[list[str
     clocks = [i for i in times if TIME_OF_DAY.fullmatch(columns[i][0])]
     dates = [i for i in times if "date" in names[i] and ":" not in columns[i][0]]
     time = [dates[0], clocks[0]] if dates and clocks else times[:1]
-    method, count = (next(iter(named(each)), None) for each in (_METHOD, _COUNT))
-    unit = next((size for word, size in _UNITS.items() if re.search(word, names[time[0]])), 1)
-    taken = ", ".join(names[i] for i in (*time, method, targets[0], count) if i is not None)
-    return Table(above, separator, time, targets[0], method, count, unit, taken)
+    method, count, status = (next(iter(named(each)), None) for each in (_METHOD, _COUNT, _STATUS))
+    table = Table(time, targets[0], method, count, status)
+    table.per_second = _per_second(names[time[0]]) or 1
+    _add_duration(table, names, named(_TOOK))
+    taken = (*time, method, targets[0], count, status, table.took)
+    table.headings = ", ".join(names[i] for i in taken if i is not None)
+    return table
 
 
-def find_table(path: str, head: list[str]) -> Table:
-    for number in range(len(head)):
-        for separator in ";\t,|":
+def find_table(head: list[str]) -> Table | None:
+    for number, line in enumerate(head):
+        is_w3c = line.startswith("#Fields:")
+        for separator in "\t " if is_w3c else ";\t,|":
             cells, *rows = csv.reader(head[number:], delimiter=separator)
             is_bare = len(cells) == 2 and _TARGET.match(cells[1].strip())
             if is_bare and seconds_of(cells[0].strip()) is not None:
-                return Table(number, separator, [0], 1)
-            table = _headed(number + 1, separator, cells, rows)
+                return Table([0], 1, above=number, separator=separator)
+            table = headed(line.split()[1:] if is_w3c else cells, rows)
             # A title may name both columns too, but then the real headings lie beneath it.
-            if table and not _headed(number + 2, separator, rows[0], rows[1:]):
+            if table and not headed(rows[0], rows[1:]):
+                table.above, table.separator = number + 1, separator
                 return table
-    raise Refusal(
-        f"{path}: neither an access log (Common or Combined) nor a CSV with columns named "
-        "time and path"
-    )
+    return None

@@ -1,4 +1,4 @@
-"""The times of a log or table, as whole seconds."""
+"""The times of a log or table, as seconds."""
 
 import re
 from collections.abc import Collection
@@ -46,10 +46,10 @@ def _is_day_first(path: str, times: Collection[str]) -> bool:
     return any(first > 12 for first, _ in dates)
 
 
-def whole_seconds(path: str, times: Collection[str], per_second: float) -> dict[str, int]:
+def seconds_by_text(path: str, times: Collection[str], per_second: float) -> dict[str, float]:
     """Of those that can be read. They come in the order of the file."""
     day_first = _is_day_first(path, times)
-    seconds: dict[str, int] = {}
+    seconds: dict[str, float] = {}
     midnights, previous = 0, 0.0
     for text in times:
         if (time := seconds_of(text, per_second, day_first)) is None:
@@ -57,11 +57,19 @@ def whole_seconds(path: str, times: Collection[str], per_second: float) -> dict[
         if TIME_OF_DAY.fullmatch(text):
             midnights += round((previous - time) / _DAY) if seconds else 0
             previous = time
-        seconds[text] = int(time // 1) + midnights * _DAY
+        seconds[text] = time + midnights * _DAY
     first, last = min(seconds.values(), default=0), max(seconds.values(), default=0)
-    if per_second == 1 and first in _SERIAL_DAYS and last - first < 10:
+    if per_second == 1 and int(first) in _SERIAL_DAYS and last - first < 10:
         raise Refusal(
             f"{path}: its times look like a spreadsheet's count of days; write them as "
             "2026-01-31 12:00:00, or as seconds from 0"
         )
     return seconds
+
+
+def interval_of(text: str) -> float:
+    """In seconds."""
+    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)(s|min|m|h)", text)
+    if not found or not float(found[1]):
+        raise Refusal("--interval: expected a time with its unit, such as 60s")
+    return float(found[1]) * {"s": 1, "h": 3600}.get(found[2], 60)

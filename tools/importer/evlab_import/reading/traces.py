@@ -6,8 +6,9 @@ import os
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from typing import IO, Any
 
 import ijson
@@ -21,6 +22,7 @@ _LONGEST_LINE = 32 << 20
 _BATCH_BYTES = 1 << 18
 _BYTES_FOR_A_WORKER = 1 << 20
 _MOST_WORKERS = 4
+_DEEPEST = 200
 _BROKEN = (ijson.JSONError, ArithmeticError, EOFError, zlib.error, UnicodeError, RecursionError)
 
 
@@ -88,6 +90,21 @@ def _list_in_document(file: IO[bytes]) -> str:
     return ""
 
 
+def _refuse_deep_nesting(path: str, file: IO[bytes]) -> None:
+    """The parser's memory grows as the square of the depth. Brackets in text can only raise a
+    doubt."""
+    pieces = iter(lambda: file.read(1024), b"")
+    rises = (sum(map(each.count, b"[{")) - sum(map(each.count, b"]}")) for each in pieces)
+    if any(depth > _DEEPEST for depth in accumulate(rises)):
+        _rewind(file)
+        steps = (
+            event.startswith("start") - event.startswith("end")
+            for event, _ in ijson.basic_parse(file, multiple_values=True)
+        )
+        if any(depth > _DEEPEST for depth in accumulate(steps)):
+            raise Refusal(f"{path}: nested deeper than the limit of {_DEEPEST}; that is no trace")
+
+
 def _take_line(batch: Batch, line: bytes) -> None:
     """The record is freed before the next is parsed, which keeps them in the processor's cache."""
     record = _parsed(line)
@@ -124,6 +141,9 @@ def _batches(path: str) -> Iterator[Batch]:
             workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS, most)
             yield from in_rotation(partial(_share_of_lines, path), workers)
             return
+        _rewind(file)
+        with suppress(*_BROKEN):
+            _refuse_deep_nesting(path, file)
         _rewind(file)
         prefix = _list_in_document(file)
         _rewind(file)

@@ -1,10 +1,10 @@
 """Settings that were not read, and that their owner may think take effect."""
 
 import re
-from difflib import SequenceMatcher
 
 from ..notes import Notes
-from .properties import Key, Properties, key_of
+from .properties import Properties, key_of
+from .spring_words import looks_like
 
 _RENAMED = {
     "server.tomcat.max-threads": "server.tomcat.threads.max",
@@ -21,20 +21,12 @@ _NOT_MODELLED = {
     },
     "spring.config.import": "give what it names with --spring",
 }
-_MOST_LETTERS_WRONG = 2
+
 _OF_CAPACITY = re.compile(
     r"timeout|timetolive|pool|concurren|retr(y|ies)|attempts|backoff|limit|sampl|thread|queuecapacity"
     r"|prefetch|poll|connection|max(active|wait|total|idle|perroute)|replenishrate|burstcapacity"
 )
-_MOST_NAMED = 40
-
-
-def _looks_like(key: Key, known: Key) -> bool:
-    a, b = ".".join(key), ".".join(known)
-    if abs(len(a) - len(b)) > _MOST_LETTERS_WRONG or key[:1] != known[:1]:
-        return False
-    shared = sum(block.size for block in SequenceMatcher(None, a, b).get_matching_blocks())
-    return len(a) + len(b) - 2 * shared <= _MOST_LETTERS_WRONG
+_MOST_NAMED = 12
 
 
 def note_unread(properties: Properties, notes: Notes) -> None:
@@ -47,18 +39,18 @@ def note_unread(properties: Properties, notes: Notes) -> None:
             notes.left_out.append(f"{name}: {instead}")
     known = [key for key in properties.asked if key[:1] in (("server",), ("spring",))]
     for key in properties.values:
-        if key not in properties.asked and any(_looks_like(key, each) for each in known):
+        if not properties.was_asked(key) and any(looks_like(key, each) for each in known):
             notes.warnings.append(
                 f"Spring Boot silently ignores {properties.name(key)}; is it misspelt?"
             )
-    unread = [
+    names = (
         properties.name(key)
         for key in properties.values
-        if key not in properties.asked
+        if not properties.was_asked(key)
         and key[:1] not in (("resilience4j",), ("logging",))
         and _OF_CAPACITY.search(".".join(key[-3:]))
-    ]
-    if unread:
+    )
+    if unread := list(dict.fromkeys(names)):
         more = f", and {len(unread) - _MOST_NAMED:,} more" * (len(unread) > _MOST_NAMED)
         notes.left_out.append(
             f"settings that may bear on capacity or time: {', '.join(unread[:_MOST_NAMED])}{more}"

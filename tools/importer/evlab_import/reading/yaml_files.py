@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from ..notes import Refusal, refuse_utf16
+from ..notes import Refusal, open_bytes, refuse_utf16
 
 _MOST_NODES = 100_000
 _DEEPEST = 50
@@ -14,10 +14,10 @@ _TOKEN = re.compile(r"(:[ \t]+|^[ \t]*-[ \t]+)(@[\w.-]+@[^\s#]*)", re.M)
 
 
 def read_text(path: str, most_mebibytes: int) -> str:
-    with open(path, "rb") as file:
+    with open_bytes(path) as file:
         written = file.read((most_mebibytes << 20) + 1)
     if len(written) > most_mebibytes << 20:
-        raise Refusal(f"{path}: larger than the limit of {most_mebibytes} MiB of settings")
+        raise Refusal(f"{path}: larger than the limit of {most_mebibytes}  MiB")
     text = written.decode("utf-8-sig", errors="replace").replace("\N{NO-BREAK SPACE}", " ")
     refuse_utf16(path, text)
     return text
@@ -30,7 +30,9 @@ def yaml_roots(path: str, text: str) -> list[yaml.Node]:
         return [root for root in documents if root.value]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Refusal(f"{path}: line {line}: not valid YAML: {error.problem}") from None
+        # What the parser quotes may be a password.
+        problem = re.split("['\"]", error.problem or "")[0].removesuffix(", but found ").strip()
+        raise Refusal(f"{path}: line {line}: not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise Refusal(f"{path}: not YAML, or nested too deep") from None
 

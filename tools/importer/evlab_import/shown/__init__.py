@@ -17,7 +17,9 @@ class Shown:
     resends: dict[tuple[str, Label], resends.Resend]  # by the caller's service, and the call
 
 
-def recognise(requests: list[Call], probe_paths: set[str], notes: Notes) -> Shown:
+def recognise(
+    requests: list[Call], probe_paths: set[str], open_in_view: set[str], notes: Notes
+) -> Shown:
     calls = list(every_call(requests))
     callers = [each for each in calls if each.children]
     clock.put_in_turn(calls, notes)
@@ -25,5 +27,6 @@ def recognise(requests: list[Call], probe_paths: set[str], notes: Notes) -> Show
     sent_again = resends.merge(callers)
     locks.mark(connections.group(callers), notes)
     caches.mark(callers)
+    connections.hold_to_the_end(callers, open_in_view)
     users, checks = probes.set_apart(requests, probe_paths)
     return Shown(users, checks, replicas.count(calls), sent_again)

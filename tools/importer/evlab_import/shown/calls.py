@@ -27,6 +27,7 @@ class Call:
     asked_as: Label | None = None  # the client's own label, if a server answered
     waited: int = 0  # the part of the duration that the model makes for itself, by a pool or lock
     earlier: "tuple[Call, ...]" = ()  # the attempts that failed before this one
+    sent_by: "Call | None" = None  # of a message: the request in whose course it was sent
 
     @property
     def end(self) -> int:
@@ -46,6 +47,11 @@ def made_of(label: Label, parts: list[Call]) -> Call:
     return Call(label, start, max(each.end for each in parts) - start, failed, parts)
 
 
+def _is_one_delivery(outer: Label, inner: Label) -> bool:
+    """Two layers of a listener may each trace the same message."""
+    return outer.role == "consumer" and outer.service == inner.service and outer.part != "receive"
+
+
 class _Trace:
     def __init__(self, spans: list[Span], notes: Notes) -> None:
         self.notes = notes
@@ -56,12 +62,14 @@ class _Trace:
         others = {span[0]: span for span in spans if span[4].role != "server"}
         notes.counted["spans given twice"] += len(spans) - len(self.servers) - len(others)
         self.shared = self.servers.keys() & others.keys()
+        self.parents = {span[0]: span[1] for span in spans}
         served = {span[1] for span in self.servers.values()} | self.shared
         for span in (*others.values(), *self.servers.values()):
             parent = span[1]
             if span[4].role == "server" and span[0] in self.shared:
                 continue
-            if (parent in others or parent in self.servers) and span[4].role != "consumer":
+            above = others.get(parent) or self.servers.get(parent)
+            if above and (span[4].role != "consumer" or _is_one_delivery(above[4], span[4])):
                 self.beneath[parent].append(span)
             elif parent and span[4].role == "call" and span[0] not in served:
                 notes.counted["calls whose parent span is missing"] += 1
@@ -75,6 +83,14 @@ class _Trace:
         """Several servers under one client, as after a redirect, are as many calls in turn."""
         beneath = self.beneath.get(span[0], ()) if span[4].role == "call" else ()
         servers = [each for each in beneath if each[4].role == "server"]
+        own = [e for e in beneath if e[4].role == "call" and e[4].service == span[4].service]
+        if servers and own and depth < _DEEPEST:  # the span only wraps its caller's calls
+            self.beneath[span[0]] = [each for each in beneath if each not in own]
+            first = min(each[2] for each in own)
+            spent = sum(each[3] for each in own)
+            start = span[2] if min(each[2] for each in servers) <= first else span[2] + spent
+            served = self.calls((*span[:2], start, max(span[3] - spent, 0), *span[4:]), depth)
+            return served + [call for each in own for call in self.calls(each, depth + 1)]
         if len(servers) < 2:
             return [self._call(span, depth)]
         self.beneath[span[0]] = []
@@ -145,4 +161,11 @@ def requests_of(spans: list[Span], notes: Notes) -> list[Call]:
         _, _, start, duration, label, failed, origin = spans[0]
         return [Call(label, start, duration, failed, [], origin=origin)]
     trace = _Trace(spans, notes)
-    return [call for root in trace.roots for call in trace.calls(root)]
+    made = [(root, trace.calls(root)) for root in trace.roots]
+    by_root = {root[0]: calls[0] for root, calls in made}
+    for root, calls in made if len(made) > 1 else ():
+        above = root[1]
+        for _ in range(4 * _DEEPEST):
+            above = above if above in by_root else trace.parents.get(above, "")
+        calls[0].sent_by = by_root.get(above) if above != root[0] else None
+    return [call for _, calls in made for call in calls]

@@ -1,7 +1,7 @@
 """For how long a connection is held: for one query, a transaction, or a span of its own."""
 
 from ..reading.labels import Label
-from .calls import Call, made_of
+from .calls import Call, every_call, made_of
 
 
 def _on_a_held_connection(calls: list[Call]) -> list[Call]:
@@ -81,3 +81,19 @@ def group(callers: list[Call]) -> list[Call]:
             call.children = _fold_waits(children)
             transactions += (each for each in children if each.label.part == "transaction")
     return transactions
+
+
+def hold_to_the_end(callers: list[Call], services: set[str]) -> None:
+    """With JPA's open-in-view, a request keeps its connection from its first query on."""
+    for call in callers:
+        if call.label.role != "server" or call.label.service not in services:
+            continue
+        pooled = [at for at, each in enumerate(call.children) if each.label.is_pooled]
+        if not pooled or call.children[pooled[0]].label.part == "session":
+            continue
+        parts = call.children[pooled[0] :]
+        label = parts[0].label._replace(name="session", host=repr(call.label), part="session")
+        session = made_of(label, parts)
+        session.duration = max(session.duration, call.end - call.network // 2 - session.start)
+        _on_a_held_connection([e for e in every_call(parts) if e.label.service == label.service])
+        call.children[pooled[0] :] = [session]

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from math import prod
 
 from ..notes import Notes
 from ..reading.labels import Label
@@ -9,7 +10,7 @@ from .calls import Call, made_of
 
 # Two replicas' clocks, and the way from the database, may differ by so much.
 _SLACK_US = 2000
-_FEWEST_WAITS = 3
+_CHANCE = 1e-6
 _LEAST_SHARE_THAT_WAITED = 0.9
 
 # A transaction, and the place of a write in it.
@@ -18,22 +19,26 @@ Write = tuple[Call, int]
 
 def _waits(writes: list[Write]) -> list[tuple[Call, int]] | None:
     """Each write that began under another's lock, with when that was let go; or None if too many
-    of those went ahead regardless."""
+    of those went ahead regardless, or if writes take that long by chance."""
     held = sorted((each.children[at].end, each.children[-1].start) for each, at in writes)
     taken = [since for since, _ in held]
     durations = sorted(each.children[at].duration for each, at in writes)
     usual = durations[len(durations) // 4]
-    waits, telling, waited = [], 0, 0
+    waits, free, telling, needed = [], [], 0, []
     for transaction, at in writes:
         write = transaction.children[at]
         before = bisect_left(taken, write.end) - 1
         freed = held[before][1] if before >= 0 else 0
         if freed > write.start:
             waits.append((write, freed))
+        else:
+            free.append(write.duration)
         if freed > write.start + 2 * usual + _SLACK_US:
             telling += 1
-            waited += write.end >= freed - _SLACK_US
-    is_a_lock = telling >= _FEWEST_WAITS and waited >= _LEAST_SHARE_THAT_WAITED * telling
+            needed += [freed - _SLACK_US - write.start] * (write.end >= freed - _SLACK_US)
+    free.sort()
+    chance = prod((len(free) - bisect_left(free, each) + 1) / (len(free) + 1) for each in needed)
+    is_a_lock = chance < _CHANCE and len(needed) >= _LEAST_SHARE_THAT_WAITED * telling
     return [(write, min(freed, write.end - usual)) for write, freed in waits] if is_a_lock else None
 
 

@@ -16,6 +16,7 @@ from .overlap import Overlap
 _SLACK_US = 100
 _LEAST_WAIT_US = 1000
 _MOST_PLACES = 3
+_FEWEST_FOR_A_VARIANT = 20
 # Of each route. That is twenty beyond its p99.9.
 MOST_PROFILED = 20_000
 
@@ -82,7 +83,9 @@ def fold_labels(requests: list[Call], most: int) -> int:
     rare = set(sorted(totals, key=lambda label: (-totals[label], label))[most:])
     for label, folded in better.items():
         if folded in rare:
-            better[label] = folded._replace(method="", path="", name="other", peer="", host="")
+            better[label] = folded._replace(
+                method="", path="", name="other", peer="", host="", store=""
+            )
     if any(label != folded for label, folded in better.items()):
         for call in every_call(requests):
             call.label = better[call.label]
@@ -114,11 +117,14 @@ class Profiles:
         self.queries: dict[str, Overlap] = {}
         self.fatal: set[tuple[Label, Label]] = set()
         self.variants: dict[tuple[Label, Label, int], int] = {}
+        # The first place at which each is called: by route, caller and turn.
+        self.places: dict[Work, tuple[Label, Label, int]] = {}
         self._survey(requests)
         by_route: dict[Label, list[Call]] = defaultdict(list)
         for request in requests:
             by_route[request.label].append(request)
-        for label, calls in by_route.items():
+        for label, calls in sorted(by_route.items()):
+            self.route = label
             work, kept = Work(label, is_request=True), min(len(calls), MOST_PROFILED)
             for index in range(kept):
                 self._add(calls[index * len(calls) // kept], work)
@@ -149,14 +155,17 @@ class Profiles:
 
     def _tell_variants(self, durations: dict[tuple[Label, Label, int], list[int]]) -> None:
         means: dict[Label, list[float]] = defaultdict(list)
-        for key in sorted(durations, key=lambda key: (-len(durations[key]), key)):
+        for key in sorted(
+            durations, key=lambda key: (len(durations[key]) < _FEWEST_FOR_A_VARIANT, key)
+        ):
             samples, known = durations[key], means[key[1]]
             mean = fmean(samples)
             doubt = 4 * (pvariance(map(float, samples[:500])) * 2 / len(samples)) ** 0.5
             doubt = inf if key[1].part == "lookup" else doubt
             nearest = min(range(len(known)), key=lambda i: abs(known[i] - mean), default=None)
             if nearest is None or (
-                len(samples) >= 20 and abs(known[nearest] - mean) > max(doubt, 0.1 * mean)
+                len(samples) >= _FEWEST_FOR_A_VARIANT
+                and abs(known[nearest] - mean) > max(doubt, 0.1 * mean)
             ):
                 nearest = len(known)
                 known.append(mean)
@@ -237,7 +246,10 @@ class Profiles:
                     places[label] = min(places.get(label, -1) + 1, _MOST_PLACES - 1)
                 for child in children:
                     counts[len(shape), child.label] = counts.get((len(shape), child.label), 0) + 1
-                    self._add(child, self.work_of(call.label, child.label, places[child.label]))
+                    work = self.work_of(call.label, child.label, places[child.label])
+                    place = self.route, call.label, places[child.label]
+                    self.places[work] = min(place, self.places.get(work, place))
+                    self._add(child, work)
                 # A label that stands twice marks calls side by side.
                 shape.append(stage * 2 if len(stage) == 1 and not alone else stage)
         return tuple(shape), counts
