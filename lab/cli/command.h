@@ -13,7 +13,8 @@ typedef struct {
 } Command;
 
 extern const Command RUN_COMMAND, VALIDATE_COMMAND, REPLAY_COMMAND, SWEEP_COMMAND, INIT_COMMAND,
-    CHECK_COMMAND, FIND_COMMAND, IMPORT_COMMAND, CHAOS_COMMAND, TUNE_COMMAND, WHY_COMMAND;
+    CHECK_COMMAND, FIND_COMMAND, IMPORT_COMMAND, CHAOS_COMMAND, TUNE_COMMAND, WHY_COMMAND,
+    COMPARE_COMMAND, FIT_COMMAND;
 
 /* Parses the subcommand's arguments, runs it, and returns the exit code. */
 int command_main(const Command *command, int argc, char **argv);

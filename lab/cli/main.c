@@ -13,6 +13,8 @@ static const char HELP[] =
     "\n"
     "  init      print a starter scenario\n"
     "  import    write a scenario from traces, settings, manifests and an access log\n"
+    "  fit       move its params until it matches a load test or an incident\n"
+    "  compare   say where it parts from what really happened\n"
     "  validate  check scenarios, and warn about harmful settings\n"
     "  run       run scenarios and write their captures\n"
     "  check     compare the cases over many seeds, and gate on expect\n"
@@ -31,10 +33,10 @@ static const char HELP[] =
 
 static int dispatch(int argc, char **argv)
 {
-    static const Command *const COMMANDS[] = {&RUN_COMMAND,   &VALIDATE_COMMAND, &REPLAY_COMMAND,
-                                              &SWEEP_COMMAND, &INIT_COMMAND,     &CHECK_COMMAND,
-                                              &FIND_COMMAND,  &IMPORT_COMMAND,   &CHAOS_COMMAND,
-                                              &TUNE_COMMAND,  &WHY_COMMAND};
+    static const Command *const COMMANDS[] = {
+        &RUN_COMMAND,   &VALIDATE_COMMAND, &REPLAY_COMMAND, &SWEEP_COMMAND, &INIT_COMMAND,
+        &CHECK_COMMAND, &FIND_COMMAND,     &IMPORT_COMMAND, &CHAOS_COMMAND, &TUNE_COMMAND,
+        &WHY_COMMAND,   &COMPARE_COMMAND,  &FIT_COMMAND};
     if (argc < 2) {
         fputs(HELP, stderr);
         return EXIT_USAGE;

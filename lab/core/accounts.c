@@ -52,6 +52,15 @@ void account_started(Engine *engine, Task *task)
     }
 }
 
+static void tell_answer(const Engine *engine, const Task *task)
+{
+    if (engine->settings.answered) {
+        engine->settings.answered(engine->settings.answered_context, task->kind, task->submitted_ns,
+                                  engine->now_ns - task->submitted_ns,
+                                  task->outcome == OUTCOME_COMPLETED);
+    }
+}
+
 /* Counts a request that has its outcome, or is unanswered at the end. */
 static void account_response(Engine *engine, const Task *task)
 {
@@ -60,10 +69,7 @@ static void account_response(Engine *engine, const Task *task)
     bool good = ok && response_ns <= task->kind->objective->within_ns;
     Timeline *timeline = &engine->tally->timelines[task->kind->index];
     timeline_add(timeline, task->submitted_ns, good, task->is_paced && !good ? engine->now_ns : 0);
-    if (engine->settings.answered) {
-        engine->settings.answered(engine->settings.answered_context, task->kind, task->submitted_ns,
-                                  response_ns, ok);
-    }
+    tell_answer(engine, task);
     if (good && timeline->throughput.good++ == 0) {
         timeline->throughput.first_good_ns = engine->now_ns;
     }
@@ -87,6 +93,7 @@ void account_unfinished(Engine *engine, const Task *task, bool is_pending)
         account_response(engine, task);
         return;
     }
+    tell_answer(engine, task);
     KindTally *tally;
     for (size_t row = 0; (tally = next_tally(engine, task, &row));) {
         tally->requests.pending++;

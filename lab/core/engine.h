@@ -42,7 +42,7 @@ typedef struct {
     /* Optional; called about once in a million events. */
     void (*progress)(void *context, int64_t events, int64_t now_ns);
     void *progress_context;
-    /* Optional; called for each request that has its outcome, or is unanswered at the end. */
+    /* Optional; called for each request that has its outcome, or has none at the end. */
     void (*answered)(void *context, const Kind *kind, int64_t came_ns, int64_t took_ns, bool ok);
     void *answered_context;
 } RunSettings;

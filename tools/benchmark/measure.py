@@ -11,7 +11,7 @@ from pathlib import Path
 from extras import autoscaling, caches, causes, keys
 from release import long_studies, release, studies
 from timing import HERE, MILLION, PARSE_EACH_LINE, SCENARIOS, Bench, Command, row, table
-from waiting import fleet, imports, large_fleet
+from waiting import fits, fleet, imports, large_fleet
 
 # Each with the param that sizes it.
 WORKLOADS = {
@@ -104,6 +104,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "autoscaling": autoscaling,
     "causes": causes,
     "import": imports,
+    "fit": fits,
     "scaling": scaling,
     "sweep": sweep,
 }

@@ -5,7 +5,16 @@ import json
 import sys
 from typing import Any
 
-from timing import HERE, MILLION, PARSE_EACH_LINE, SCENARIOS, Bench, Command, row, table
+from timing import HERE, MILLION, PARSE_EACH_LINE, ROOT, SCENARIOS, Bench, Command, row, table
+
+_READ_A_LOG = """
+import gc, sys
+gc.disable()
+sys.path.insert(0, sys.argv[1])
+from evlab_import.notes import Notes
+from evlab_import.reading.logs import read_log
+read_log(sys.argv[2], Notes()).arrivals()
+"""
 
 
 def fleet(bench: Bench) -> None:
@@ -92,4 +101,58 @@ def imports(bench: Bench) -> None:
         f"{imported.seconds:.1f}",
         f"{ratio:.1f}x",
         f"{imported.mebibytes:.0f} MiB",
+    )
+
+
+def fits(bench: Bench) -> None:
+    """A minute of 100 requests a second, and a log of a million lines."""
+    evlab, model, log = bench.build / "evlab", bench.scratch / "model.json", bench.scratch / "log"
+    django = SCENARIOS / "django"
+    traced: Command = [
+        "--traces",
+        django / "calm.otlp.jsonl.gz",
+        "--settings",
+        django / "settings.yml",
+    ]
+    bench.once([evlab, "import", *traced, "-o", model, "--force"])
+    run, fit = bench.best(
+        bench.unlogged(model, "--set=load=5"),
+        [evlab, "fit", model, "--measured", django / "k6.csv.gz", "--vary=web_cost=0.2..5"],
+    )
+    lines, copies = (
+        gzip.decompress((django / "spike.access.log.gz").read_bytes()).decode(),
+        MILLION // bench.shrink // 4212 + 1,
+    )
+    with log.open("w") as file, (bench.scratch / "json").open("w") as plain:
+        for copy in range(copies):
+            file.write(
+                lines.replace(":08:1", f":{copy // 6 % 24:02}:{copy % 6}").replace(
+                    "31/Dec", f"{copy // 144 + 1:02}/Dec"
+                )
+            )
+            for words in map(str.split, lines.splitlines()):
+                record = {
+                    "time": words[3],
+                    "method": words[5],
+                    "path": words[6],
+                    "status": words[8],
+                    "took": words[12],
+                }
+                plain.write(json.dumps(record) + "\n")
+    read, parsed = bench.best(
+        [sys.executable, "-c", _READ_A_LOG, ROOT / "tools/importer", log],
+        [sys.executable, "-c", PARSE_EACH_LINE, bench.scratch / "json"],
+    )
+    table("Measurements", "Seconds", "Ratio", "Memory")
+    row(
+        "`fit` of one param, against an unlogged run",
+        f"{fit.seconds:.1f}",
+        f"{fit.seconds / run.seconds:.0f}x",
+        f"{fit.mebibytes:.0f} MiB",
+    )
+    row(
+        f"{copies * 4212:,} lines of a log, against `json.loads`",
+        f"{read.seconds:.1f}",
+        f"{read.seconds / parsed.seconds:.1f}x",
+        f"{read.mebibytes:.0f} MiB",
     )

@@ -1,0 +1,168 @@
+/* Where the model and the measurement part, by more than its seeds do and a tolerance. */
+#include "study/fit/fit.h"
+
+#include <math.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+enum {
+    FEWEST_FOR_A_MEDIAN = 30,
+    FEWEST_FOR_A_TAIL = 300,
+};
+
+static const double RESOLUTION_NS = 1e6;
+static const double FEWEST_ERRORS = 0.005;
+
+typedef struct {
+    const Trial *trial;
+    const Measurement *measurement;
+    size_t index;
+    double tolerance;
+    json_t *lines;
+    const char *lead; /* names the file, if there are several */
+} Comparison;
+
+/* By how much the real error rate lies above the seeds' and chance, or below. */
+static double error_gap(const Comparison *comparison, size_t cell)
+{
+    const Cell *real = &comparison->measurement->real[cell];
+    Spread own =
+        trial_spread(comparison->trial, comparison->index, cell, offsetof(Cell, error_rate));
+    double middle = (real->error_rate + own.median) / 2;
+    double chance = 3 * sqrt(middle * (1 - middle) / real->requests);
+    return fmax(0, real->error_rate - fmax(own.most, own.median + chance)) -
+           fmax(0, fmin(own.least, own.median - chance) - real->error_rate);
+}
+
+/* Likewise for a percentile, as the logarithm of a factor. */
+static double time_gap(const Comparison *comparison, size_t cell, size_t offset)
+{
+    const char *real = (const char *)&comparison->measurement->real[cell] + offset;
+    double ns = ((const Percentile *)(const void *)real)->at;
+    double least =
+        trial_spread(comparison->trial, comparison->index, cell, offset + offsetof(Percentile, low))
+            .least;
+    double most = trial_spread(comparison->trial, comparison->index, cell,
+                               offset + offsetof(Percentile, high))
+                      .most;
+    return fmax(0, log(ns / (most + RESOLUTION_NS))) - fmax(0, log(least / (ns + RESOLUTION_NS)));
+}
+
+static void add_parting(const Comparison *comparison, const char *where, const char *what,
+                        Show show, double real, double modelled)
+{
+    json_array_append_new(comparison->lines,
+                          json_sprintf("%s%s, %s was really %s, and is %s in the model",
+                                       comparison->lead, where, what, figure_text(real, show).text,
+                                       figure_text(modelled, show).text));
+}
+
+/* Says where the gaps add up most, if their sum is more than is allowed. */
+static void compare_slots(const Comparison *comparison, bool is_of_errors, double allowed)
+{
+    const Measurement *measurement = comparison->measurement;
+    double sum = 0;
+    double stretch = 0;
+    double worst = 0;
+    size_t span[2] = {0};
+    for (size_t slot = 0, from = 0; slot < measurement->slot_count; slot++) {
+        double gap = is_of_errors ? error_gap(comparison, slot)
+                                  : time_gap(comparison, slot, offsetof(Cell, p50));
+        gap *= measurement->real[slot].requests / (double)measurement->requests;
+        sum += fabs(gap);
+        from = gap * stretch > 0 ? from : slot;
+        stretch = gap * stretch > 0 ? stretch + gap : gap;
+        if (fabs(stretch) > worst) {
+            worst = fabs(stretch);
+            span[0] = from;
+            span[1] = slot + 1;
+        }
+    }
+    if (sum <= allowed) {
+        return;
+    }
+    double sums[3] = {0};
+    for (size_t slot = span[0]; slot < span[1]; slot++) {
+        const Cell *real = &measurement->real[slot];
+        size_t offset = is_of_errors ? offsetof(Cell, error_rate) : offsetof(Cell, p50.at);
+        sums[0] += real->requests;
+        sums[1] += real->requests * (is_of_errors ? real->error_rate : real->p50.at);
+        sums[2] += real->requests *
+                   trial_spread(comparison->trial, comparison->index, slot, offset).median;
+    }
+    char *where = memory_format("from %s s to %s s",
+                                text_count((int64_t)span[0] * measurement->slot_ns / BILLION).text,
+                                text_count((int64_t)span[1] * measurement->slot_ns / BILLION).text);
+    add_parting(comparison, where, is_of_errors ? "the error rate" : "the median time",
+                is_of_errors ? SHOW_SHARE : SHOW_DURATION, sums[1] / sums[0], sums[2] / sums[0]);
+    free(where);
+}
+
+static double errors_allowed(const Comparison *comparison, size_t cell)
+{
+    double modelled =
+        trial_spread(comparison->trial, comparison->index, cell, offsetof(Cell, error_rate)).median;
+    return fmax(FEWEST_ERRORS, comparison->tolerance *
+                                   fmax(modelled, comparison->measurement->real[cell].error_rate));
+}
+
+static void compare_whole(const Comparison *comparison, size_t cell, const char *where)
+{
+    const Cell *real = &comparison->measurement->real[cell];
+    const Trial *trial = comparison->trial;
+    if (fabs(error_gap(comparison, cell)) > errors_allowed(comparison, cell)) {
+        add_parting(
+            comparison, where, "the error rate", SHOW_SHARE, real->error_rate,
+            trial_spread(trial, comparison->index, cell, offsetof(Cell, error_rate)).median);
+    }
+    if (real->requests >= FEWEST_FOR_A_MEDIAN &&
+        fabs(time_gap(comparison, cell, offsetof(Cell, p50))) > log1p(comparison->tolerance)) {
+        add_parting(comparison, where, "the median time", SHOW_DURATION, real->p50.at,
+                    trial_spread(trial, comparison->index, cell, offsetof(Cell, p50.at)).median);
+    }
+    if (real->requests >= FEWEST_FOR_A_TAIL &&
+        fabs(time_gap(comparison, cell, offsetof(Cell, p99))) > log1p(comparison->tolerance)) {
+        add_parting(comparison, where, "the p99", SHOW_DURATION, real->p99.at,
+                    trial_spread(trial, comparison->index, cell, offsetof(Cell, p99.at)).median);
+    }
+}
+
+json_t *partings_of(const Fit *fit, const Trial *trial, double tolerance)
+{
+    json_t *lines = json_array();
+    for (size_t i = 0; i < fit->measurement_count; i++) {
+        const Measurement *measurement = &fit->measurements[i];
+        char *lead =
+            fit->measurement_count > 1 ? memory_format("in %s, ", measurement->path) : NULL;
+        Comparison comparison = {trial, measurement, i, tolerance, lines, lead ? lead : ""};
+        size_t all = profile_size(measurement) - 1;
+        compare_slots(&comparison, true, errors_allowed(&comparison, all));
+        compare_slots(&comparison, false, log1p(tolerance));
+        compare_whole(&comparison, all, "over the whole time");
+        for (size_t kind = 0; measurement->kind_count > 1 && kind < measurement->kind_count;
+             kind++) {
+            char *where = memory_format("for \"%s\"", measurement->streams[kind].name);
+            compare_whole(&comparison, measurement->slot_count + kind, where);
+            free(where);
+        }
+        free(lead);
+    }
+    return lines;
+}
+
+bool trial_is_within(const Fit *fit, const Trial *trial, double tolerance)
+{
+    json_t *partings = trial->is_stopped ? NULL : partings_of(fit, trial, tolerance);
+    bool is = partings && json_array_size(partings) == 0;
+    json_decref(partings);
+    return is;
+}
+
+bool fit_shows_a_limit(const Fit *fit)
+{
+    bool does = false;
+    for (size_t i = 0; i < fit->measurement_count; i++) {
+        does |= measurement_filled(&fit->measurements[i]);
+    }
+    return does;
+}
