@@ -79,11 +79,16 @@ static int execute(Check *checks, const Options *options, FILE *text)
         if (check->old) {
             check_run(check->old);
         }
-        if (previews && check->old) {
+        int64_t events = 0;
+        for (size_t i = 0; i < check->input.case_count; i++) {
+            events += check_case_runs(check, i)->events;
+        }
+        FILE *early = runs_preview_stream(text, events);
+        if (early && check->old) {
             against_judge(check);
         }
-        if (previews) {
-            check_print_preview(check, text);
+        if (early) {
+            check_print_preview(check, early, previews);
         }
         check_verify(check);
         if (check->old) {
@@ -135,7 +140,7 @@ const Command CHECK_COMMAND = {
     .help = "usage: evlab check SCENARIO... [OPTION]...\n"
             "\n"
             "Runs every case on the same seeds, judges expect, and shows the cases side by side.\n"
-            "The oracle verifies the runs that decide. Exits as evlab-oracle verify does.\n"
+            "The oracle verifies the runs that decide. Exits as evlab verify does.\n"
             "\n"
             "  --case NAME       only this case\n"
             "  --set NAME=VALUE  override a parameter\n"

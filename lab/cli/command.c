@@ -295,9 +295,7 @@ int command_main(const Command *command, int argc, char **argv)
                        .shard_count = 1};
     int code = 0;
     if (parse(command, argc, argv, &options)) {
-        if (options.no_verify) {
-            runs_forgo_the_oracle();
-        }
+        runs_take_options(&options);
         code = command->run(&options);
     } else {
         fputs(command->help, stdout);

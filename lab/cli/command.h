@@ -14,7 +14,7 @@ typedef struct {
 
 extern const Command RUN_COMMAND, VALIDATE_COMMAND, REPLAY_COMMAND, SWEEP_COMMAND, INIT_COMMAND,
     CHECK_COMMAND, FIND_COMMAND, IMPORT_COMMAND, CHAOS_COMMAND, TUNE_COMMAND, WHY_COMMAND,
-    COMPARE_COMMAND, FIT_COMMAND;
+    COMPARE_COMMAND, FIT_COMMAND, MAP_COMMAND;
 
 /* Parses the subcommand's arguments, runs it, and returns the exit code. */
 int command_main(const Command *command, int argc, char **argv);

@@ -76,7 +76,7 @@ static void print_kept(FILE *stream, const Search *search, const Probe *probe, c
     }
     fputs(run->verdict == VERDICT_VALID ? "Verified: " : "NOT verified: ", stream);
     put_setting(stream, search, probe);
-    fprintf(stream, ", seed %" PRId64 ", kept in", run->identity.seed);
+    fprintf(stream, ", seed %" PRId64 "%s, kept in", run->identity.seed, run_reach_text(run).text);
     terminal_put_argument(stream, run->folder);
     fputc('\n', stream);
     if (run->verdict != VERDICT_VALID) {
@@ -131,9 +131,11 @@ static void print_json(const Search *search)
              run < probe->candidate.runs + probe->candidate.run_count; run++) {
             if (run->verdict != VERDICT_UNVERIFIED) {
                 bool is_kept = run == search->kept_at_answer || run == search->kept_beyond;
-                json_array_append_new(verified, json_pack("{s:O, s:I, s:s?}", "value", probe->value,
-                                                          "seed", (json_int_t)run->identity.seed,
-                                                          "path", is_kept ? run->folder : NULL));
+                json_array_append_new(verified,
+                                      json_pack("{s:o, s:O, s:I, s:s?}", "verified_until_ns",
+                                                run_reach_json(run), "value", probe->value, "seed",
+                                                (json_int_t)run->identity.seed, "path",
+                                                is_kept ? run->folder : NULL));
             }
         }
     }
@@ -145,6 +147,9 @@ static void print_json(const Search *search)
                   search->beyond ? run_reason(search->kept_beyond) : NULL, "seeds",
                   (json_int_t)search->options->seeds, "monotonic", search->is_monotonic, "at_end",
                   search->answer && !search->beyond, "verified", verified);
+    const Run *decisive = search->kept_at_answer ? search->kept_at_answer : search->kept_beyond;
+    json_object_set_new(result, "verified_until_ns",
+                        decisive ? run_reach_json(decisive) : json_null());
     json_dumpf(result, stdout, JSON_COMPACT | JSON_REAL_PRECISION(15));
     putchar('\n');
     json_decref(result);
@@ -167,7 +172,13 @@ static int exit_code(const Search *search)
 
 static void preview(const Search *search)
 {
-    print_answer(search->options->json ? stderr : stdout, search, " (not verified yet)");
+    const Probe *probe = search->answer ? search->answer : search->beyond;
+    FILE *stream = runs_preview_stream(
+        search->options->json ? stderr : stdout,
+        probe && probe->candidate.run_count ? 2 * probe->candidate.runs->events : 0);
+    if (stream) {
+        print_answer(stream, search, " (not verified yet)");
+    }
 }
 
 static int find(const Options *options)
@@ -176,8 +187,7 @@ static int find(const Options *options)
     Search search;
     search_init(&search, options);
 
-    bool is_watched = terminal_is_watched(options->json ? stderr : stdout);
-    search.preview = is_watched && !options->no_verify && !options->verify ? preview : NULL;
+    search.preview = options->verify ? NULL : preview;
     search_execute(&search);
     print_text(options->json ? stderr : stdout, &search);
     if (options->json) {

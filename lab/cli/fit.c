@@ -78,7 +78,7 @@ static json_t *caveats_after(const Fit *fit)
 {
     json_t *caveats = json_object();
     json_object_update(caveats, json_object_get(fit->document, "caveats"));
-    if (fit_shows_a_limit(fit) && json_object_get(caveats, "capacity")) {
+    if (fit_shows_a_limit(fit, &fit->after) && json_object_get(caveats, "capacity")) {
         json_object_set_new(caveats, "capacity", json_null());
     } else if (json_object_get(caveats, "capacity")) {
         json_object_set_new(
@@ -141,7 +141,7 @@ static json_t *fit_json(const Fit *fit, bool fits)
     json_object_update_new(json, json_pack("{s:o?, s:o, s:o, s:O, s:b}", "settings",
                                            fits ? trial_settings(fit, &fit->after) : NULL, "ranges",
                                            ranges, "not_pinned", loose, "alike", fit->alike,
-                                           "shows_a_limit", fit_shows_a_limit(fit)));
+                                           "shows_a_limit", fit_shows_a_limit(fit, &fit->after)));
     return json;
 }
 

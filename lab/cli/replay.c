@@ -210,7 +210,7 @@ static int run_again(Replay *replay, const char *folder, RunIdentity *identity)
         return code;
     }
     const char *remark =
-        is_old && folder ? "its events; evlab-oracle checks the summary of an earlier format" : "";
+        is_old && folder ? "its events; evlab verify checks the summary of an earlier format" : "";
     return conclude(replay, 0, "identical",
                     replay->has_own_seed ? "with another seed than the file's" : remark);
 }

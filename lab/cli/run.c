@@ -178,7 +178,7 @@ static void print_footer(const Session *session, const Job *job)
     } else if (options->no_log) {
         fputs(": no log was kept. Run with --verify, and without --no-log, to check them.", stdout);
     } else {
-        fputs(". To check these figures and the expectations: evlab-oracle verify", stdout);
+        fputs(". To check these figures and the expectations: evlab verify", stdout);
         terminal_put_argument(stdout, job->folder);
     }
     putchar('\n');

@@ -63,6 +63,10 @@ static int run_tune(const Options *options)
         tune_search(&tune);
         if (previews) {
             tune_print_answer(&tune, text, " (not verified yet)", true);
+        } else if (tune.winner && tune.winner->candidate.run_count &&
+                   runs_preview_stream(text, tune.winner->candidate.runs->events *
+                                                 (int64_t)trials_case_count(&tune.trials))) {
+            tune_print_answer(&tune, stderr, " (not verified yet)", false);
         }
         stands = tune_verify(&tune);
         fputs(previews && !stands ? "\nThe oracle overturned that, so the search goes on.\n\n" : "",

@@ -1,6 +1,7 @@
 #include "study/why/why.h"
 
 #include "cli/command.h"
+#include "study/page.h"
 #include "study/scenario_file.h"
 #include "study/written.h"
 #include "support/fatal.h"
@@ -37,6 +38,7 @@ static int run_why(const Options *options)
     option_check_paths(options);
     FILE *text = option_check_outputs(options, (Output[]){written_output(options->output)}, 1);
     runs_check_oracle();
+    page_check(options->html);
     json_t *as_written;
     json_t *document = scenario_file_with_settings(options, &as_written);
     Why why;
@@ -64,6 +66,9 @@ static int run_why(const Options *options)
     if (options->json) {
         why_print_json(&why, stdout);
     }
+    if (options->html) {
+        why_write_html(&why);
+    }
     int code = why_exit_code(&why);
     why_finish(&why);
     json_decref(as_written);
@@ -72,7 +77,7 @@ static int run_why(const Options *options)
 
 const Command WHY_COMMAND = {
     .name = "why",
-    .options = "output case set seed seeds jobs out verify no-verify json ",
+    .options = "output case set seed seeds jobs out verify no-verify json html ",
     .least_paths = 1,
     .most_paths = 1,
     .seeds = 5,
@@ -94,6 +99,7 @@ const Command WHY_COMMAND = {
         "  --out DIR         where the verified captures go (evlab-out)\n"
         "  --jobs N          runs at once (all cores)\n"
         "  --json            print one object\n"
+        "  --html FILE       write a page for people who do not know evlab\n"
         "\n"
         "example:\n"
         "  evlab why weak.json -o fixed.json\n",

@@ -134,13 +134,21 @@ void checker_finish(Checker *checker, Run *run)
     json_decref(answer);
 }
 
-void checker_start_on_capture(Checker *checker, const Run *run)
+void checker_start_on_capture(Checker *checker, Run *run, size_t runs_of_a_page)
 {
     checker->answer = tmpfile();
     if (!checker->answer) {
         fatal("cannot connect to the oracle: %s", strerror(errno));
     }
-    checker->process = companion_start(
-        (char *const[]){"evlab-oracle", "verify", "--json", "--", run->folder, NULL}, STDIN_FILENO,
-        fileno(checker->answer));
+    if (run->sketch) {
+        fclose(run->sketch);
+    }
+    run->sketch = runs_of_a_page ? tmpfile() : NULL;
+    char sketch[64];
+    snprintf(sketch, sizeof sketch, "--sketch=%d,%zu", run->sketch ? fileno(run->sketch) : 0,
+             runs_of_a_page);
+    checker->process =
+        companion_start((char *const[]){"evlab-oracle", "verify", run->sketch ? sketch : "--json",
+                                        "--json", "--", run->folder, NULL},
+                        STDIN_FILENO, fileno(checker->answer));
 }

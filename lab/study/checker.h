@@ -15,7 +15,9 @@ typedef struct {
 
 /* The run is then to log to `writer`, and to finish that. */
 void checker_start(Checker *checker, const RunIdentity *identity);
-void checker_start_on_capture(Checker *checker, const Run *run);
+
+/* If a page is to show so many runs, the same pass leaves the run its `sketch`. */
+void checker_start_on_capture(Checker *checker, Run *run, size_t runs_of_a_page);
 
 /* Waits for the answer, and enters it in the run. */
 void checker_finish(Checker *checker, Run *run);

@@ -70,6 +70,14 @@ pid_t companion_start(char *const *arguments, int input, int output)
     return process;
 }
 
+void companion_become(char *const *arguments)
+{
+    char *program = companion_path(arguments[0]);
+    execvp(program, arguments);
+    free(program);
+    fatal("cannot start %s, from beside evlab or from PATH", arguments[0]);
+}
+
 int process_wait(pid_t process)
 {
     int status = 0;

@@ -8,6 +8,9 @@
  * become its stdin and stdout. */
 pid_t companion_start(char *const *arguments, int input, int output);
 
+/* Likewise, but in place of this process. */
+_Noreturn void companion_become(char *const *arguments);
+
 /* Waits for a child and returns its exit code: EXIT_BUG if a signal ended it. */
 int process_wait(pid_t process);
 

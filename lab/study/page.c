@@ -26,8 +26,10 @@ json_t *page_of(Page page)
 json_t *page_case(const char *name, const char *verdict, Tone tone, const Run *run)
 {
     static const char *const TONES[] = {"good", "doubtful", "bad"};
-    return json_pack("{s:s, s:s, s:s, s:s?}", "name", name, "word", verdict, "tone", TONES[tone],
-                     "kept", run ? run->folder : NULL);
+    return json_pack("{s:s, s:s, s:s, s:o?, s:s}", "name", name, "word", verdict, "tone",
+                     TONES[tone], "sketch",
+                     run && run->sketch ? json_integer(fileno(run->sketch)) : NULL, "reach",
+                     run ? run_reach_text(run).text : "");
 }
 
 json_t *page_lines(TextBuffer *buffer)
@@ -67,7 +69,8 @@ void page_check(const char *path)
     }
 }
 
-void page_write(json_t *studies, const char *path)
+/* Takes over what it is drawn from. */
+static void draw(json_t *studies, char *option, const char *path)
 {
     FILE *input = tmpfile();
     FILE *page = tmpfile();
@@ -76,7 +79,7 @@ void page_write(json_t *studies, const char *path)
     }
     json_decref(studies);
     rewind(input);
-    char *arguments[] = {"evlab-oracle", "draw", NULL};
+    char *arguments[] = {"evlab-oracle", "draw", option, NULL};
     if (process_wait(companion_start(arguments, fileno(input), fileno(page))) != 0) {
         fatal("%s: the page could not be drawn", path);
     }
@@ -89,4 +92,14 @@ void page_write(json_t *studies, const char *path)
     output_close(file, path);
     fclose(input);
     fclose(page);
+}
+
+void page_write(json_t *studies, const char *path)
+{
+    draw(studies, NULL, path);
+}
+
+void page_write_dot(json_t *picture, const char *path)
+{
+    draw(picture, "--dot", path);
 }

@@ -32,5 +32,8 @@ json_t *page_axes(const Axis *axes, size_t count);
 /* Takes over a list of those pages. Ends the process if it cannot be drawn. */
 void page_write(json_t *studies, const char *path);
 
+/* Likewise for a map's picture, in Graphviz's language. */
+void page_write_dot(json_t *picture, const char *path);
+
 /* Ends the process unless a page can be drawn. Does nothing if the path is NULL. */
 void page_check(const char *path);

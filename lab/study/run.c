@@ -16,6 +16,9 @@ void run_finish(Run *run)
     free(run->longer.served);
     free(run->comebacks);
     free(run->folder);
+    if (run->sketch) {
+        fclose(run->sketch);
+    }
 }
 
 bool run_holds(const Run *run)
@@ -122,6 +125,21 @@ char *run_faults(const Run *run)
         }
     }
     return faults;
+}
+
+Label run_reach_text(const Run *run)
+{
+    Label label = {""};
+    if (run->verified_until_ns) {
+        snprintf(label.text, sizeof label.text, " for its first %.9s of %.9s",
+                 text_duration(run->verified_until_ns).text, text_duration(run->duration_ns).text);
+    }
+    return label;
+}
+
+json_t *run_reach_json(const Run *run)
+{
+    return run->verified_until_ns ? json_integer(run->verified_until_ns) : json_null();
 }
 
 int run_exit_code(const Run *run)

@@ -3,6 +3,7 @@
 
 #include "evidence/header.h"
 #include "study/judge/claim.h"
+#include "support/text.h"
 
 typedef enum {
     VERDICT_UNVERIFIED,
@@ -74,8 +75,10 @@ typedef struct {
     LongerTwin longer;
 
     Verdict verdict;
-    json_t *findings; /* the oracle's, or NULL */
-    char *folder;     /* where its capture was kept, or NULL */
+    int64_t verified_until_ns; /* if the oracle saw only its beginning; or 0 */
+    FILE *sketch;              /* what the oracle drew of it for a page, or NULL */
+    json_t *findings;          /* the oracle's, or NULL */
+    char *folder;              /* where its capture was kept, or NULL */
 } Run;
 
 typedef bool RunTest(const Run *run);
@@ -110,6 +113,12 @@ bool run_has_finding(const Run *run, const char *name);
 
 /* The names of its faults with spaces between, for the caller to free. */
 char *run_faults(const Run *run);
+
+/* " for its first 40 s of 100 s" if the oracle saw only so much, and otherwise "". */
+Label run_reach_text(const Run *run);
+
+/* Likewise as a number, or null. */
+json_t *run_reach_json(const Run *run);
 
 /* What `verify` would exit with. */
 int run_exit_code(const Run *run);

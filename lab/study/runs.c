@@ -2,7 +2,7 @@
 #include "study/runs.h"
 
 #include "clock/clock.h"
-#include "evidence/capture.h"
+
 #include "evidence/outages.h"
 #include "evidence/summary.h"
 #include "study/checker.h"
@@ -11,7 +11,7 @@
 #include "study/judge/claim.h"
 #include "study/judge/experiment.h"
 #include "study/judge/settle.h"
-#include "study/trial.h"
+
 #include "support/fatal.h"
 #include "support/terminal.h"
 #include "support/text.h"
@@ -32,9 +32,12 @@ enum {
     RUN_ON_EVENTS = 10000,
     MANY_EVENTS = 10 * 1000 * 1000,
     BYTES_AN_EVENT = 100,
+    EVENTS_OF_A_STEP = 50 * 1000 * 1000,
+    FIRST_STEPS = 4,
+    TIMES_TO_VERIFY = 50,
 };
 
-static bool forgoes_the_oracle;
+static const Options *asked = &(Options){0};
 
 static void note_open_outages(Run *run, const Tally *tally, json_t *summary)
 {
@@ -128,9 +131,9 @@ static void tell_if_large(const Run *run)
     if (run->limit) {
         text_complain("the first run passed limits.%s at %s; shorten the load, or raise that limit",
                       run->limit, text_duration(run->duration_ns).text);
-    } else if (!forgoes_the_oracle) {
+    } else if (asked->verify) {
         text_complain("a run has %s events, so verifying one takes minutes and about %.0f GB of "
-                      "disk; --no-verify or a shorter load spares that",
+                      "disk; a shorter load, or no --verify, spares that",
                       text_count(run->events).text, (double)run->events * BYTES_AN_EVENT / 1e9);
     }
 }
@@ -170,6 +173,7 @@ static void run_one(Run *run, const Batch *batch)
     if (checked) {
         event_writer_finish(&checker.writer);
         checker_finish(&checker, run);
+        run->verified_until_ns = 0;
     }
     if (batch->digest) {
         batch->digest(batch->context, run, summary, tally);
@@ -190,6 +194,22 @@ typedef struct {
     atomic_size_t next_run, done;
 } Work;
 
+/* A file gets a line by the work done and not by the time, so that it is the same on any machine.
+ */
+static void tell_progress(int64_t events)
+{
+    static atomic_int_fast64_t total;
+    int64_t before = atomic_fetch_add(&total, events);
+    for (int64_t step = before / EVENTS_OF_A_STEP;
+         step < (before + events) / EVENTS_OF_A_STEP && !terminal_is_watched(stderr); step++) {
+        /* Ever fewer, or a long sweep would fill the file. */
+        if (step < FIRST_STEPS || (step + 1) % (FIRST_STEPS * FIRST_STEPS) == 0) {
+            text_complain("still working, after about %s million events' worth",
+                          text_count((step + 1) * (EVENTS_OF_A_STEP / 1000000)).text);
+        }
+    }
+}
+
 static void *run_many(void *argument)
 {
     Work *work = argument;
@@ -200,6 +220,7 @@ static void *run_many(void *argument)
     pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
     for (size_t run; (run = work->next_run++) < work->count; work->done++) {
         work->step(work->runs[run], &work->batch);
+        tell_progress(work->runs[run]->events * (work->batch.verify ? TIMES_TO_VERIFY : 1));
     }
     return NULL;
 }
@@ -222,11 +243,11 @@ static void join_with_progress(pthread_t thread, Work *work)
     }
 }
 
-static size_t job_count(int64_t asked)
+size_t runs_job_count(int64_t jobs)
 {
     cpu_set_t usable;
-    if (asked) {
-        return (size_t)asked;
+    if (jobs) {
+        return (size_t)jobs;
     }
     return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (size_t)CPU_COUNT(&usable) : 1;
 }
@@ -234,7 +255,7 @@ static size_t job_count(int64_t asked)
 void runs_each(Run **runs, size_t count, Batch batch, void (*step)(Run *, const Batch *))
 {
     Work work = {runs, count, batch, step};
-    size_t jobs = (size_t)smaller((int64_t)job_count(batch.jobs), (int64_t)work.count);
+    size_t jobs = (size_t)smaller((int64_t)runs_job_count(batch.jobs), (int64_t)work.count);
     pthread_t *threads = memory_allocate(jobs, sizeof *threads);
     for (size_t i = 0; i < jobs; i++) {
         int error = pthread_create(&threads[i], NULL, run_many, &work);
@@ -260,7 +281,7 @@ static void execute(Run *runs, size_t count, Batch batch, RunTest *is_wanted)
     Run **chosen = memory_allocate(count, sizeof(Run *));
     size_t chosen_count = 0;
     for (Run *run = runs; run < runs + count; run++) {
-        if (!is_wanted || (!run_is_verified(run) && is_wanted(run))) {
+        if (!is_wanted || ((!run_is_verified(run) || run->verified_until_ns) && is_wanted(run))) {
             chosen[chosen_count++] = run;
         }
     }
@@ -268,14 +289,19 @@ static void execute(Run *runs, size_t count, Batch batch, RunTest *is_wanted)
     free(chosen);
 }
 
-void runs_forgo_the_oracle(void)
+void runs_take_options(const Options *options)
 {
-    forgoes_the_oracle = true;
+    asked = options;
+}
+
+const Options *runs_options(void)
+{
+    return asked;
 }
 
 void runs_check_oracle(void)
 {
-    if (!forgoes_the_oracle) {
+    if (!asked->no_verify) {
         companion_check("evlab-oracle");
     }
 }
@@ -287,40 +313,7 @@ void runs_execute(Run *runs, size_t count, Batch batch)
 
 void runs_verify(Run *runs, size_t count, int64_t jobs, RunTest *is_wanted)
 {
-    execute(runs, forgoes_the_oracle ? 0 : count, (Batch){jobs, .verify = true}, is_wanted);
-}
-
-static void keep_capture(Run *run, const char *parent)
-{
-    char *name = run->folder;
-    run->folder = memory_format("%s/%s", parent, name);
-    capture_check_destination(parent, name);
-    json_decref(
-        trial_run((Trial){run->identity, .folder = capture_stage(parent, name), .quiet = true}));
-    capture_commit(parent, name);
-    free(name);
-}
-
-void runs_keep_and_verify(Run **runs, size_t count, const char *parent, int64_t jobs)
-{
-    for (size_t i = 0; forgoes_the_oracle && i < count; i++) {
-        free(runs[i]->folder);
-        runs[i]->folder = NULL;
-    }
-    count = forgoes_the_oracle ? 0 : count;
-    Checker *checkers = memory_allocate(count, sizeof *checkers);
-    for (size_t started = 0, done = 0; done < count; done++) {
-        for (; started < count && started < done + job_count(jobs); started++) {
-            keep_capture(runs[started], parent);
-            checker_start_on_capture(&checkers[started], runs[started]);
-        }
-        char line[100];
-        snprintf(line, sizeof line, "verifying: %zu of %zu runs", done, count);
-        terminal_progress(line);
-        checker_finish(&checkers[done], runs[done]);
-    }
-    terminal_progress("");
-    free(checkers);
+    execute(runs, asked->no_verify ? 0 : count, (Batch){jobs, .verify = true}, is_wanted);
 }
 
 int64_t runs_seed(const Options *options, const Scenario *scenario, size_t index)

@@ -33,8 +33,12 @@ void runs_each(Run **runs, size_t count, Batch batch, void (*step)(Run *, const 
 /* No figure tells a deadlock at a horizon from a queue, but running on does. */
 bool runs_stays_stuck(const RunIdentity *identity, const Tally *tally);
 
-/* From now on, whatever would have the oracle verify a run does nothing. */
-void runs_forgo_the_oracle(void);
+/* From now on --verify, --no-verify and --html decide what the oracle is asked to do. */
+void runs_take_options(const Options *options);
+const Options *runs_options(void);
+
+/* How many run at once, for a value of --jobs. */
+size_t runs_job_count(int64_t jobs);
 
 /* Ends the process if the oracle is needed and cannot be found, so that no study runs in vain. */
 void runs_check_oracle(void);
@@ -43,8 +47,13 @@ void runs_check_oracle(void);
 void runs_verify(Run *runs, size_t count, int64_t jobs, RunTest *is_wanted);
 
 /* Runs them again, keeps each capture as `parent/NAME` with its name in `folder`, and has the
- * oracle verify them. Afterwards `folder` is the whole path. */
+ * oracle verify them, or as much of them as fits its budget. Afterwards `folder` is the whole path.
+ */
 void runs_keep_and_verify(Run **runs, size_t count, const char *parent, int64_t jobs);
+
+/* Where to put an answer before runs of so many events are verified: on a terminal with the text,
+ * and otherwise on stderr if that is a wait. NULL for nowhere. */
+FILE *runs_preview_stream(FILE *text, int64_t events);
 
 /* Seed number `index`, counting from --seed or the scenario's. */
 int64_t runs_seed(const Options *options, const Scenario *scenario, size_t index);

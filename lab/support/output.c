@@ -83,6 +83,7 @@ static const struct {
     [SORT_HTML] = {"HTML", "[.]html?$", "^[[:space:]]*<!doctype html"},
     [SORT_XML] = {"XML", "[.]xml$", "^<[?]xml"},
     [SORT_MARKDOWN] = {"Markdown", "[.](md|markdown)$", "^### evlab "},
+    [SORT_DOT] = {"Graphviz", "[.](dot|gv)$", "^digraph evlab"},
 };
 
 /* Ends the process unless the output may take the place of that file. */

@@ -12,6 +12,7 @@ typedef enum {
     SORT_HTML,
     SORT_XML,
     SORT_MARKDOWN,
+    SORT_DOT,
 } Sort;
 
 typedef struct {

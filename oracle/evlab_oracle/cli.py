@@ -59,6 +59,9 @@ def _parser() -> argparse.ArgumentParser:
         "--skipped", action="store_true", help="list the rules and figures that were not checked"
     )
 
+    # A study that will draw a page has this pass leave its charts in an open file.
+    verify.add_argument("--sketch", help=argparse.SUPPRESS)
+
     capture = "evlab-out/pool-rejection/abort"
     explain = command(
         "explain",
@@ -80,7 +83,9 @@ def _parser() -> argparse.ArgumentParser:
     trace.add_argument("capture", metavar="CAPTURE")
     trace.add_argument("-o", "--output", required=True, metavar="FILE", help="FILE.json")
     # A study's `--html` starts this; with no `help`, it is not listed.
-    commands.add_parser("draw").add_argument("--check", action="store_true")
+    draw = commands.add_parser("draw")
+    for flag in ("--check", "--dot"):
+        draw.add_argument(flag, action="store_true")
     return parser
 
 
@@ -127,8 +132,19 @@ def _silence_output() -> None:
 
 
 def _dispatch(options: argparse.Namespace) -> int:
+    if options.command == "verify" and options.sketch:
+        from .views.commands import verify_and_sketch
+
+        result = verify_and_sketch(options.paths[0], *map(int, options.sketch.split(",")))
+        print(json.dumps(result.to_json()))
+        return result.exit_code
     if options.command == "verify":
         return _verify(options.paths, options.json, options.skipped)
+    if options.command == "draw" and options.dot:
+        from .views.maps import dot_of
+
+        sys.stdout.buffer.write(dot_of(json.load(sys.stdin.buffer)).encode())
+        return 0
     if options.command == "draw":
         return _draw(options.check)
     from .views import commands

@@ -225,24 +225,29 @@ def test_fifty_arrivals_in_ten_seconds(lab, name):
     assert "50 arrivals in 10 s" in of(lab, f"{name}.log")[1]
 
 
+_K6 = (
+    '{{"type": "Point", "metric": "METRIC", "data": {{"time": "2026-01-01T00:00:{s:02}.5Z", '
+    '"value": 2000, "tags": {{"url": "http://h/a", "status": "200"}}}}}}'
+)
 LINES = {
-    "alb": ('https 2026-01-01T00:00:{s:02}.5Z app/x/1 192.0.2.1:1 192.0.2.2:80 0.001 2.000 0.000 '
-    '200 200 1 2 "GET https://h:443/a HTTP/1.1" "ua"'),
-    "nginx": ('192.0.2.1 - - [01/Jan/2026:00:00:{s:02} +0000] "GET /a HTTP/1.1" 200 1 "-" '
-    '"ua/1.234" rt=2.000 urt=1.000'),
-    "uwsgi": ("[pid: 1] 192.0.2.1 () [Thu Jan  1 00:00:{s:02} 2026] GET /a => generated 4 bytes in "
-    "2000 msecs (HTTP/1.1 200)"),
-    "caddy": ('c | {{"ts": 17670000{s:02}.5, "request": {{"method": "GET", "uri": "/a"}}, '
-    '"duration": 0.2, "status": 200}}'),
+    "alb": (
+        "https 2026-01-01T00:00:{s:02}.5Z app/x/1 192.0.2.1:1 192.0.2.2:80 0.001 2.000 0.000 "
+        '200 200 1 2 "GET https://h:443/a HTTP/1.1" "ua"'
+    ),
+    "nginx": (
+        '192.0.2.1 - - [01/Jan/2026:00:00:{s:02} +0000] "GET /a HTTP/1.1" 200 1 "-" '
+        '"ua/1.234" rt=2.000 urt=1.000'
+    ),
+    "uwsgi": (
+        "[pid: 1] 192.0.2.1 () [Thu Jan  1 00:00:{s:02} 2026] GET /a => generated 4 bytes in "
+        "2000 msecs (HTTP/1.1 200)"
+    ),
+    "caddy": (
+        'c | {{"ts": 17670000{s:02}.5, "request": {{"method": "GET", "uri": "/a"}}, '
+        '"duration": 0.2, "status": 200}}'
+    ),
     "w3c": "2026-01-01 00:00:{s:02} GET /a 200 2000",
-    "k6": ('{{"type": "Point", "metric": "http_req_duration", "data": {{"time": '
-    ('"2026-01-01T00:00:{s:02}.5Z", "value": 2000, "tags": {{"url": "http://h/a", '
-    '"status": "200"}}}}}}\n'))
-    '{{"type": "Point", "metric": '
-    '"http_reqs", '
-    '"data": {{"time": '
-    '"2026-01-01T00:00:{s:02}.5Z", "value": 1, "tags": {{"url": '
-    '"http://h/a"}}}}}}',
+    "k6": "\n".join(_K6.replace("METRIC", each) for each in ("http_req_duration", "http_reqs")),
 }
 
 
@@ -300,3 +305,63 @@ def test_deep_nesting_is_refused_in_little_memory(lab):
 
 def test_the_report_of_eleven_services_fits_a_screen(lab):
     assert len(imported(lab, *options("boutique"))[1].splitlines()) <= 40
+
+
+def scrape(lab, name, count, started=1, pods="a", histogram="http_server_duration"):
+    lines = [f"process_start_time_seconds {started}"]
+    for pod in pods:
+        lines.append(f'process_cpu_seconds_total{{instance="{pod}"}} {count / 100}')
+        for bound, share in (("5", 0), ("10", 0), ("25", 1), ("+Inf", 1)):
+            lines.append(f'{histogram}_bucket{{instance="{pod}",le="{bound}"}} {count * share}')
+    return f"--metrics={lab.write(chr(10).join(lines), name)}"
+
+
+def test_scrapes_of_three_pods_give_their_number_and_the_cpu_of_a_request(lab):
+    """Each request takes 10 to 25 ms, of which 10 are computing."""
+    both = (scrape(lab, name, count, pods="abc") for name, count in (("b", 2400), ("a", 1200)))
+    model, _ = imported(lab, *both, "--interval=1min")
+    assert (model["params"]["replicas"], model["load"][0]["rate"]) == (3, pytest.approx(60, abs=1))
+    assert model["params"]["cost"] == pytest.approx(10 / 17.5, rel=0.05)
+
+
+def test_scrapes_across_a_restart_are_refused(lab):
+    done = lab.evlab("import", scrape(lab, "a", 100_000), scrape(lab, "b", 600, started=2))
+    assert (done.returncode, "restarted" in done.stderr) == (2, True)
+
+
+def test_a_workload_of_another_namespace_does_not_replace_the_one_that_is_meant(lab):
+    def manifests(*workloads):
+        form = "kind: Deployment\nmetadata: {{name: {}, namespace: {}}}\nspec: {{replicas: {}}}"
+        return "--kubernetes", lab.write(
+            "\n---\n".join(form.format(*e) for e in workloads), "k.yaml"
+        )
+
+    both = ("api", "staging", 9), ("api", "prod", 2)
+    model, _ = of(lab, "client-with-children", *manifests(*both, ("front", "prod", 1)))
+    assert model["params"]["api_replicas"] == 2
+    assert (
+        "in the namespaces prod, staging"
+        in lab.evlab("import", *options("api"), *manifests(*both)).stderr
+    )
+
+
+def test_istio_retries_only_what_it_is_told_to(lab):
+    rules = ISTIO.replace("attempts: 2,", "attempts: 2, retryOn: connect-failure,")
+    model, _ = of(lab, "istio-names", "--kubernetes", lab.write(rules, "i.yaml"))
+    model["inject"].append({"task": "api-shop-work", "fail": 0.3})
+    del model["services"]["api-shop"]["eject"]
+    assert lab.summary(model)["requests"]["page"]["error_rate"] == pytest.approx(0.3, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("services: {api: {cores: 1, cpu_used: 3}}", "above its cores"),
+        ("services:\n  api: {threads: 5}\n  api: {replicas: 2}", "stands twice"),
+    ],
+)
+def test_settings_that_cannot_be_meant_are_refused(lab, settings, cause):
+    assert (
+        cause
+        in lab.evlab("import", *options("api"), "--settings", lab.write(settings, "s.yml")).stderr
+    )

@@ -213,3 +213,20 @@ def test_find_calls_no_threshold_a_band(lab):
         False,
         True,
     )
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("expect", [{}, {"findings": []}], ids=["no goal on findings", "one"])
+def test_a_long_run_is_verified_as_far_as_the_budget_goes_unless_findings_are_goals(lab, expect):
+    """A request has four events or more, so 330,000 are well over a million."""
+    load = [{"task": "a", "rate": 1000, "until": "330s"}]
+    path = lab.write(scenario({"a": [{"sleep": "1ms"}]}, load, expect=expect))
+    done = lab.evlab("check", path, "--seeds=1", "--json")
+    answer = json.loads(done.stdout)
+    kept = json.loads((lab.folder / answer["kept"][0]["path"] / "summary.json").read_text())
+    assert done.stderr.index("not verified yet") < done.stderr.index("verifying 1 run")
+    if expect:
+        assert (answer["verified_until_ns"], kept["status"]) == (None, "quiescent")
+    else:
+        assert answer["verified_until_ns"] == kept["duration_ns"] < 330 * 10**9
+        assert (900_000 < kept["events"] <= 10**6, "for its first" in done.stderr) == (True, True)

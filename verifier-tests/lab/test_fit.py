@@ -142,3 +142,27 @@ def test_one_load_test_predicts_the_django_shop(lab, name):
         assert least <= django.error_rate(lab, name, run, params) <= most
     if name != "scrapes":
         assert 11 <= django.drain_seconds(lab, name, params) <= 18
+
+
+def steady_log(lab, row_of, count=240):
+    rows = (f"{n / 10},{row_of(n)}" for n in range(count))
+    return lab.write("\n".join(["start,path,status,duration_ms", *rows]), "m.csv")
+
+
+@pytest.mark.parametrize(
+    ("row_of", "code"),
+    [
+        (lambda n: "/a,200,20", 0),
+        (lambda n: f"/a,200,{20 if n % 4 else 2000}", 3),
+        (lambda n: "/a,200,20" if n % 7 else "/new,500,20", 3),
+    ],
+    ids=["as modelled", "a slow quarter", "a new route that fails"],
+)
+def test_a_short_log_is_judged_beyond_its_median(lab, row_of, code):
+    content = scenario({"a": [{"sleep": "20ms"}]}, [{"task": "a", "rate": 1, "until": "9s"}])
+    assert study(lab, "compare", content, steady_log(lab, row_of))[0] == code
+
+
+def test_a_stall_that_the_model_does_not_have_shows_no_limit(lab):
+    measured = steady_log(lab, lambda n: f"/get,200,{110 if 300 < n < 400 else 10}", 900)
+    assert study(lab, "fit", model(10), measured)[1]["shows_a_limit"] is False

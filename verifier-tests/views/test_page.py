@@ -271,8 +271,8 @@ def test_a_sweep_of_two_settings_shows_its_region_on_a_phone_and_on_paper(page, 
     for _ in on_a_phone_and_on_paper(page, address):
         states = browser.execute_script(cells)
         assert (len(states), states.count("fails"), states.count("winner")) == (36, 3, 1)
-        assert "expected at most 1%" in page.text("#study")
-        assert page.find("#study .dot")
+        assert "expected at most 1%" in page.text(".of-study")
+        assert page.find(".of-study .dot")
 
 
 SAVED = 'return new XMLSerializer().serializeToString(standalone(document.querySelector("figure")))'
@@ -282,8 +282,8 @@ def test_a_chart_is_read_by_keyboard_and_saved_whole(page, lab):
     from selenium.webdriver import Keys
 
     page.open(swept(lab))
-    page.find("#study .chart").send_keys(Keys.HOME, Keys.ARROW_RIGHT)
-    assert page.text("#study .where") == "at 2"
+    page.find(".of-study .chart").send_keys(Keys.HOME, Keys.ARROW_RIGHT)
+    assert page.text(".of-study .where") == "at 2"
     picture = ElementTree.fromstring(page.browser.execute_script(SAVED))
     texts = set(picture.itertext())
     assert {"threads", "rate=250"} <= texts
@@ -322,3 +322,118 @@ def test_firefox_draws_a_report_and_a_sweep(lab):
         assert page.find(".region .winner")
         assert browser.execute_script(OVERFLOW) == 0
         assert browser.print_page()
+
+
+def study_page(page, lab, command, name, *options):
+    lab.evlab(command, SCENARIOS / f"{name}.json", *options, "--html", "s.html")
+    page.open((lab.folder / "s.html").as_uri())
+
+
+def script(page, code):
+    return page.browser.execute_script(f"return {code}")
+
+
+def test_the_map_of_chaos_shows_what_each_fault_takes_down(page, lab):
+    study_page(
+        page, lab, "chaos", "payments", "--only=fail charge,crash", "--seeds=1", "--no-verify"
+    )
+    assert "fills first" in page.text("article")
+    page.find("option[value='fail charge']").click()
+    page.open(page.browser.current_url)
+    assert script(page, "all('.map .lost').map((each) => each.textContent)") == [
+        "\N{MULTIPLICATION X} buy"
+    ]
+    assert page.text(".map .struck .name") == "charge"
+
+
+def test_the_page_of_why_opens_with_the_outage_the_change_and_its_cost(page, lab):
+    study_page(page, lab, "why", "slow-dependency", "--case=before", "--seeds=2", "--no-verify")
+    leads = script(page, "all('article > p').slice(0, 3).map((each) => each.textContent)")
+    assert [each.partition(":")[0] for each in leads] == [
+        "What happened",
+        "What to change",
+        "What that costs",
+    ]
+    assert "inject[" not in "".join(leads)
+    assert page.find("figure").rect["y"] < 400
+
+
+def test_a_reports_map_follows_the_moment_and_marks_the_chain(page, lab):
+    lab.evlab("run", SCENARIOS / "slow-dependency.json", "--case=before", "--out=o")
+    lab.evlab("report", "o", "-o", "r.html")
+    for second, is_full in ((5, False), (15, True)):
+        page.open(f"{(lab.folder / 'r.html').as_uri()}#at={second * 10**9}")
+        assert ("100% busy" in page.text("#run-map")) == is_full
+    assert page.text("#run-map text.mark").startswith("cause ")
+
+
+def test_the_address_holds_the_ticks_and_not_a_moment_that_nobody_chose(page, report):
+    page.open(f"{report}#run=virtual/bulkhead/queue")
+    page.find("input[value='virtual/bulkhead/queue']").click()
+    ticks = script(page, "view.chosen")
+    page.open(page.browser.current_url)
+    assert script(page, "[scrollY, view.chosen, view.chosen.includes(view.key)]") == [
+        0,
+        ticks,
+        True,
+    ]
+    links = script(page, "all('aside a, a.to-tasks').map((each) => each.getAttribute('href'))")
+    assert links
+    assert all(
+        "draw=virtual%2Fbulkhead%2Fqueue&" not in f"{each}&"
+        or "run=virtual%2Fbulkhead%2Fqueue" in each
+        for each in links
+    )
+
+
+def test_the_focus_follows_a_link_to_the_tasks_and_paper_unfolds_the_findings(page, report):
+    from selenium.webdriver import Keys
+
+    page.open(f"{report}#run=virtual/quote-service/lunchtime")
+    page.find("a.to-tasks").send_keys(Keys.ENTER)
+    assert script(page, "byId('replay').contains(document.activeElement)")
+    folded = "all('details').filter((each) => !each.open).length"
+    before = script(page, folded)
+    script(page, "dispatchEvent(new Event('beforeprint'))")
+    assert (before > 0, script(page, folded)) == (True, 0)
+    script(page, "dispatchEvent(new Event('afterprint'))")
+    assert script(page, folded) == before
+
+
+def test_a_study_draws_single_runs_of_one_seed_only_and_says_what_each_case_sets(page, lab):
+    study_page(page, lab, "check", "slow-dependency", "--seeds=3")
+    seeds = script(
+        page, "all('#answers .legend').map((each) => each.textContent.match(/seed \\d+/)[0])"
+    )
+    assert len(set(seeds)) == 1
+    assert "permits=" in page.text(".sets")
+    saved = script(page, "savedText(document.querySelector('figure'))")
+    assert all(each in saved for each in ("Simulated", "slow-dependency.json", 'width="760"'))
+
+
+def test_of_several_files_the_failure_comes_first_and_the_gate_leads_with_the_change(page, lab):
+    def write(name, ms):
+        load = [{"task": "a", "rate": 50, "until": "9s"}]
+        goal = {"requests.a.response_ns.p99": {"max": "20ms"}}
+        return lab.write(scenario({"a": [{"sleep": f"{ms}ms"}]}, load, expect=goal), name)
+
+    good, bad, few = write("good.json", 10), write("bad.json", 30), ("--seeds=2", "--no-verify")
+    lab.evlab("check", good, bad, *few, "--html=c.html")
+    page.open((lab.folder / "c.html").as_uri())
+    assert ("bad.json" in page.text("h1"), "1 of 2 files did NOT pass" in page.text(".answer")) == (
+        True,
+        True,
+    )
+    lab.evlab("check", bad, "--against", good, *few, "--html=c.html")
+    page.open((lab.folder / "c.html").as_uri())
+    assert "Changed: tasks.a[0].sleep" in page.text("article")
+    assert "old file" in page.text(".of-study")
+
+
+def test_a_hit_share_falls_at_the_flush_and_not_before(page, lab):
+    lab.evlab("run", SCENARIOS / "cache-flush.json", "--case=bulkhead", "--out=o")
+    lab.evlab("report", "o", "-o", "r.html")
+    page.open((lab.folder / "r.html").as_uri())
+    points = script(page, "view.run.ratios.find((each) => each[1] === 'hit share')[3]")
+    fall = next(at for at, share in points if share < 0.7 * points[0][1])
+    assert 10e9 <= fall < 10.1e9

@@ -178,8 +178,8 @@ Label chaos_share_text(double share);
  */
 char *chaos_everyday_text(const Chaos *chaos);
 json_t *chaos_answer_lines(const Chaos *chaos);
-json_t *chaos_table(const Chaos *chaos, bool is_whole);
-json_t *chaos_rest_lines(const Chaos *chaos, bool is_whole);
+json_t *chaos_table(const Chaos *chaos);
+json_t *chaos_rest_lines(const Chaos *chaos);
 json_t *chaos_method_lines(const Chaos *chaos);
 void chaos_print_answer(const Chaos *chaos, FILE *stream);
 void chaos_print_fix(const Chaos *chaos, FILE *stream);

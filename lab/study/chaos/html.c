@@ -1,5 +1,6 @@
 /* What the page of chaos is drawn from: each fault's grade at each severity. */
 #include "study/chaos/chaos.h"
+#include "study/map/map.h"
 #include "study/page.h"
 
 #include <stdlib.h>
@@ -14,6 +15,14 @@ static const char *grade_at(const Plan *plan, const Fault *fault, size_t rung)
     return has_doubt && toll.grade <= GRADE_CONTAINED ? "undecided" : GRADE_NAMES[toll.grade];
 }
 
+static json_t *outcome_text(const Plan *plan, const Fault *fault)
+{
+    Label severity = fault_severity_text(plan, fault, fault->rung);
+    return json_sprintf("%s%s%s: loses %s (%s)", fault->name, *severity.text ? " at " : "",
+                        severity.text, chaos_share_text(fault->toll.share).text,
+                        fault_grade_word(fault));
+}
+
 static json_t *faults_page(const Chaos *chaos)
 {
     json_t *faults = json_array();
@@ -26,7 +35,10 @@ static json_t *faults_page(const Chaos *chaos)
                     severities, json_string(fault_severity_text(&chaos->plan, fault, rung).text));
                 json_array_append_new(grades, json_string(grade_at(&chaos->plan, fault, rung)));
             }
-            json_array_append_new(faults, json_pack("{s:s, s:o, s:o}", "name", fault->name,
+            json_array_append_new(faults, json_pack("{s:s, s:O, s:o, s:o, s:o, s:o}", "name",
+                                                    fault->name, "inject", fault->inject, "down",
+                                                    fault_harmed_kinds(&chaos->plan, fault),
+                                                    "words", outcome_text(&chaos->plan, fault),
                                                     "severities", severities, "grades", grades));
         }
     }
@@ -36,22 +48,29 @@ static json_t *faults_page(const Chaos *chaos)
 void chaos_write_html(const Chaos *chaos)
 {
     json_t *answer = chaos_answer_lines(chaos);
-    json_t *notes = chaos_rest_lines(chaos, true);
-    json_t *more[] = {chaos_fix_lines(chaos), chaos_method_lines(chaos)};
-    json_array_extend(answer, more[0]);
-    json_array_extend(notes, more[1]);
-    json_decref(more[0]);
-    json_decref(more[1]);
+    json_t *notes = chaos_method_lines(chaos);
+    json_t *fixes = chaos_fix_lines(chaos);
+    Map map;
+    map_measure(&map, chaos->options, chaos->plan.scenario);
+    json_t *fills = map_answer_lines(&map);
+    if (!chaos->trouble) {
+        json_array_insert(answer, 1, json_array_get(fills, 0));
+    }
+    for (size_t i = json_array_size(fixes); i-- > 0;) {
+        json_array_insert(answer, 1, json_array_get(fixes, i));
+    }
+    json_decref(fills);
+    json_decref(fixes);
     Page page = {chaos->options,
                  chaos->options->paths[0],
                  chaos->plan.document,
                  answer,
                  notes,
-                 chaos_table(chaos, true),
+                 chaos_table(chaos),
                  1,
                  true,
                  json_array(),
-                 chaos->run_count + 2 * chaos->plan.seeds};
+                 chaos->run_count};
     if (chaos->trouble) {
         json_array_append_new(page.cases,
                               page_case("calm", "in trouble", TONE_BAD, chaos->trouble));
@@ -68,5 +87,8 @@ void chaos_write_html(const Chaos *chaos)
     }
     json_t *study = page_of(page);
     json_object_set_new(study, "faults", faults_page(chaos));
+    json_object_set_new(study, "under_table", chaos_rest_lines(chaos));
+    json_object_set_new(study, "map", map_picture(&map));
+    map_finish(&map);
     page_write(json_pack("[o]", study), chaos->options->html);
 }

@@ -36,7 +36,7 @@ static json_t *fault_json(const Chaos *chaos, const Fault *fault)
     bool is_back = blow && fault_recoveries(plan, fault, range_ns);
     bool was_seen = is_back && !blow->doubt && blow->course <= COURSE_COMES_BACK;
     return json_pack(
-        "{s:s, s:s, s:o?, s:o, s:I, s:o?, s:o?, s:I, s:f, s:b, s:O?, s:o?, s:o, s:o?, s:s*, s:O*}",
+        "{s:s, s:s, s:o?, s:o, s:I, s:o?, s:o?, s:I, s:f, s:b, s:O?, s:o?, s:o, s:o, s:o?, s:s*, s:O*}",
         "fault", fault->name, "grade", fault_grade_word(fault), "inject",
         blow ? fault_inject(plan, fault, fault->rung) : NULL, "down",
         fault_harmed_kinds(plan, fault), "down_ns", (json_int_t)(blow ? blow->down_ns : 0),
@@ -45,8 +45,9 @@ static json_t *fault_json(const Chaos *chaos, const Fault *fault)
         (json_int_t)round(fault->toll.lost), "lost_share", round(1e6 * fault->toll.share) / 1e6,
         "everyday", fault->is_everyday, "fix", fault->fix, "seed",
         blow ? json_integer(plan->calm[fault->toll.worst_seed].identity.seed) : NULL, "verified",
-        verified_seeds(&fault->shown), "load_until_ns", blow ? json_integer(blow->until_ns) : NULL,
-        "reason", fault->why_not ? fault->why_not : fault->doubt, "caveats",
+        verified_seeds(&fault->shown), "verified_until_ns", run_reach_json(&fault->shown),
+        "load_until_ns", blow ? json_integer(blow->until_ns) : NULL, "reason",
+        fault->why_not ? fault->why_not : fault->doubt, "caveats",
         json_object_get(plan->scenario->json, "caveats"));
 }
 

@@ -78,7 +78,7 @@ static json_t *comeback_text(const Plan *plan, const Fault *fault)
 }
 
 /* Marks the faults that have a row on the first screen. */
-static bool *choose_rows(const Chaos *chaos, bool is_whole)
+static bool *choose_rows(const Chaos *chaos)
 {
     bool *has_row = memory_allocate(chaos->fault_count + 1, sizeof(bool));
     size_t rows[GRADE_COUNT] = {0};
@@ -86,7 +86,7 @@ static bool *choose_rows(const Chaos *chaos, bool is_whole)
         const Fault *fault = &chaos->faults[i];
         bool is_grave = !fault->is_everyday && fault->toll.grade >= GRADE_SPREADS &&
                         rows[fault->toll.grade]++ < MOST_ROWS_OF_A_GRADE;
-        has_row[i] = is_whole || fault->is_everyday || is_grave || i < MOST_FAULTS_SHOWN;
+        has_row[i] = fault->is_everyday || is_grave || i < MOST_FAULTS_SHOWN;
     }
     size_t count = 0;
     for (size_t i = 0; i < chaos->fault_count; i++) {
@@ -100,11 +100,11 @@ static bool *choose_rows(const Chaos *chaos, bool is_whole)
     return has_row;
 }
 
-json_t *chaos_table(const Chaos *chaos, bool is_whole)
+json_t *chaos_table(const Chaos *chaos)
 {
     const Plan *plan = &chaos->plan;
     json_t *rows = json_pack("[[ssssss]]", "fault", "from", "grade", "loses", "down", "comes back");
-    bool *has_row = choose_rows(chaos, is_whole);
+    bool *has_row = choose_rows(chaos);
     for (size_t i = 0; i < chaos->fault_count; i++) {
         const Fault *fault = &chaos->faults[i];
         if (has_row[i]) {
@@ -149,11 +149,11 @@ static void add_counts(json_t *lines, const Chaos *chaos, const bool *has_row)
     free(text);
 }
 
-static void add_open_ends(json_t *lines, const Chaos *chaos, bool is_whole)
+static void add_open_ends(json_t *lines, const Chaos *chaos)
 {
     size_t told = 0;
     for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
-        if ((fault->why_not || fault->doubt) && (is_whole || told++ < MOST_NAMED)) {
+        if ((fault->why_not || fault->doubt) && told++ < MOST_NAMED) {
             json_array_append_new(
                 lines, fault->why_not
                            ? json_sprintf("Not tried: %s, since %s.", fault->name, fault->why_not)
@@ -169,16 +169,16 @@ static void add_open_ends(json_t *lines, const Chaos *chaos, bool is_whole)
     }
 }
 
-json_t *chaos_rest_lines(const Chaos *chaos, bool is_whole)
+json_t *chaos_rest_lines(const Chaos *chaos)
 {
     json_t *lines = json_array();
     if (chaos->trouble) {
         return lines;
     }
-    bool *has_row = choose_rows(chaos, is_whole);
+    bool *has_row = choose_rows(chaos);
     add_counts(lines, chaos, has_row);
     free(has_row);
-    add_open_ends(lines, chaos, is_whole);
+    add_open_ends(lines, chaos);
     if (chaos->left_out) {
         json_array_append_new(lines, json_sprintf("--only left out %zu fault%s.", chaos->left_out,
                                                   text_plural(chaos->left_out)));
@@ -189,13 +189,13 @@ json_t *chaos_rest_lines(const Chaos *chaos, bool is_whole)
 void chaos_print_answer(const Chaos *chaos, FILE *stream)
 {
     terminal_put_lines(stream, "", chaos_answer_lines(chaos));
-    json_t *rows = chaos_table(chaos, false);
+    json_t *rows = chaos_table(chaos);
     if (json_array_size(rows) > 1) {
         fputc('\n', stream);
         terminal_whole_table(stream, rows, 6);
     }
     json_decref(rows);
-    terminal_put_lines(stream, "", chaos_rest_lines(chaos, false));
+    terminal_put_lines(stream, "", chaos_rest_lines(chaos));
     fflush(stream);
 }
 
@@ -238,8 +238,8 @@ void chaos_print_fix(const Chaos *chaos, FILE *stream)
 static void print_run(const Run *run, const char *name, FILE *stream)
 {
     bool is_valid = run->verdict == VERDICT_VALID;
-    fprintf(stream, "\n%s: %s, seed %" PRId64 ", kept in", is_valid ? "Verified" : "NOT verified",
-            name, run->identity.seed);
+    fprintf(stream, "\n%s: %s, seed %" PRId64 "%s, kept in", is_valid ? "Verified" : "NOT verified",
+            name, run->identity.seed, run_reach_text(run).text);
     terminal_put_argument(stream, run->folder);
     fputc('\n', stream);
     json_t *lines = is_valid ? run_finding_lines(run) : json_pack("[s]", run_reason(run));

@@ -74,7 +74,7 @@ bool against_init(Check *check)
     *options = *check->options;
     options->seed = check->runs[0].identity.seed;
     options->has_seed = options->is_lenient = true;
-    options->html = NULL;
+
     if (!check_init(&old->check, options->against, options,
                     memory_format("%s-old", check->folder))) {
         return false;

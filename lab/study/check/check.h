@@ -143,7 +143,7 @@ json_t *against_differences(const Check *check);
 json_t *against_table(const Check *check);
 
 /* The table alone, for someone who waits for the oracle. */
-void check_print_preview(const Check *check, FILE *stream);
+void check_print_preview(const Check *check, FILE *stream, bool with_table);
 
 /* Without the table if it has been previewed. */
 void check_print(const Check *checks, size_t count, FILE *stream, bool was_previewed);

@@ -3,6 +3,11 @@
 #include "study/page.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_CHANGES_FIRST = 5
+};
 
 /* For each seed that kept them: the slots of each kind of request. */
 static json_t *case_slots(const Check *check, size_t index)
@@ -30,6 +35,16 @@ static json_t *case_page(const Check *check, size_t index)
                   check_case_result(check, index).tone,
                   telling->folder ? telling : runs_find(runs, check->seeds, run_is_kept));
     json_object_set_new(page, "slots", case_slots(check, index));
+    const char *name = scenario_file_case_name(&check->input, index);
+    json_object_set(
+        page, "sets",
+        json_object_get(json_object_get(json_object_get(check->input.document, "cases"), name),
+                        "set"));
+    for (size_t i = 0; check->old && i < check->old->input.case_count; i++) {
+        if (strcmp(scenario_file_case_name(&check->old->input, i), name) == 0) {
+            json_object_set_new(page, "old_slots", case_slots(check->old, i));
+        }
+    }
     free(headline);
     return page;
 }
@@ -89,7 +104,14 @@ static json_t *check_page(const Check *check)
     add_under(page.answer, "", check_caveats(check));
     if (check->old) {
         add_under(page.answer, "", against_dropped_cases(check));
-        add_under(page.notes, "Differs from the old file", against_differences(check));
+        json_t *differences = against_differences(check);
+        for (size_t i = json_array_size(differences); i-- > 0;) {
+            json_array_insert_new(
+                i < MOST_CHANGES_FIRST ? page.answer : page.notes, i < MOST_CHANGES_FIRST,
+                json_sprintf("Changed: %s", json_string_value(json_array_get(differences, i))));
+        }
+        json_decref(differences);
+        page.table_leads = count == 1;
     }
     return page_of(page);
 }
@@ -97,8 +119,21 @@ static json_t *check_page(const Check *check)
 void check_write_html(const Check *checks, size_t count, const char *path)
 {
     json_t *studies = json_array();
+    size_t failed = 0;
     for (const Check *check = checks; check < checks + count; check++) {
-        json_array_append_new(studies, check_page(check));
+        bool passes = true;
+        for (size_t i = 0; i < check->input.case_count; i++) {
+            passes &= check_case_result(check, i).exit_code == 0;
+        }
+        json_array_insert_new(studies, passes ? json_array_size(studies) : failed++,
+                              check_page(check));
+    }
+    for (size_t i = 0; count > 1 && i < count; i++) {
+        json_array_insert_new(
+            json_object_get(json_array_get(studies, i), "answer"), 0,
+            failed ? json_sprintf("%zu of %zu files did NOT pass; the list above has those first.",
+                                  failed, count)
+                   : json_sprintf("All %zu files passed.", count));
     }
     page_write(studies, path);
 }

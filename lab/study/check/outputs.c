@@ -68,11 +68,21 @@ static void print_table(const Check *check, FILE *stream)
     fputc('\n', stream);
 }
 
-void check_print_preview(const Check *check, FILE *stream)
+void check_print_preview(const Check *check, FILE *stream, bool with_table)
 {
     terminal_put(stream, STYLE_BOLD, check->input.path);
-    fputs(", not verified yet:\n\n", stream);
-    print_table(check, stream);
+    fputs(", not verified yet:", stream);
+    for (size_t i = 0; !with_table && i < check->input.case_count; i++) {
+        int code = check_case_result(check, i).exit_code;
+        fprintf(stream, "%s %s %s", i ? "," : "", scenario_file_case_name(&check->input, i),
+                code == 0                ? "misses no goal"
+                : code == EXIT_UNHEALTHY ? "fails"
+                                         : "is undecided");
+    }
+    fputs(with_table ? "\n\n" : "\n", stream);
+    if (with_table) {
+        print_table(check, stream);
+    }
 }
 
 void check_print(const Check *checks, size_t count, FILE *stream, bool was_previewed)

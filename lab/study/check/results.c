@@ -109,9 +109,9 @@ json_t *check_table(const Check *check)
 static void note_kept_run(json_t *notes, const Run *run)
 {
     json_array_append_new(
-        notes, json_sprintf("seed %" PRId64 " was %s, and is kept in %s", run->identity.seed,
+        notes, json_sprintf("seed %" PRId64 " was %s%s, and is kept in %s", run->identity.seed,
                             run->verdict == VERDICT_VALID ? "verified" : "given to the oracle",
-                            run->folder));
+                            run_reach_text(run).text, run->folder));
     json_t *lines = run_finding_lines(run);
     json_array_extend(notes, lines);
     json_decref(lines);
@@ -224,17 +224,20 @@ json_t *check_case_json(const Check *check, size_t index)
     json_t *verified = json_array();
     json_t *missed = json_array();
     json_t *kept = json_array();
+    const Run *partial = runs;
     for (const Run *run = runs; run < runs + check->seeds; run++) {
         if (run->verdict != VERDICT_UNVERIFIED) {
             json_array_append_new(verified, json_integer(run->identity.seed));
         }
+        partial = run->verified_until_ns ? run : partial;
         if (!run_holds(run)) {
             json_array_append_new(missed,
                                   json_pack("{s:I, s:s}", "seed", (json_int_t)run->identity.seed,
                                             "reason", run_reason(run)));
         }
         if (run->folder) {
-            json_array_append_new(kept, json_pack("{s:I, s:s, s:O}", "seed",
+            json_array_append_new(kept, json_pack("{s:o, s:I, s:s, s:O}", "verified_until_ns",
+                                                  run_reach_json(run), "seed",
                                                   (json_int_t)run->identity.seed, "path",
                                                   run->folder, "findings", run->findings));
         }
@@ -250,13 +253,14 @@ json_t *check_case_json(const Check *check, size_t index)
                             against_missed_in_both(change), "remarks", against_remarks(change),
                             "requests", figures_json(check->old, old_index, false));
     }
-    return json_pack("{s:s, s:s, s:o, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o, s:o*, s:O*}",
-                     "scenario", check->input.path, "answer", ANSWER_KEYS[result.answer], "longer",
-                     longer_json(check, index), "case", runs->identity.case_name, "seeds",
-                     (json_int_t)check->seeds, "held",
-                     (json_int_t)judgement_held(runs, check->seeds), "verified", verified,
-                     "exit_code", check_case_result(check, index).exit_code, "missed", missed,
-                     "kept", kept, "requests", figures_json(check, index, false), "difference",
-                     figures_json(check, index, true), "against", against, "caveats",
-                     json_object_get(check->input.cases[index]->json, "caveats"));
+    return json_pack(
+        "{s:s, s:s, s:o, s:s, s:I, s:I, s:o, s:i, s:o, s:o, s:o, s:o, s:o*, s:O*, s:o}", "scenario",
+        check->input.path, "answer", ANSWER_KEYS[result.answer], "longer",
+        longer_json(check, index), "case", runs->identity.case_name, "seeds",
+        (json_int_t)check->seeds, "held", (json_int_t)judgement_held(runs, check->seeds),
+        "verified", verified, "exit_code", check_case_result(check, index).exit_code, "missed",
+        missed, "kept", kept, "requests", figures_json(check, index, false), "difference",
+        figures_json(check, index, true), "against", against, "caveats",
+        json_object_get(check->input.cases[index]->json, "caveats"), "verified_until_ns",
+        run_reach_json(partial));
 }

@@ -85,7 +85,9 @@ static const double TOLERANCE_TO_AGREE = 0.15;
 static const double TOLERANCE_TO_FIT = 0.6;
 
 bool trial_is_within(const Fit *fit, const Trial *trial, double tolerance);
-bool fit_shows_a_limit(const Fit *fit);
+
+/* Whether something filled, in what was measured and in the model alike. */
+bool fit_shows_a_limit(const Fit *fit, const Trial *trial);
 
 json_t *compare_answer_lines(const Fit *fit);
 json_t *fit_answer_lines(const Fit *fit);

@@ -196,14 +196,13 @@ void measurements_destroy(Measurement *measurements, size_t count)
     free(measurements);
 }
 
-bool measurement_filled(const Measurement *measurement)
+bool measurement_filled(const Measurement *measurement, const Cell *profile)
 {
     double quickest_ns = INFINITY;
     double slowest_ns = 0;
     double fewest = 1;
     double most = 0;
-    for (const Cell *cell = measurement->real; cell < measurement->real + measurement->slot_count;
-         cell++) {
+    for (const Cell *cell = profile; cell < profile + measurement->slot_count; cell++) {
         if (cell->requests >= REQUESTS_OF_A_SLOT / 4.0) {
             quickest_ns = fmin(quickest_ns, cell->p50.high);
             slowest_ns = fmax(slowest_ns, cell->p50.low);

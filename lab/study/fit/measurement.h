@@ -21,6 +21,11 @@ typedef struct {
     Percentile p50, p90, p99;
 } Cell;
 
+static inline double cell_figure(const Cell *cell, size_t offset)
+{
+    return *(const double *)(const void *)((const char *)cell + offset);
+}
+
 /* The arrivals of one kind. */
 typedef struct {
     const char *name;
@@ -56,5 +61,5 @@ void measurements_destroy(Measurement *measurements, size_t count);
 /* The profile of a run on its arrivals, or NULL if a limit stopped that. */
 Cell *measurement_replay(const Measurement *measurement, const Scenario *scenario, int64_t seed);
 
-/* Whether it shows errors or a slowdown, without which it cannot show a limit. */
-bool measurement_filled(const Measurement *measurement);
+/* Whether a profile shows errors or a slowdown, without which it cannot show a limit. */
+bool measurement_filled(const Measurement *measurement, const Cell *profile);

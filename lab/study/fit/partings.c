@@ -5,13 +5,9 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-enum {
-    FEWEST_FOR_A_MEDIAN = 30,
-    FEWEST_FOR_A_TAIL = 300,
-};
-
 static const double RESOLUTION_NS = 1e6;
 static const double FEWEST_ERRORS = 0.005;
+static const double MOST_UNMATCHED = 0.05;
 
 typedef struct {
     const Trial *trial;
@@ -37,8 +33,8 @@ static double error_gap(const Comparison *comparison, size_t cell)
 /* Likewise for a percentile, as the logarithm of a factor. */
 static double time_gap(const Comparison *comparison, size_t cell, size_t offset)
 {
-    const char *real = (const char *)&comparison->measurement->real[cell] + offset;
-    double ns = ((const Percentile *)(const void *)real)->at;
+    double ns =
+        cell_figure(&comparison->measurement->real[cell], offset + offsetof(Percentile, at));
     double least =
         trial_spread(comparison->trial, comparison->index, cell, offset + offsetof(Percentile, low))
             .least;
@@ -115,15 +111,36 @@ static void compare_whole(const Comparison *comparison, size_t cell, const char 
             comparison, where, "the error rate", SHOW_SHARE, real->error_rate,
             trial_spread(trial, comparison->index, cell, offsetof(Cell, error_rate)).median);
     }
-    if (real->requests >= FEWEST_FOR_A_MEDIAN &&
-        fabs(time_gap(comparison, cell, offsetof(Cell, p50))) > log1p(comparison->tolerance)) {
-        add_parting(comparison, where, "the median time", SHOW_DURATION, real->p50.at,
-                    trial_spread(trial, comparison->index, cell, offsetof(Cell, p50.at)).median);
+    static const struct {
+        const char *words;
+        size_t offset;
+        double fewest;
+    } TIMES[] = {{"the median time", offsetof(Cell, p50), 30},
+                 {"the p90", offsetof(Cell, p90), 30},
+                 {"the p99", offsetof(Cell, p99), 300}};
+    for (size_t i = 0; i < COUNT_OF(TIMES); i++) {
+        if (real->requests >= TIMES[i].fewest &&
+            fabs(time_gap(comparison, cell, TIMES[i].offset)) > log1p(comparison->tolerance)) {
+            size_t at = TIMES[i].offset + offsetof(Percentile, at);
+            add_parting(comparison, where, TIMES[i].words, SHOW_DURATION, cell_figure(real, at),
+                        trial_spread(trial, comparison->index, cell, at).median);
+        }
     }
-    if (real->requests >= FEWEST_FOR_A_TAIL &&
-        fabs(time_gap(comparison, cell, offsetof(Cell, p99))) > log1p(comparison->tolerance)) {
-        add_parting(comparison, where, "the p99", SHOW_DURATION, real->p99.at,
-                    trial_spread(trial, comparison->index, cell, offsetof(Cell, p99.at)).median);
+}
+
+/* A route that the model lacks is a way of being stale too. */
+static void compare_routes(const Comparison *comparison)
+{
+    double share = figure_at(comparison->measurement->json, "unmatched");
+    double failed = figure_at(comparison->measurement->json, "unmatched_errors");
+    if (fmax(share / MOST_UNMATCHED, failed / FEWEST_ERRORS) >
+        comparison->tolerance / TOLERANCE_TO_AGREE) {
+        json_array_append_new(
+            comparison->lines,
+            json_sprintf(
+                "%s%s of the requests are of routes that the model lacks, and %s of those failed",
+                comparison->lead, figure_text(share, SHOW_SHARE).text,
+                figure_text(failed / share, SHOW_SHARE).text));
     }
 }
 
@@ -136,6 +153,7 @@ json_t *partings_of(const Fit *fit, const Trial *trial, double tolerance)
             fit->measurement_count > 1 ? memory_format("in %s, ", measurement->path) : NULL;
         Comparison comparison = {trial, measurement, i, tolerance, lines, lead ? lead : ""};
         size_t all = profile_size(measurement) - 1;
+        compare_routes(&comparison);
         compare_slots(&comparison, true, errors_allowed(&comparison, all));
         compare_slots(&comparison, false, log1p(tolerance));
         compare_whole(&comparison, all, "over the whole time");
@@ -158,11 +176,13 @@ bool trial_is_within(const Fit *fit, const Trial *trial, double tolerance)
     return is;
 }
 
-bool fit_shows_a_limit(const Fit *fit)
+bool fit_shows_a_limit(const Fit *fit, const Trial *trial)
 {
     bool does = false;
     for (size_t i = 0; i < fit->measurement_count; i++) {
-        does |= measurement_filled(&fit->measurements[i]);
+        const Measurement *each = &fit->measurements[i];
+        does |= !trial->is_stopped && measurement_filled(each, each->real) &&
+                measurement_filled(each, trial->profiles[i * trial->seeds]);
     }
     return does;
 }

@@ -67,7 +67,7 @@ json_t *compare_answer_lines(const Fit *fit)
         add_line(lines,
                  memory_format(
                      "The model agrees with what was measured.%s",
-                     fit_shows_a_limit(fit)
+                     fit_shows_a_limit(fit, &fit->before)
                          ? ""
                          : " Nothing filled in that time, so this says nothing of its capacity."));
     } else {
@@ -127,11 +127,11 @@ static void add_doubts(json_t *lines, const Fit *fit)
         text_append(&text, ": they have much the same effect here.");
     }
     add_line(lines, text);
-    if (!fit_shows_a_limit(fit)) {
+    if (!fit_shows_a_limit(fit, &fit->after)) {
         add_line(
             lines,
             memory_format(
-                "Nothing filled in what was measured, so it cannot show a limit. Test with more load."));
+                "Nothing in the model filled under this load, so the data cannot show a limit. Test with more load."));
     }
 }
 

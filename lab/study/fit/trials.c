@@ -206,8 +206,7 @@ Spread trial_spread(const Trial *trial, size_t measurement, size_t cell, size_t 
 {
     double *values = memory_allocate(trial->seeds, sizeof *values);
     for (size_t i = 0; i < trial->seeds; i++) {
-        const Cell *own = &trial->profiles[measurement * trial->seeds + i][cell];
-        values[i] = *(const double *)(const void *)((const char *)own + offset);
+        values[i] = cell_figure(&trial->profiles[measurement * trial->seeds + i][cell], offset);
     }
     Spread spread = spread_of(values, trial->seeds);
     free(values);

@@ -86,6 +86,20 @@ static void take_figures(Reading *reading, Observation seen)
     reading->run.summary = reading->arm->keeps_summaries ? json_incref(seen.summary) : NULL;
 }
 
+void removal_apply(const Removal *removal, Experiment *change)
+{
+    for (size_t i = 0; removal->injections && i < change->scenario.injection_count; i++) {
+        if (removal->injections[i]) {
+            experiment_take_out_injection(change, i);
+        }
+    }
+    for (size_t i = 0; removal->sources && i < change->scenario.source_count; i++) {
+        if (removal->sources[i]) {
+            experiment_take_out_source(change, i);
+        }
+    }
+}
+
 static void take_reading(Run *run, const Batch *unused)
 {
     (void)unused;
@@ -93,16 +107,7 @@ static void take_reading(Run *run, const Batch *unused)
     const Arm *arm = reading->arm;
     Experiment change;
     experiment_init(&change, &run->identity, 0);
-    for (size_t i = 0; arm->removal.injections && i < change.scenario.injection_count; i++) {
-        if (arm->removal.injections[i]) {
-            experiment_take_out_injection(&change, i);
-        }
-    }
-    for (size_t i = 0; arm->removal.sources && i < change.scenario.source_count; i++) {
-        if (arm->removal.sources[i]) {
-            experiment_take_out_source(&change, i);
-        }
-    }
+    removal_apply(&arm->removal, &change);
     if (arm->most_events) {
         change.scenario.limits.events = smaller(change.scenario.limits.events, arm->most_events);
     }

@@ -1,6 +1,7 @@
 /* What a run loses against another of the same seed, in which the faults did not happen. */
 #pragma once
 
+#include "study/judge/experiment.h"
 #include "study/runs.h"
 
 typedef struct {
@@ -24,6 +25,8 @@ typedef struct {
 typedef struct {
     bool *injections, *sources;
 } Removal;
+
+void removal_apply(const Removal *removal, Experiment *change);
 
 /* One side of an experiment, on many seeds. Begin with the fields up to `readings`. */
 typedef struct Arm {

@@ -95,5 +95,10 @@ void sweep_write_html(const Sweep *sweep)
                                            page_axes(sweep->axes, sweep->axis_count), "shown",
                                            sweep->shown, "points", points, "expect",
                                            expect ? json_incref(expect) : json_object()));
+    json_object_set_new(
+        page, "under_table",
+        json_pack(
+            "[s]",
+            "A figure that a goal bounds on one side is that of the worst seed; the charts show the median."));
     page_write(json_pack("[o]", page), sweep->options->html);
 }

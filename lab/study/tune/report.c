@@ -202,8 +202,9 @@ static void print_run(const Run *run, FILE *stream)
     fputs(run_is_sound(run) && run->has_outage ? ", with an OUTAGE that its goals allow" : "",
           stream);
     if (run->folder) {
-        fprintf(stream, "; %s, and kept in",
-                run->verdict == VERDICT_VALID ? "verified" : "NOT verified");
+        fprintf(stream, "; %s%s, and kept in",
+                run->verdict == VERDICT_VALID ? "verified" : "NOT verified",
+                run_reach_text(run).text);
         terminal_put_argument(stream, run->folder);
     }
     fputc('\n', stream);
@@ -260,7 +261,8 @@ void tune_print_json(Tune *tune, FILE *stream)
         const Run *run = tune->kept[i];
         if (run && run->verdict == VERDICT_VALID) {
             json_array_append_new(
-                verified, json_pack("{s:s, s:I, s:s}", "case", run->identity.case_name, "seed",
+                verified, json_pack("{s:o, s:s, s:I, s:s}", "verified_until_ns",
+                                    run_reach_json(run), "case", run->identity.case_name, "seed",
                                     (json_int_t)run->identity.seed, "path", run->folder));
         }
         if (run && !run_is_sound(run)) {

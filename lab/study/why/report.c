@@ -92,9 +92,13 @@ static const char *trigger_path(const Harm *harm, const Suspect *suspect)
                               : harm->scenario->injections[suspect->index].place.path;
 }
 
-static void add_trigger(char **text, const Harm *harm, const Suspect *suspect)
+static void add_trigger(char **text, const Harm *harm, const Suspect *suspect, bool names_places)
 {
-    text_append(text, "%s, ", trigger_path(harm, suspect));
+    text_append(text, "%s%s",
+                names_places         ? trigger_path(harm, suspect)
+                : suspect->is_source ? "a source"
+                                     : "",
+                names_places || suspect->is_source ? ", " : "");
     if (suspect->is_source) {
         json_t *sent = json_array_get(
             json_object_get(harm->faulty.readings[harm->worst_seed]->run.summary, "sources"),
@@ -110,7 +114,7 @@ static void add_trigger(char **text, const Harm *harm, const Suspect *suspect)
     }
 }
 
-static void add_triggers(char **text, const Harm *harm)
+static void add_triggers(char **text, const Harm *harm, bool names_places)
 {
     if (harm->trigger_count == 0) {
         text_append(text, " That needs no %s: it comes of the service and its own load.",
@@ -125,12 +129,15 @@ static void add_triggers(char **text, const Harm *harm)
         enough += each->is_trigger && 2 * each->lost_alone >= harm->lost_with_all;
         needed += each->is_trigger && 2 * each->lost_without <= harm->lost_with_all;
     }
-    text_append(text, needed == harm->trigger_count ? " That needs " : " That comes of ");
+    text_append(text, "%s",
+                !names_places                   ? " The cause was "
+                : needed == harm->trigger_count ? " That needs "
+                                                : " That comes of ");
     for (const Suspect *each = harm->suspects; each < harm->suspects + harm->suspect_count;
          each++) {
         if (each->is_trigger && told++ < MOST_NAMED) {
             text_append(text, "%s", told == 1 ? "" : "; and ");
-            add_trigger(text, harm, each);
+            add_trigger(text, harm, each, names_places);
         }
     }
     if (told > MOST_NAMED) {
@@ -164,7 +171,7 @@ static void add_comeback(char **text, const Why *why)
     }
 }
 
-static void add_faults(json_t *lines, const Why *why)
+void why_add_faults(json_t *lines, const Why *why)
 {
     for (size_t i = 0; i < json_array_size(why->broken.findings); i++) {
         json_t *finding = json_array_get(why->broken.findings, i);
@@ -261,10 +268,21 @@ static char *no_loss_text(const Why *why)
                          text_plural(why->seeds));
 }
 
+char *why_harm_text(const Why *why, const Harm *harm, bool names_places)
+{
+    char *text = why->case_count > 1 ? memory_format("In %s, ", harm->name) : NULL;
+    add_losses(&text, why, harm);
+    add_triggers(&text, harm, names_places);
+    if (harm == why->worst) {
+        add_comeback(&text, why);
+    }
+    return text;
+}
+
 json_t *why_answer_lines(const Why *why)
 {
     json_t *lines = json_array();
-    add_faults(lines, why);
+    why_add_faults(lines, why);
     size_t told = 0;
     for (size_t i = 0; why->lost > 0 && i <= why->case_count; i++) {
         const Harm *harm = i == 0 ? why->worst : &why->cases[i - 1];
@@ -272,13 +290,7 @@ json_t *why_answer_lines(const Why *why)
             told++ >= MOST_NAMED) {
             continue;
         }
-        char *text = why->case_count > 1 ? memory_format("In %s, ", harm->name) : NULL;
-        add_losses(&text, why, harm);
-        add_triggers(&text, harm);
-        if (harm == why->worst) {
-            add_comeback(&text, why);
-        }
-        add_line(lines, text);
+        add_line(lines, why_harm_text(why, harm, true));
     }
     if (told > 1) {
         add_line(lines, memory_format("All %zu cases that have harm lost %s together.", told,
@@ -472,7 +484,8 @@ void why_print_evidence(const Why *why, FILE *stream)
             fprintf(stream,
                     "%s: ", runs[i]->verdict == VERDICT_VALID ? "Verified" : "NOT verified");
             text_put_safely(i ? change_text(why_best(why), "words") : "the file as it is", stream);
-            fprintf(stream, "; seed %" PRId64 ", kept in", runs[i]->identity.seed);
+            fprintf(stream, "; seed %" PRId64 "%s, kept in", runs[i]->identity.seed,
+                    run_reach_text(runs[i]).text);
             terminal_put_argument(stream, runs[i]->folder);
             fputc('\n', stream);
         }
@@ -509,9 +522,10 @@ void why_print_json(const Why *why, FILE *stream)
     }
     json_t *verified = json_array();
     if (why->mended.verdict == VERDICT_VALID) {
-        json_array_append_new(verified, json_pack("{s:s, s:I, s:s}", "case", harm->name, "seed",
-                                                  (json_int_t)why->mended.identity.seed, "path",
-                                                  why->mended.folder));
+        json_array_append_new(verified, json_pack("{s:o, s:s, s:I, s:s}", "verified_until_ns",
+                                                  run_reach_json(&why->mended), "case", harm->name,
+                                                  "seed", (json_int_t)why->mended.identity.seed,
+                                                  "path", why->mended.folder));
     }
     const Comeback *comeback = worst_comeback(why);
     Course course = comeback          ? comeback->course
@@ -533,6 +547,7 @@ void why_print_json(const Why *why, FILE *stream)
                                changes, "verified", verified, "assumed", harm->assumed, "caveats",
                                json_object_get(harm->scenario->json, "caveats"));
     free(faults);
+    json_object_set_new(result, "verified_until_ns", run_reach_json(&why->mended));
     json_dumpf(result, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));
     fputc('\n', stream);
     json_decref(result);

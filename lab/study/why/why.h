@@ -130,9 +130,16 @@ char *why_saving_text(const Why *why, const Change *change);
 char *why_cost_text(const Why *why, const Change *change);
 char *why_calm_text(const Why *why, const Change *change);
 
+/* What a case lost, and why; for the caller to free. */
+char *why_harm_text(const Why *why, const Harm *harm, bool names_places);
+
+/* Adds a line for each deadlock or leak. */
+void why_add_faults(json_t *lines, const Why *why);
 json_t *why_answer_lines(const Why *why);
 json_t *why_table(const Why *why);
 json_t *why_note_lines(const Why *why);
 void why_print(const Why *why, FILE *stream);
 void why_print_evidence(const Why *why, FILE *stream);
 void why_print_json(const Why *why, FILE *stream);
+
+void why_write_html(const Why *why);

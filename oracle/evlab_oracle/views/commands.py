@@ -1,6 +1,7 @@
 """The three views as commands: load the evidence, refuse it if it is invalid, and write."""
 
 import gc
+import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,7 +25,7 @@ from . import story
 from .history import History
 from .output import is_precious, whole_file
 from .retrace import Retracer
-from .thinning import Sketch
+from .thinning import Sketch, allowance_for
 from .trace import write_trace
 
 MOST_EVENTS = 10_000_000
@@ -71,6 +72,22 @@ def sketch(path: str, allowance: int) -> tuple[Result, Json | None]:
 
     result = _verified(path, watch)
     return result, sketches[0].chart_data(result) if sketches else None
+
+
+def verify_and_sketch(path: str, descriptor: int, runs_of_the_page: int) -> Result:
+    """Leaves in that open file what `sketch` returns, unless the evidence is not to be shown."""
+    sketches: list[Sketch] = []
+
+    def watch(accounts: Accounts) -> None:
+        sketches.append(Sketch(accounts, allowance_for(runs_of_the_page)))
+        accounts.watcher = sketches[0].feed
+
+    gc.disable()
+    result = verify(path, on_accounts=watch)
+    with open(descriptor, "wb") as file:
+        is_shown = result.summary is not None and not result.violations
+        pickle.dump((result, sketches[0].chart_data(result)) if is_shown else None, file)
+    return result
 
 
 def _verified(path: str, watch: Callable[[Accounts], None]) -> Result:

@@ -24,9 +24,11 @@ class Clock:
         self._lines, self._times = array("q", [0]), array("q", [0])
         self._due = 0
 
-    def feed(self) -> None:
+    def feed(self, event: Json) -> None:
         accounts = self._accounts
-        if accounts.seq >= self._due:
+        if (
+            accounts.seq >= self._due or "task" not in event
+        ):  # such as a crash, whose time is quoted
             self._due = accounts.seq + 1 + min(_EVENTS_BETWEEN_MARKS, accounts.seq // 1000)
             self._lines.append(accounts.line(accounts.seq))
             self._times.append(accounts.now)
@@ -35,12 +37,13 @@ class Clock:
         return self._times[bisect_right(self._lines, line) - 1]
 
 
-def _chart_of(topics: list[Topic], charts: Json) -> str | None:
+def _chart_of(topics: list[Topic], charts: Json, words: str = "") -> str | None:
     """Of the first topic that has one."""
     lines = {(name, what) for name, what, *_ in (*charts["lines"], *charts["ratios"])}
     lines |= {(name, "replicas") for name in charts["replicas"]}
     for topic in topics:
-        for measure in _MEASURES[topic.what]:
+        is_of_holders = topic.what == "resource" and "% of its" in words
+        for measure in ("active",) * is_of_holders + _MEASURES[topic.what]:
             if (topic.name, measure) in lines:
                 return f"{topic.name}: {measure}"
     return None
@@ -64,7 +67,9 @@ def leads_of(finding: Finding, charts: Json, clock: Clock) -> list[Json]:
     places = [(chart, finding.time_ns)]
     for link in finding.because:
         is_of_work = any(topic.what == "work" for topic in link.topics)
-        chart = _chart_of(link.topics, charts) or (f"{kind}: time" if is_of_work else chart)
+        chart = _chart_of(link.topics, charts, link.message) or (
+            f"{kind}: time" if is_of_work else chart
+        )
         places.append((chart, clock.time_of(link.lines[0])))
     return [
         {"chart": chart, "at": at, "has_tasks": at is not None and has_tasks(charts, at)}

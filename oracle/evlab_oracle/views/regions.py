@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..result import Json
 
-_MOST_CELLS_A_SIDE = 24
+_MOST_CELLS_A_SIDE = 100
 _MOST_GRIDS = 6
 # Each with its mark, so that colour is never alone.
 _SETTINGS = {
@@ -19,7 +19,7 @@ _SETTINGS = {
     "untried": "",
 }
 _SETTINGS_IN_WORDS = {
-    "winner": "the winner",
+    "winner": "the answer",
     "passes": "passes every seed",
     "mixed": "holds settings that pass, and others that fail",
     "unproven": "passed the few seeds that it ran",
@@ -43,10 +43,10 @@ _GRADES_IN_WORDS = {
     "lasts": "lasts: the outage goes on after the fault",
     "spreads": "spreads: more goes down than needs that part",
     "lingers": "lingers: slow to come back",
-    "contained": "contained: an outage of those that need that part",
-    "survived": "survived: no outage",
+    "contained": "contained: only requests that need that part are lost",
+    "survived": "survived: no more is lost than the goals allow",
     "undecided": "undecided",
-    "untried": "not followed up",
+    "untried": "not tried",
 }
 
 
@@ -78,11 +78,15 @@ def _state_of(states: set[str]) -> str:
     return next((each for each in _SETTINGS if each in states), "untried")
 
 
-def of_settings(axes: list[Json], points: list[Json]) -> list[Grid]:
+def of_settings(axes: list[Json], points: list[Json], is_a_sweep: bool) -> list[Grid]:
     """One for each two axes. A point has its place `at` and its `state`."""
     pairs = list(combinations(range(len(axes)), 2)) or [(0, 0)] * len(axes)
     has_goals = not any(point["state"] == "unjudged" for point in points)
     title = "Which settings pass" if has_goals else "Which settings ran"
+    winner = next((each["at"] for each in points if each["state"] == "winner"), None)
+    words = _SETTINGS_IN_WORDS | (
+        {"winner": "passes, and is first in the table"} if is_a_sweep else {}
+    )
     grids = []
     for one, other in pairs[:_MOST_GRIDS]:
         (height, rows), (width, columns) = (_bins(axes[each]["values"]) for each in (one, other))
@@ -90,9 +94,18 @@ def of_settings(axes: list[Json], points: list[Json]) -> list[Grid]:
         cells: list[list[set[str]]] = [[set() for _ in columns] for _ in rows]
         for point in points:
             at = point["at"]
-            cells[at[one] // height * (one != other)][at[other] // width].add(point["state"])
+            # A failure with other values of the rest says nothing of this cell.
+            if not winner or all(
+                at[i] == winner[i] for i in range(len(at)) if i not in (one, other)
+            ):
+                cells[at[one] // height * (one != other)][at[other] // width].add(point["state"])
         names = [axes[each]["name"] for each in dict.fromkeys((one, other))]
-        notes = ["A cell holds all that were tried with those values."] * (len(axes) > 2)
+        rest = (
+            "The other settings are as at the star."
+            if winner
+            else "A cell holds all that were tried with those values."
+        )
+        notes = [rest] * (len(axes) > 2)
         notes += [f"{len(pairs) - _MOST_GRIDS} more pairs are not drawn."] * (
             len(pairs) > _MOST_GRIDS
         )
@@ -106,7 +119,7 @@ def of_settings(axes: list[Json], points: list[Json]) -> list[Grid]:
                     for label, row in zip(rows, cells, strict=True)
                 ],
                 _SETTINGS,
-                _SETTINGS_IN_WORDS,
+                words,
                 " ".join(notes),
             )
         )
@@ -128,7 +141,7 @@ def of_faults(faults: list[Json]) -> list[Grid]:
             own,
             _GRADES,
             _GRADES_IN_WORDS,
-            "The worst of the seeds that ran there. Grades go by outages, not by expect.",
+            "The worst of the seeds that ran there. ",
         )
         for scale, own in rows.items()
     ]

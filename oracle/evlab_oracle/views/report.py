@@ -11,9 +11,8 @@ from ..terminal import explain_failure, headline, percent, request_paragraphs, s
 from ..units import format_duration
 from ..verify import LOG_NAME
 from . import comparison, overview, pages
+from .thinning import allowance_for
 
-_PAGE_ALLOWANCE = 60_000
-_LEAST_RUN_ALLOWANCE = 12_000
 _MOST_CYCLE_NODES = 8
 _SCRIPTS = (
     "figures",
@@ -23,6 +22,7 @@ _SCRIPTS = (
     "charts",
     "model",
     "compare",
+    "map",
     "timeline",
     "moment",
     "address",
@@ -50,6 +50,7 @@ class Run:
     repeat: str
     charts: Json | None
     key: str = ""
+    reach: str = ""  # how much of a study's run this is, if not all
 
     @property
     def title(self) -> str:
@@ -109,6 +110,7 @@ class Entry:
     # A study's verdict, in place of the figures of a run.
     word: str = ""
     tone: str = ""
+    sets: str = ""
 
 
 @dataclass
@@ -124,17 +126,16 @@ class Experiment:
         return [each.run for each in self.entries if each.run]
 
 
-def allowance_for(capture_count: int) -> int:
-    return max(_LEAST_RUN_ALLOWANCE, _PAGE_ALLOWANCE // max(1, capture_count))
-
-
 def render_page(experiments: list[Experiment]) -> str:
     return pages.render(
         "page.html",
         _SCRIPTS,
         experiments=experiments,
         charts=[(run.key, run.charts) for each in experiments for run in each.runs],
-        study_charts=[each.study.get("charts", []) for each in experiments],
+        studies=[
+            {key: each.study.get(key) for key in ("charts", "map", "harmful", "command")}
+            for each in experiments
+        ],
         ring=_ring,
         percent=percent,
         **_HELPERS,

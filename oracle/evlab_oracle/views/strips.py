@@ -12,6 +12,7 @@ from ..units import FOREVER
 _MOST_REPLICAS = 24
 _MOST_SPANS = 300
 _WELL = ("serving", "closed", "gone")
+_BALANCER = "ejection "  # with the space, the name of no resource
 
 # From when, until when, and in what state.
 Span = tuple[int, int, str]
@@ -67,22 +68,21 @@ class Strips:
         end = self._accounts.now
         is_of_the_start = index < self._accounts.scenario.services[service].replicas
         lanes, times_ns = [], defaultdict[str, int](int)
-        for name in ("", *names):
+        for name in ("", _BALANCER, *names):
             first = "closed" if name else "serving" if is_of_the_start else "gone"
             changes = [(0, first), *self._changes.get((service, index, name), ())]
             ends = [*(at for at, _ in changes[1:]), end]
             spans = [(at, until, word) for (at, word), until in zip(changes, ends, strict=True)]
-            if not name:
-                spans += (
-                    (at, min(until, end), word)
-                    for at, until, word in self._ejections[service, index]
-                )
+            if name == _BALANCER:
+                ejections = self._ejections[service, index]
+                spans = [(at, min(until, end), word) for at, until, word in ejections]
+
             spans = [
                 each for each in spans if each[0] < each[1] and each[2] not in ("closed", "gone")
             ]
             for at, until, word in spans:
                 if word not in _WELL:
-                    times_ns[f"{name} {word}".strip()] += until - at
+                    times_ns[word if name in ("", _BALANCER) else f"{name} {word}"] += until - at
             if spans or not name:
                 lanes.append((name, _fewer(spans)))
         return Row(index, figures["offered"], figures["ok"], lanes, times_ns)
@@ -94,7 +94,10 @@ class Strips:
             names = sorted({lane for owner, _, lane in self._changes if lane and owner == service})
             rows = [self._row(service, *each, names) for each in enumerate(figures["replicas"])]
             fleet = self._accounts.part(fleets)[service]
-            times, slow = typical_times(fleet), {index for index, _, _ in slow_replicas(fleet)}
+            # Replicas that came and went lived through different times, and cannot be compared.
+            is_fixed = not self._accounts.scenario.replaces_replicas(service)
+            slow = {index for index, _, _ in slow_replicas(fleet) if is_fixed}
+            times = typical_times(fleet) if is_fixed else {}
             rows = [
                 row._replace(typical_ns=times.get(row.replica), is_slow=row.replica in slow)
                 for row in rows

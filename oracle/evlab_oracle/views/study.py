@@ -1,39 +1,39 @@
 """The page of a study, from what the lab sends: its answer, and a report of the runs it kept."""
 
 import contextlib
-import gc
 import json
+import pickle
+import shutil
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 
 from ..result import Json
 from ..units import FOREVER, SECOND, parse_duration
-from . import regions
-from .commands import Refusal, sketch
+from . import maps, regions
 from .limits import limits_of
-from .report import Entry, Experiment, Run, allowance_for, render_page
+from .report import Entry, Experiment, Run, render_page
 
 _MOST_POINTS = 200
 _FEWEST_POINTS = 3
 _MOST_KINDS = 8
+_LONGEST_SETTING = 60
+_LOOKS = ((1, ""), (0, "7 3"), (2, "2 2"), (4, "9 3 2 3"))
 
 
 def render(studies: list[Json]) -> str:
-    allowance = allowance_for(
-        sum(bool(case.get("kept")) for each in studies for case in each["cases"])
-    )
-    return render_page([_experiment(each, allowance) for each in studies])
+    return render_page(list(map(_experiment, studies)))
 
 
-def _experiment(study: Json, allowance: int) -> Experiment:
+def _experiment(study: Json) -> Experiment:
     name = study["title"] or "scenario"
     entries = [
         Entry(
             key := f"{name}/{case['name']}",
             case["name"],
-            _kept(case, key, allowance),
+            _kept(case, key),
             case["word"],
             case["tone"],
+            _sets(case.get("sets") or {}),
         )
         for case in study["cases"]
     ]
@@ -45,21 +45,57 @@ def _experiment(study: Json, allowance: int) -> Experiment:
         groups = list(dict.fromkeys(point["group"] for point in study["points"])) or [""]
         entries = [Entry(f"{name}/{group}", group or "median") for group in groups]
         charts = list(_sweep_charts(study, groups, entries))
+    charts += map(_overlay, study.get("overlays", ()))
     has_region = len(study.get("axes", ())) > ("shown" in study)
-    grids = regions.of_settings(study["axes"], study["points"]) if has_region else []
-    study |= {"charts": charts, "grids": grids + regions.of_faults(study.get("faults", []))}
+    grids = (
+        regions.of_settings(study["axes"], study["points"], "shown" in study) if has_region else []
+    )
+    picture = study.get("map")
+    study |= {
+        "charts": charts,
+        "grids": grids + regions.of_faults(study.get("faults", [])),
+        "map": picture and maps.drawn(picture["scenario"], picture["rows"]),
+        "lacks_graphviz": bool(picture) and not shutil.which("dot"),
+        "harmful": [each for each in study.get("faults", ()) if each["down"]],
+    }
     return Experiment(name, study["about"], entries or [Entry(name, "")], study)
 
 
-def _kept(case: Json, key: str, allowance: int) -> Run | None:
-    if not case.get("kept"):
+def _sets(params: Json) -> str:
+    plain = (
+        f"{name}={value if isinstance(value, str) else json.dumps(value)}"
+        for name, value in params.items()
+    )
+    return ", ".join(
+        each if len(each) < _LONGEST_SETTING else f"{each[:_LONGEST_SETTING]}…" for each in plain
+    )
+
+
+def _overlay(chart: Json) -> Json:
+    """Its lines belong to no case, and are always drawn. The first is what really was."""
+    lines = [
+        each | {"colour": colour, "dash": dash}
+        for each, (colour, dash) in zip(chart.pop("lines"), _LOOKS, strict=False)
+    ]
+    return chart | {
+        "span": (0, max(each["until"] for each in lines)),
+        "series": lines,
+        "isFixed": True,
+    }
+
+
+def _kept(case: Json, key: str) -> Run | None:
+    """From the open file in which the oracle itself left it, while it verified the run."""
+    if case.get("sketch") is None:
         return None
-    try:
-        result, charts = sketch(case["kept"], allowance)
-    except Refusal:
-        return None
-    gc.collect()
-    return Run(result, result.header or {}, result.summary or {}, "", case["name"], "", charts, key)
+    with open(case["sketch"], "rb", closefd=False) as file:
+        file.seek(0)
+        if (sketch := pickle.load(file)) is None:
+            return None
+    result, charts = sketch
+    return Run(
+        result, result.header, result.summary, "", case["name"], "", charts, key, case["reach"]
+    )
 
 
 def _worst_kinds(cases: list[Json]) -> list[str]:
@@ -73,10 +109,11 @@ def _worst_kinds(cases: list[Json]) -> list[str]:
 
 def _band_chart(kind: str, study: Json, entries: list[Entry]) -> Json | None:
     """None if a case has no rate to draw, as with a burst."""
-    series = [
-        {"key": entry.key, **_band([run[kind] for run in case["slots"]])}
+    series: list[Json] = [
+        {"key": entry.key, "isOld": key == "old_slots", **_band([run[kind] for run in case[key]])}
         for entry, case in zip(entries, study["cases"], strict=True)
-        if kind in case["slots"][0]
+        for key in ("slots", "old_slots")
+        if kind in case.get(key, [{}])[0]
     ]
     seeds = len(study["cases"][0]["slots"])
     if (seeds == 1 and entries[0].run) or any(

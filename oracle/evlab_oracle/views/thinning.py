@@ -6,7 +6,7 @@ from ..model.effects import label_of
 from ..model.request_keys import without_key
 from ..result import Json, Result
 from ..units import FOREVER
-from . import answers
+from . import answers, maps
 from .gauges import Gauges
 from .history import Activity, Moment, Task
 from .leads import Clock, leads_of
@@ -16,10 +16,16 @@ from .sampling import Episode, Sampler
 from .strips import Strips
 
 MOST_FINDINGS = 40
+_PAGE_ALLOWANCE = 60_000
+_LEAST_RUN_ALLOWANCE = 12_000
 _MOST_LINES = 48
 _MOST_MOMENTS_A_TASK = 400
 _LONGEST_TEXT = 160
 _OMITTED = Activity("beneath", "does more than this page shows; see `explain`")
+
+
+def allowance_for(capture_count: int) -> int:
+    return max(_LEAST_RUN_ALLOWANCE, _PAGE_ALLOWANCE // max(1, capture_count))
 
 
 class Sketch:
@@ -39,7 +45,7 @@ class Sketch:
         self._plotter.feed(record, event)
         self._sampler.feed(record, event)
         self._gauges.feed(event)
-        self._clock.feed()
+        self._clock.feed(event)
         if self._has_fleets:
             self._strips.feed(event)
 
@@ -58,6 +64,10 @@ class Sketch:
         threads = {m.thread for e in episodes for task in e.tasks.values() for m in task.moments}
         charts = {
             "end": end,
+            "seed": (result.summary or {}).get("seed"),
+            "clock": (result.summary or {}).get("clock"),
+            "map": maps.drawn((result.header or {}).get("scenario") or {}, []),
+            "blamed": _blamed(result),
             "focus": _focus(result, lines, episodes, end),
             "requests": answers.over_time(self.accounts),
             "outages": result.outages,
@@ -86,6 +96,13 @@ class Sketch:
         }
         findings = result.findings[:MOST_FINDINGS]
         return charts | {"leads": [leads_of(each, charts, self._clock) for each in findings]}
+
+
+def _blamed(result: Result) -> list[tuple[int, str, str]]:
+    """What the first chain of causes speaks of, each with the number of its link."""
+    chains = (each.because for each in sorted(result.findings, key=lambda e: e.name != "outage"))
+    links = enumerate(next(filter(None, chains), []), 1)
+    return [(number, topic.what, topic.name) for number, link in links for topic in link.topics]
 
 
 def _peak(line: Line) -> int:

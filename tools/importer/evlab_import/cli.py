@@ -82,6 +82,8 @@ def _import(options: argparse.Namespace) -> int:
     calm, model, notes = _models(inputs, notes)
     notes.unknown = list(unknown_of(questions))
     routes = check_routes(options.lab, calm, requests) if requests and options.lab else {}
+    if any(each["off"] for each in routes.values()):
+        model.scenario["caveats"] = notes.caveats | {"traces": verdict_of(routes)}
     if options.json:
         print(json.dumps({"routes": routes, **notes.lists(), "caveats": notes.caveats}))
     print(printed(model.scenario))

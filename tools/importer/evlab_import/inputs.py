@@ -159,7 +159,9 @@ def _take_metrics(metrics: Metrics, named: list[str], entry: str, told: dict[str
     for label, cores in metrics.cpu_used.items():
         service = service_named(label, named, "" if len(metrics.cpu_used) > 1 else entry)
         if service and "cpu_used" not in told[service].values:
-            told[service].tell("the metrics", cpu_used=round(cores, 4))
+            told[service].tell("the metrics", cpu_used=round(sum(cores) / len(cores), 4))
+        if service and len(cores) > 1 and "replicas" not in told[service].values:
+            told[service].tell("the metrics", replicas=len(cores))
 
 
 def _sampled_share(traced: Traced, metrics: Metrics | None, entry: str) -> float | None:
@@ -232,13 +234,25 @@ def read_inputs(options: argparse.Namespace, notes: Notes) -> Inputs:
             told[service].override(each)
     if metrics:
         _take_metrics(metrics, known, taker, told)
+    for service, each in told.items():
+        cores = each.values.get("cores")
+        cores = settings.machine["cores"] if cores == "shared" else cores
+        if (
+            cores
+            and each.origins["cores"] == each.origins.get("cpu_used")
+            and each.values["cpu_used"] > cores
+        ):
+            raise Refusal(
+                f"{each.origins['cores']}: {service}: cpu_used is above its cores; both "
+                "are of one replica"
+            )
     if not told or (options.load and taker not in told):
         told[taker] = Told()
     context = spring.context_path(springs[taker]) if taker in springs else ""
     sampling = Sampling(share, {n: spring.sampling_of(p) for n, p in springs.items()})
     arrivals = _arrivals(options.load, shown, context, probe_paths, notes)
     subject = subjects.pop() if len(subjects) == 1 else None if subjects else taker
-    mesh = istio.rules_by_host(manifests, notes)
+    mesh = istio.rules_by_host(manifests, {each[0].namespace for each in running.values()}, notes)
     return Inputs(
         shown,
         springs,

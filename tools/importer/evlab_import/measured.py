@@ -126,7 +126,7 @@ def _kinds_by_route(path: str, log: Log, routes: _Routes, notes: Notes) -> list[
         notes.warnings.append(
             f"{unmatched:,} of the {users:,} requests match no kind, and were left out; see --route"
         )
-    return [None if each == _NO_USER else each for each in kinds]
+    return kinds
 
 
 def _measurement(path: str, log: Log, scenario: Json, routes: _Routes, notes: Notes) -> Json:
@@ -137,7 +137,8 @@ def _measurement(path: str, log: Log, scenario: Json, routes: _Routes, notes: No
         )
     by_route, arrivals = _kinds_by_route(path, log, routes, notes), log.arrivals()
     places = sorted(
-        (at for at, route in enumerate(log.route) if by_route[route]), key=arrivals.__getitem__
+        (at for at, route in enumerate(log.route) if by_route[route] not in (None, _NO_USER)),
+        key=arrivals.__getitem__,
     )
     if len(places) > _MOST_REQUESTS:
         notes.warnings.append(
@@ -159,6 +160,7 @@ def _measurement(path: str, log: Log, scenario: Json, routes: _Routes, notes: No
         )
     if not log.failed:
         notes.warnings.append("it has no statuses, so only times were compared")
+    unmatched = [at for at, route in enumerate(log.route) if by_route[route] is None]
     kinds: dict[str, Json] = {}
     for at in places:
         own = kinds.setdefault(
@@ -174,6 +176,8 @@ def _measurement(path: str, log: Log, scenario: Json, routes: _Routes, notes: No
         "messages": _messages(scenario, kinds),
         "routes": [kind for *_, kind in routes.own],
         "has_statuses": bool(log.failed),
+        "unmatched": len(unmatched) / len(log.route),
+        "unmatched_errors": sum(log.failed[at] for at in unmatched if log.failed) / len(log.route),
         "bounds_us": [round(1e6 * each) for each in log.bounds],
         "warnings": notes.warnings,
         "assumed": notes.assumed,

@@ -2,6 +2,7 @@
 
 const DASHES = ["", "7 3", "2 2", "9 3 2 3"];
 const PLOT_HEIGHT = 128;
+const TALL_PLOT_HEIGHT = 260;
 
 function chartWidth(holder) {
   const width = widthOf(holder);
@@ -39,7 +40,7 @@ function drawnLine(each, runs, x, y) {
       ? svg("path", { class: `curve ${colour}`, d: `M${x(at) - 4} ${y(value) - 4}l8 8m0 -8l-8 8` })
       : svg("circle", { class: `dot ${colour}`, cx: x(at), cy: y(value), r: 3 });
   return runs.map((run) => [
-    run[0].length > 2
+    run[0].length > 2 && !each.hasNoBand
       ? svg("polygon", {
           class: `band ${colour}`,
           points: `${path(run, 2)} ${path(run.toReversed(), 3)}`,
@@ -134,7 +135,7 @@ function chart(data, width) {
   const sides = [Math.min(width * 0.4, Math.max(70, longest * LETTER + 12)), width - RIGHT];
   const x = scale(span, sides[0] + (labels ? 12 : 0), sides[1] - (labels ? 12 : 0));
   const top = lanes.length * LANE + (series.length ? 14 : 2);
-  const bottom = top + (series.length ? PLOT_HEIGHT : 0);
+  const bottom = top + (series.length ? (data.isTall ? TALL_PLOT_HEIGHT : PLOT_HEIGHT) : 0);
   const picture = svg(
     "svg",
     {
@@ -160,6 +161,18 @@ function chart(data, width) {
       html("b", {}),
     ),
   );
+  const states = (data.states ?? []).map(([look, words]) =>
+    html(
+      "span",
+      { class: "key legend" },
+      svg(
+        "svg",
+        { viewBox: "0 0 22 12" },
+        svg("rect", { class: `span ${look}`, width: 22, height: 12 }),
+      ),
+      words,
+    ),
+  );
   const figure = html(
     "figure",
     {},
@@ -168,10 +181,11 @@ function chart(data, width) {
     html(
       "figcaption",
       {},
-      html("span", { "aria-live": "polite" }, keys, html("b", { class: "key where" })),
+      html("span", { "aria-live": "polite" }, keys, states, html("b", { class: "key where" })),
       note ? html("p", { class: "faint" }, note) : "",
     ),
   );
   makeReadable(figure, data, x);
+  figure.redraw = (other) => chart(data, other);
   return figure;
 }

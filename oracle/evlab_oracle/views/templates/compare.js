@@ -120,14 +120,19 @@ const MEASURES = {
   queued: { unit: "tasks", figure: "peak_queued" },
   open: { unit: "breakers" },
   "cores in use": { unit: "cores" },
-  "hit share": { unit: "share of lookups", format: "share", figure: "hit_share" },
+  "hit share": {
+    unit: "share of lookups",
+    format: "share",
+    figure: "hit_share",
+    note: "A lookup that waits for another's load counts as a miss.",
+  },
   limit: { unit: "permits" },
   "half open": { unit: "breakers" },
   active: { unit: "workers or permits", figure: "peak_active" },
 };
 
 function causeChart(cases, of, what) {
-  const { unit = "replicas", format = "count", figure } = MEASURES[what] ?? {};
+  const { unit = "replicas", format = "count", figure, note = "" } = MEASURES[what] ?? {};
   const found = cases.map(({ data }) =>
     [...data.lines, ...data.ratios].find((line) => line[0] === of && line[1] === what),
   );
@@ -140,7 +145,10 @@ function causeChart(cases, of, what) {
   return {
     id: `${of}: ${what}`,
     title: `${of}: ${what}${isSum ? ", all replicas together" : ""}`,
-    span: commonSpan(cases),
+    span:
+      format === "share"
+        ? [0, Math.max(1, ...found.map((line) => line?.[3].at(-1)[0] ?? 0))]
+        : commonSpan(cases),
     format,
     unit,
     lanes: faultLanes(cases),
@@ -151,7 +159,7 @@ function causeChart(cases, of, what) {
       until: data.end,
       points: found[index]?.[3] ?? (isFlat(data) ? [[0, 0]] : []),
     })),
-    note: slot ? `Thinned to the lowest, highest and last value of each ${duration(slot)}.` : "",
+    note: slot ? `Thinned to the lowest, highest and last value of each ${duration(slot)}.` : note,
   };
 }
 
@@ -170,41 +178,48 @@ function causeCharts(cases) {
 }
 
 function stripCharts(one) {
-  return Object.entries(one.data.replicas).map(([service, { rows }]) => ({
-    id: `${service}: replicas`,
-    title: `${service}: each replica and its breakers, in ${one.name}`,
-    span: commonSpan([one]),
-    series: [],
-    lanes: [
-      ...faultLanes([one]),
-      ...rows.flatMap(({ replica, sent, ok, lanes, is_slow }) =>
-        lanes.map(([breaker, spans]) => ({
-          name: breaker ? `${breaker} of ${replica}` : `replica ${replica}`,
-          spans: spans.map(([from, until, state]) => [
-            from,
-            until,
-            state === "serving" && (is_slow || ok < 0.9 * sent)
-              ? "unready"
-              : state.replace(" ", "-"),
-            spans.length === 1 && !breaker
-              ? `${state}${is_slow ? " slowly" : ""}: completed ${count(ok)} of ${count(sent)}`
-              : state,
-          ]),
-        })),
-      ),
-    ],
-  }));
+  const lookOf = (state) => state.replace(" ", "-");
+  return Object.entries(one.data.replicas).map(([service, { rows }]) => {
+    const lanes = rows.flatMap(({ replica, lanes: own }) =>
+      own.map(([of, spans]) => ({
+        name: of ? `${of.trim()} of ${replica}` : `replica ${replica}`,
+        spans: spans.map(([from, until, state]) => [from, until, lookOf(state), state]),
+      })),
+    );
+    const states = new Set(lanes.flatMap(({ spans }) => spans.map((span) => span[3])));
+    return {
+      id: `${service}: replicas`,
+      title: `${service}: each replica and its breakers, in ${one.name}`,
+      span: commonSpan([one]),
+      series: [],
+      lanes: [...faultLanes([one]), ...lanes],
+      states: [...states].map((state) => [lookOf(state), state]),
+    };
+  });
 }
 
-// A study's series name their case by its key.
-function studyCharts(charts, cases) {
-  return charts.map((each) => ({
-    ...each,
-    lanes: each.labels ? [] : faultLanes(cases.filter(({ data }) => data)),
-    series: cases.flatMap(({ key, name, colour }) =>
-      each.series.filter((line) => line.key === key).map((line) => ({ ...line, name, colour })),
-    ),
-  }));
+// A study's series name their case by its key. More than two bands would blend, so then only the
+// case that is shown has one.
+function studyCharts(charts, cases, shownKey) {
+  return charts.flatMap((each) => {
+    if (each.isFixed) return [{ ...each, isTall: charts.length === 1 }];
+    const own = cases.flatMap(({ key, name, colour }) =>
+      each.series
+        .filter((line) => line.key === key)
+        .map((line) => ({
+          ...line,
+          colour,
+          name: line.isOld ? `${name}, old file` : name,
+          dash: line.isOld ? "1 4" : undefined,
+        })),
+    );
+    const series = own.map((line) => ({
+      ...line,
+      hasNoBand: own.length > 2 && (line.key !== shownKey || line.isOld),
+    }));
+    const lanes = each.labels ? [] : faultLanes(cases.filter(({ data }) => data));
+    return series.length ? [{ ...each, lanes, series }] : [];
+  });
 }
 
 function leftOut(cases) {

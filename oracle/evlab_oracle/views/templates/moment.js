@@ -74,7 +74,7 @@ function showTask() {
     bar.classList.toggle("picked", bar.dataset.task === view.task);
   if (!task) {
     const hint = view.task
-      ? "That task is not on this page; try evlab-oracle explain --task."
+      ? "That task is not on this page; try evlab explain --task."
       : "Click a bar or a task's number to see its transitions.";
     byId("task").replaceChildren(html("p", { class: "faint" }, hint));
     return;

@@ -5,6 +5,16 @@ const runs = new Map(JSON.parse(byId("data").textContent));
 const studies = JSON.parse(byId("studies").textContent);
 const linkTo = (key) => all("a[data-key]").find((each) => each.dataset.key === key);
 const led = byId("led");
+const study = () => studies[all("article").indexOf(view.article)];
+
+function sourceOfTheView() {
+  const clock =
+    { virtual: "Simulated", real: "Synthetic work on real threads" }[
+      view.run?.clock ?? "virtual"
+    ] ?? "Observed";
+  const run = view.run ? ` Single runs are of seed ${view.run.seed ?? "none"}.` : "";
+  return `${clock}, by evlab: ${view.article.dataset.experiment}.${run} ${study().command ?? `evlab report of ${view.key}`}`;
+}
 
 // On paper, the findings of every case are shown.
 function showParts() {
@@ -13,24 +23,32 @@ function showParts() {
     each.hidden = each.dataset.run !== view.key && !(printing && each.dataset.of === name);
   for (const each of all("[data-experiment]")) each.hidden = each.dataset.experiment !== name;
   for (const each of all("#replay, .of-runs")) each.hidden = !view.run;
+  for (const each of all("details")) {
+    if (printing) each.wasOpen ??= each.open;
+    each.open = printing || (each.wasOpen ?? each.open);
+    if (!printing) delete each.wasOpen;
+  }
+}
+
+// With many cases, an even spread shows how the figures change.
+function firstTicks(key) {
+  const keys = all("input", view.article).map((box) => box.value);
+  const spread = keys.filter((_, index) => index % Math.ceil(keys.length / DRAWN_AT_FIRST) === 0);
+  return [...new Set([...spread, key])];
 }
 
 function showRun(key) {
   const run = runs.has(key) ? unpack(runs.get(key)) : null;
   const link = linkTo(key);
   const article = link.closest("article");
-  const keys = all("input", article).map((box) => box.value);
-  // With many cases, an even spread shows how the figures change.
-  const spread = keys.filter((_, index) => index % Math.ceil(keys.length / DRAWN_AT_FIRST) === 0);
-  const chosen = [...new Set([...(article === view.article ? view.chosen : spread), key])];
-  Object.assign(view, { key, run, article, chosen });
+  Object.assign(view, { key, run, article });
   showParts();
   for (const each of all("a[data-key][href]")) each.ariaCurrent = each === link ? "page" : null;
   byId("scenario").selectedIndex = all("article").indexOf(article);
   byId("replay-title").textContent = `Task by task: ${link.textContent}`;
   byId("thinned").textContent =
     run && unkeptSpans(run).length
-      ? `This large run is thinned: ${count(run.tasks.length)} of its ${count(run.taskCount)} tasks are on the page. In shaded time some are missing; evlab-oracle explain has them all.`
+      ? `This large run is thinned: ${count(run.tasks.length)} of its ${count(run.taskCount)} tasks are on the page. In shaded time some are missing; evlab explain has them all.`
       : "";
   document.title = `${key} · evlab`;
 }
@@ -46,21 +64,55 @@ function everyCase() {
 }
 
 function drawCharts(holder, charts, ...more) {
-  holder.replaceChildren(...charts.map((each) => chart(each, chartWidth(holder))), ...more);
+  const width = (each) => (each.isTall ? widthOf(holder) : chartWidth(holder));
+  holder.replaceChildren(...charts.map((each) => chart(each, width(each))), ...more);
+}
+
+function drawStudy(ticked) {
+  const { charts, map, harmful } = study();
+  const [chartsHere, mapHere] = [".of-study", ".of-map"].map((each) =>
+    view.article.querySelector(each),
+  );
+  if (!chartsHere) return;
+  const hint = charts.length && !ticked.length ? html("p", {}, "Tick a case to draw it.") : "";
+  drawCharts(chartsHere, studyCharts(charts, ticked, view.key), hint);
+  const fault = harmful.find(({ name }) => name === view.fault) ?? harmful[0];
+  if (fault) view.article.querySelector(".faults").value = fault.name;
+  if (map) mapHere.replaceChildren(studyMap(map, fault));
+}
+
+// A study keeps another seed of each case, and runs of different seeds do not compare.
+function comparable(ticked) {
+  const cases = ticked.filter(({ data }) => data);
+  if (!study().command) return cases;
+  const same = cases.filter(({ data }) => data.seed === view.run?.seed);
+  return same.map((each) => ({ ...each, name: `${each.name}, seed ${each.data.seed}` }));
 }
 
 function drawCases() {
   for (const box of all("input", view.article)) box.checked = view.chosen.includes(box.value);
   const ticked = everyCase().filter(({ key }) => view.chosen.includes(key));
-  const cases = ticked.filter(({ data }) => data);
+  const cases = comparable(ticked);
   const [kinds, lines] = leftOut(cases);
   const own = everyCase().filter(({ key, data }) => data && key === view.key);
-  drawCharts(byId("study"), studyCharts(studies[all("article").indexOf(view.article)], ticked));
-  drawCharts(byId("answers"), answerCharts(cases), kinds);
+  const others = ticked.filter(({ data }) => data).length - cases.length;
+  const words = others
+    ? `${count(others)} of the ticked cases kept another seed; click a name to see its run.`
+    : cases.length
+      ? ""
+      : "Tick a case to draw it.";
+  drawStudy(ticked);
+  drawCharts(
+    byId("answers"),
+    answerCharts(cases),
+    kinds,
+    words && html("p", { class: "faint whole" }, words),
+  );
   drawCharts(byId("strips"), own.flatMap(stripCharts));
   drawCharts(byId("causes"), causeCharts(cases), lines);
   byId("causes").previousElementSibling.hidden = !byId("causes").textContent;
   arrangeTables(view.chosen);
+  giveLinksTheTicks();
 }
 
 // The chart that a link of a chain leads to opens right under that link.
@@ -85,7 +137,7 @@ function drawLed() {
     "li, .finding",
   );
   if (place) place.append(led);
-  else byId("study").before(led);
+  else all(".of-runs")[0].before(led);
   const folded = led.closest("details");
   if (folded) folded.open = true;
   led.replaceChildren(chart({ ...found, at: view.time }, Math.min(800, widthOf(led))));
@@ -113,6 +165,8 @@ function moveTo(time) {
   byId("scrubber").value = (1000 * (view.time - view.span[0])) / (view.span[1] - view.span[0]);
   showMoment();
   showTask();
+  const name = linkTo(view.key).textContent;
+  byId("run-map").replaceChildren(view.run.map ? runMap(view.run, name, view.time) : "");
 }
 
 function timeAt(share) {
@@ -121,6 +175,7 @@ function timeAt(share) {
 
 // Only a step that a reader would want to take back enters the history.
 function settle(time, how = "replaceState") {
+  view.hasMoment = true;
   moveTo(time);
   history[how](null, "", address({}));
 }
@@ -156,11 +211,12 @@ function followAddress() {
     `The link names "${missing[0]}", which is not in this file. Below is what the file has.`;
   const isKnown = Boolean(linkTo(fields.get("run")));
   const key = isKnown ? fields.get("run") : worstKey(all("article")[0]);
-  const before = String([view.key, view.chosen]);
+  const before = String([view.key, view.chosen, view.fault]);
   const meant = isKnown || !fields.has("run") ? fields : new URLSearchParams();
   if (key !== view.key) showRun(key);
-  if (meant.has("draw")) view.chosen = meant.getAll("draw").filter(Boolean);
-  if (String([view.key, view.chosen]) !== before) drawCases();
+  view.chosen = meant.has("draw") ? meant.getAll("draw").filter(Boolean) : firstTicks(key);
+  view.fault = meant.get("fault");
+  if (String([view.key, view.chosen, view.fault]) !== before) drawCases();
   if (view.run) followMoment(meant);
 }
 
@@ -170,6 +226,7 @@ function followMoment(fields) {
   const asked = Number.parseFloat(fields.get("at"));
   view.task = fields.get("task");
   view.chart = fields.get("chart");
+  view.hasMoment = view.task !== null || Number.isFinite(asked);
   const time = Number.isFinite(asked)
     ? asked
     : (view.run.tasks.find((each) => each.id === view.task)?.moments[0].time ?? view.run.focus);
@@ -177,13 +234,15 @@ function followMoment(fields) {
   drawTimeline();
   moveTo(time);
   drawLed();
-  if (!view.chart && (view.task !== null || Number.isFinite(asked))) reveal();
+  if (!view.chart && view.hasMoment && fields.get("place") !== "top") reveal();
   if (!focused.isConnected) byId("task").focus({ preventScroll: true });
 }
 
 function reveal() {
   if (byId("replay").getBoundingClientRect().top > innerHeight / 2) byId("replay").scrollIntoView();
   if (view.task !== null) byId("task").scrollIntoView({ block: "nearest" });
+  if (!byId("replay").contains(document.activeElement))
+    byId("scrubber").focus({ preventScroll: true });
 }
 
 function onTimelineClick(event) {
@@ -220,10 +279,17 @@ function onZoom(factor) {
   settle(view.time);
 }
 
+// The case that is shown is always one that is ticked, if any is.
 function onChoice() {
   view.chosen = all("input:checked", view.article).map((box) => box.value);
+  view.fault = view.article.querySelector(".faults")?.value ?? null;
+  const isKept = view.chosen.includes(view.key) || !view.chosen.length;
+  const own = isKept ? { chart: view.chart } : { run: view.chosen[0] };
+  const changes = { ...own, place: view.hasMoment ? "top" : null };
+  if (!isKept) view.task = null;
+  history.replaceState(null, "", address(changes));
   drawCases();
-  history.replaceState(null, "", address({ chart: view.chart }));
+  followAddress();
 }
 
 byId("scenario").onchange = (event) =>
@@ -241,12 +307,13 @@ byId("task-id").onchange = (event) =>
   (location.hash = address({ task: event.target.value.replace(/\D/g, "") || null }));
 byId("timeline").onclick = onTimelineClick;
 byId("timeline").onkeydown = onTimelineKey;
-for (const box of all(".overview input")) box.onchange = onChoice;
+for (const each of all(".overview input, .faults")) each.onchange = onChoice;
+for (const title of all(".of-grid h3")) title.append(saveButton(title.textContent));
 addEventListener("click", (event) => {
   const href = event.target.closest("a")?.getAttribute("href");
   if (!href?.startsWith("#") || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  history.pushState(null, "", withTodaysTicks(href));
+  history.pushState(null, "", href);
   followAddress();
 });
 window.onhashchange = followAddress;

@@ -1,4 +1,4 @@
-// A chart as a picture that stands alone: its looks written out, with its title and its legend.
+// A chart, a map or a grid as a picture that stands alone: in light colours, with its legend and its source.
 
 const LOOKS = [
   "fill",
@@ -9,7 +9,11 @@ const LOOKS = [
   "opacity",
   "font-size",
   "font-family",
+  "font-weight",
+  "text-anchor",
 ];
+const SAVED_WIDTH = 760;
+const GRID_CELL = 46;
 
 function withLooks(source) {
   const copy = source.cloneNode(true);
@@ -22,9 +26,31 @@ function withLooks(source) {
   return copy;
 }
 
-function standalone(figure) {
-  const picture = figure.querySelector(".chart");
-  const [width, height] = ["width", "height"].map((name) => Number(picture.getAttribute(name)));
+function gridPicture(table) {
+  const rows = [...table.rows].map((row) => [...row.cells]);
+  const left = 20 + LETTER * Math.max(...rows.map(([head]) => head.textContent.length));
+  const width = left + GRID_CELL * (rows[0].length - 1);
+  const cell = (each, column, row) =>
+    svg(
+      "text",
+      {
+        class: `cell ${each.className}`,
+        x: column ? left + GRID_CELL * (column - 0.5) : 10,
+        y: 16 + 20 * row,
+        "text-anchor": column ? "middle" : "start",
+      },
+      each.textContent,
+    );
+  return svg(
+    "svg",
+    { class: "chart", width, height: 20 * rows.length + 8 },
+    rows.map((cells, row) => cells.map((each, column) => cell(each, column, row))),
+  );
+}
+
+function standalone(figure, picture) {
+  const height = Number(picture.getAttribute("height"));
+  const width = Math.max(SAVED_WIDTH, Number(picture.getAttribute("width")));
   const { color, backgroundColor, fontFamily } = getComputedStyle(document.body);
   const text = (x, y, words, size = 12) =>
     svg("text", { x, y, fill: color, "font-size": size, "font-family": fontFamily }, words);
@@ -36,19 +62,37 @@ function standalone(figure) {
     ),
     text(38, height + 46 + 16 * row, key.childNodes[1].textContent),
   ]);
-  const letters = Math.floor(width / 6.4);
-  const note =
-    figure.querySelector("p")?.textContent.match(new RegExp(`.{1,${letters}}(\\s|$)`, "g")) ?? [];
-  const whole = height + 44 + 16 * (keys.length + note.length);
+  const wrap = new RegExp(
+    `.{1,${Math.floor(width / 6.6)}}(\\s|$)|.{${Math.floor(width / 6.6)}}`,
+    "g",
+  );
+  const notes = [figure.querySelector("p")?.textContent ?? "", sourceOfTheView()].flatMap(
+    (each) => each.match(wrap) ?? [],
+  );
+  const whole = height + 44 + 16 * (keys.length + notes.length);
   return svg(
     "svg",
     { width, height: whole, viewBox: `0 0 ${width} ${whole}` },
     svg("rect", { width, height: whole, fill: backgroundColor }),
+    svg("defs", {}, withLooks(byId("tip"))),
     text(10, 20, figure.querySelector("h3").firstChild.textContent, 14),
     filled(withLooks(picture), { y: 28 }, []),
     keys,
-    note.map((line, row) => text(10, height + 48 + 16 * (keys.length + row), line)),
+    notes.map((line, row) => text(10, height + 48 + 16 * (keys.length + row), line)),
   );
+}
+
+// It is drawn anew, so that it does not depend on the reader's screen.
+function savedText(shown) {
+  const figure = shown.redraw?.(SAVED_WIDTH) ?? shown.cloneNode(true);
+  const table = shown.querySelector(".tables")?.originals[0];
+  if (table) figure.prepend(gridPicture(table));
+  document.documentElement.dataset.light = "";
+  document.body.append(figure);
+  const picture = standalone(figure, figure.querySelector(".chart, .map"));
+  figure.remove();
+  delete document.documentElement.dataset.light;
+  return new XMLSerializer().serializeToString(picture);
 }
 
 function saveButton(title) {
@@ -58,8 +102,9 @@ function saveButton(title) {
     "Save",
   );
   button.onclick = () => {
-    const text = new XMLSerializer().serializeToString(standalone(button.closest("figure")));
-    const href = URL.createObjectURL(new Blob([text], { type: "image/svg+xml" }));
+    const href = URL.createObjectURL(
+      new Blob([savedText(button.closest("figure"))], { type: "image/svg+xml" }),
+    );
     html("a", { href, download: `${title.replace(/\W+/g, "-")}.svg` }).click();
   };
   return button;

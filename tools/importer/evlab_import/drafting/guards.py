@@ -90,6 +90,7 @@ class Guards:
     def _through_the_mesh(self, name: str, rules: Json, steps: list[Json]) -> list[Json]:
         if "attempts" in rules:
             retry = {"retry": name_of("mesh", name), "attempts": rules["attempts"]}
+            retry |= {"errors": rules["errors"]} if "errors" in rules else {}
             steps = [retry | {"backoff": _ISTIO_BACKOFF, "do": steps}]
         return (
             [{"deadline": rules["deadline"], "propagate": False, "do": steps}]

@@ -31,18 +31,40 @@ def _of_routes(rule: Manifest, notes: Notes) -> Json:
     *others, route = rule.objects("spec", "http") or [{}]
     if any(each.get(key) != route.get(key) for each in others for key in ("timeout", "retries")):
         notes.left_out.append(f"{name_of(rule.name)}: this VirtualService's routes but the last")
-    if route.get("fault"):
-        notes.left_out.append(f"{name_of(rule.name)}: the fault that this VirtualService injects")
+    for key in sorted(route.keys() & {"fault", "mirror", "mirrors"}):
+        notes.left_out.append(f"{name_of(rule.name)}: this VirtualService's {key}")
+    conditions = str(rule.at("retries", "retryOn", within=route) or "5xx")
+    errors = ["crashed", "rejected"] + ["timeout"] * bool(
+        re.search("gateway-error|reset|deadline", conditions)
+    )
     has_retries = rule.at("retries", "attempts", within=route) is not None
     return {
         "deadline": _duration(rule, "timeout", within=route),
         "timeout": _duration(rule, "retries", "perTryTimeout", within=route),
+        "errors": None if re.search("5xx|500|internal", conditions) else errors,
         "attempts": 1 + rule.count("retries", "attempts", within=route) if has_retries else None,
     }
 
 
-def _of_policy(rule: Manifest) -> Json:
-    policy = rule.at("spec", "trafficPolicy") or {}
+def _policy(rule: Manifest, notes: Notes) -> Json:
+    """That of a lone subset, and then of a lone port, lies over the whole host's."""
+    whole = rule.at("spec", "trafficPolicy")
+    policy: Json = whole if isinstance(whole, dict) else {}
+    subsets = [each.get("trafficPolicy") for each in rule.objects("spec", "subsets")]
+    for what in ("subsets", "ports"):
+        own = (
+            subsets if what == "subsets" else list(rule.objects("portLevelSettings", within=policy))
+        )
+        if len(own) == 1 and isinstance(own[0], dict):
+            policy = policy | own[0]
+        elif any(own):
+            notes.left_out.append(
+                f"{name_of(rule.name)}: the policies of this DestinationRule's several {what}"
+            )
+    return policy
+
+
+def _of_policy(rule: Manifest, policy: Json) -> Json:
     outliers = rule.at("outlierDetection", within=policy)
     counts = (f"consecutive{each}Errors" for each in ("5xx", "Gateway", ""))
     failures = next(filter(None, (rule.count(key, within=outliers or {}) for key in counts)), 5)
@@ -63,8 +85,8 @@ def _of_policy(rule: Manifest) -> Json:
     }
 
 
-def rules_by_host(manifests: list[Manifest], notes: Notes) -> dict[str, Json]:
-    """By the first word of the host, relaxed."""
+def rules_by_host(manifests: list[Manifest], namespaces: set[str], notes: Notes) -> dict[str, Json]:
+    """By the first word of the host, relaxed. `namespaces` are those of the services' workloads."""
     rules: dict[str, Json] = defaultdict(dict)
     for each in manifests:
         if each.at("kind") == "VirtualService":
@@ -72,9 +94,23 @@ def rules_by_host(manifests: list[Manifest], notes: Notes) -> dict[str, Json]:
             hosts = [each.at("destination", "host", within=route) for route in routes]
             hosts, keys = hosts or each.at("spec", "hosts") or [], _of_routes(each, notes)
         elif each.at("kind") == "DestinationRule":
-            hosts, keys = [each.at("spec", "host")], _of_policy(each)
+            hosts, keys = [each.at("spec", "host")], _of_policy(each, _policy(each, notes))
         else:
             continue
         for host in hosts:
-            rules[relaxed(str(host).partition(".")[0])] |= {k: v for k, v in keys.items() if v}
+            name, namespace, sort, *_ = (*str(host).split("."), "", "")
+            namespace = (
+                namespace
+                if sort == "svc"
+                else ""
+                if namespace
+                else each.at("metadata", "namespace")
+            )
+            if namespace and namespaces - {"default"} and namespace not in namespaces:
+                notes.left_out.append(
+                    f"{name_of(each.name)}: Istio's rule for the namespace "
+                    f"{name_of(str(namespace))}"
+                )
+            else:
+                rules[relaxed(name)] |= {k: v for k, v in keys.items() if v}
     return {host: keys for host, keys in rules.items() if keys}

@@ -55,6 +55,8 @@ _STATEMENT = re.compile(
 _OPERATION_KEYS = ("messaging.operation.type", "messaging.operation", "messaging.operation.name")
 _DESTINATION_KEYS = ("messaging.destination.name", "messaging.destination")
 SURE_OF_ALL = 99
+# Besides 5xx: the client gave up, or was turned away.
+FAILURES = ("408", "429", "460", "499")
 COMPOSITES = ("transaction", "session", "lock", "lookup")
 
 
@@ -183,5 +185,7 @@ def has_failed(tags: Mapping[str, Any]) -> bool:
     status = status or (tags.get("status") if "outcome" in tags else None)
     flagged = "error" in tags and tags["error"] not in (False, "false")
     return (
-        flagged or tags.get("otel.status_code") == "ERROR" or bool(status and str(status)[0] == "5")
+        flagged
+        or tags.get("otel.status_code") == "ERROR"
+        or bool(status and (str(status)[0] == "5" or str(status) in FAILURES))
     )

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from ..naming import ID, METHODS
 from ..notes import Notes, Refusal, open_bytes
+from .labels import FAILURES
 from .log_columns import Columns, Layout, layout_of
 from .times import seconds_by_text
 
@@ -27,8 +28,6 @@ _FRACTION = re.compile(r"(?<=:\d\d)[.,]\d+")
 _FRACTIONS = re.compile(r"^(?:[^\n]*?:\d\d([.,]\d+))?[^\n]*$", re.M)
 _DURATION = re.compile(r"(\d+(?:[.,]\d*)?(?:e[-+]?\d+)?) ?(ns|[uµ]s|ms|s)?")
 _SUFFIXES = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1}
-# Besides 5xx: the client gave up, was turned away, or got no answer.
-_FAILURES = ("408", "429", "460", "499")
 
 
 @dataclass
@@ -69,7 +68,7 @@ class _Memory(dict[str, T]):
 
 
 def _has_failed(status: str) -> bool:
-    return status in _FAILURES or not re.fullmatch(r"[1-4]\d\d|ok|true|success|", status.lower())
+    return status in FAILURES or not re.fullmatch(r"[1-4]\d\d|ok|true|success|", status.lower())
 
 
 class _Reading:

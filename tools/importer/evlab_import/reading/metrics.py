@@ -14,12 +14,14 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ..naming import METHODS, fold_template
 from ..notes import Json, Notes, Refusal
+from .labels import FAILURES
 from .logs import Log
 from .yaml_files import read_text
 
 _MOST_MEBIBYTES = 16
 _MOST_REQUESTS = 300_000
 _USUAL_INTERVAL = 60
+_STARTED = "process_start_time_seconds"
 _HISTOGRAM = re.compile(
     r"(?!.*(client|upstream|size|bytes)).*(http|request|grpc|rpc|server).*_bucket"
 )
@@ -42,7 +44,7 @@ class Metrics:
     services: list[str] = field(default_factory=list)  # by route; empty where no label says
     share: float = 1
     seconds: float = 0
-    cpu_used: dict[str, float] = field(default_factory=dict)  # by a replica of each service
+    cpu_used: dict[str, list[float]] = field(default_factory=dict)  # by service, for each replica
 
 
 def _label(labels: dict[str, str], names: tuple[str, ...]) -> str:
@@ -61,7 +63,12 @@ def _scrape(path: str, text: str) -> tuple[dict[Series, float], float | None]:
     """With its time, if it has one."""
     try:
         families = text_string_to_metric_families("\n".join(text.splitlines()))  # type: ignore[no-untyped-call]
-        samples = [each for family in families for each in family.samples if _matters(each.name)]
+        samples = [
+            each
+            for family in families
+            for each in family.samples
+            if _matters(each.name) or each.name == _STARTED
+        ]
     except (ValueError, LookupError):
         raise Refusal(
             f"{path}: neither a Prometheus scrape nor the answer to a range query"
@@ -78,12 +85,15 @@ def _scrape(path: str, text: str) -> tuple[dict[Series, float], float | None]:
 def _between(texts: dict[str, str], seconds: float | None, notes: Notes) -> Interval:
     if len(texts) != 2:
         raise Refusal("--metrics: counters say nothing alone; give two scrapes, some time apart")
-    scrapes = sorted((_scrape(*each) for each in texts.items()), key=lambda e: sum(e[0].values()))
+    scrapes = [_scrape(*each) for each in texts.items()]
+    are_timed = all(time for _, time in scrapes)
+    scrapes.sort(key=lambda each: (are_timed * (each[1] or 0), sum(each[0].values())))
     (before, since), (after, until) = scrapes
     rises = {key: value - before.get(key, 0) for key, value in after.items()}
-    if min(rises.values(), default=0) < 0 or not before.keys() <= after.keys():
+    has_restarted = any(rise for key, rise in rises.items() if key[0] == _STARTED and key in before)
+    if has_restarted or min(rises.values(), default=0) < 0 or not before.keys() <= after.keys():
         raise Refusal(
-            f"{' and '.join(texts)}: some counters fall while others rise, so the process "
+            f"{' and '.join(texts)}: their counters do not follow on, so the process "
             "restarted, or these are two processes; scrape one twice"
         )
     seconds = seconds or (until - since if since and until and until > since else None)
@@ -162,7 +172,15 @@ def _histograms(
 ) -> dict[tuple[str, str, str, bool], _Histogram]:
     """By service, method, route and failure."""
     found: dict[tuple[str, str, str, bool], _Histogram] = defaultdict(_Histogram)
-    unit = 1e-3 if re.search("milli|_ms_", name) else 1
+    bounds = [dict(labels).get("le", "") for own, labels in rises if own == name]
+    # OpenTelemetry's older name has no unit, and bounds such as 5, 10 and 25.
+    are_whole = "seconds" not in name and all(re.fullmatch(r"\d+(\.0)?|\+?Inf", e) for e in bounds)
+    unit = (
+        1e-3
+        if re.search("milli|_ms_", name)
+        or (are_whole and "5" in {e.partition(".")[0] for e in bounds})
+        else 1
+    )
     for (own, pairs), rise in rises.items():
         labels = dict(pairs)
         method = _label(labels, ("method", "http_request_method", "http_method")).upper()
@@ -171,7 +189,7 @@ def _histograms(
             _label(labels, _SERVICE_LABELS),
             method if method in METHODS else "",
             fold_template(route) if route else "",
-            status[:1] == "5" or status in ("0", "408", "429", "499"),
+            status[:1] == "5" or status in ("0", *FAILURES),
         )
         if own == name and re.fullmatch(r"\+?Inf|\d+\.?\d*(e[-+]?\d\d?)?", labels.get("le", "")):
             found[key].below[unit * float(labels["le"])] += rise
@@ -180,16 +198,20 @@ def _histograms(
     return {key: each for key, each in found.items() if any(each.below.values())}
 
 
-def _cpu_used(intervals: list[Interval]) -> dict[str, float]:
+def _cpu_used(intervals: list[Interval]) -> dict[str, list[float]]:
     seconds: dict[Series, list[float]] = defaultdict(lambda: [0, 0])
     for since, until, rises in intervals:
         for series, rise in rises.items():
             if _CPU.fullmatch(series[0]):
                 seconds[series] = [seconds[series][0] + rise, seconds[series][1] + until - since]
-    used = defaultdict(list)
+    used: dict[str, dict[str, float]] = defaultdict(dict)
     for (_, labels), (busy, span) in seconds.items():
-        used[_label(dict(labels), _SERVICE_LABELS)].append(busy / span)
-    return {service: sum(each) / len(each) for service, each in used.items() if any(each)}
+        pods, pod = (
+            used[_label(dict(labels), _SERVICE_LABELS)],
+            _label(dict(labels), ("pod", "instance")),
+        )
+        pods[pod] = max(pods.get(pod, 0), busy / span)
+    return {service: list(each.values()) for service, each in used.items() if any(each.values())}
 
 
 def _fill(metrics: Metrics, intervals: list[Interval], name: str) -> None:

@@ -134,7 +134,7 @@ def _told_of(written: Json, path: str, place: str) -> Told:
 
 def read_settings(path: str, known: dict[str, str], settings: Settings, notes: Notes) -> None:
     """`known` has each name by which a traced service may go. If it is empty, any name will do."""
-    roots = [plain(root, path) for root in yaml_roots(path, read_text(path, 1))]
+    roots = [plain(root, path, is_strict=True) for root in yaml_roots(path, read_text(path, 1))]
     if len(roots) != 1 or not isinstance(roots[0], dict) or roots[0].keys() - _TOP_KEYS:
         raise Refusal(
             f"{path}: expected the keys services, client and machine, as evlab import "

@@ -1,10 +1,10 @@
 """Which workload runs which service, or holds which database."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from ..naming import name_of, relaxed
-from ..notes import Json, Notes
+from ..notes import Json, Notes, Refusal, some
 from .manifests import WORKLOADS, Manifest
 
 _NAMING_VARIABLES = ("OTEL_SERVICE_NAME", "SPRING_APPLICATION_NAME")
@@ -38,11 +38,38 @@ def _match(workload: Manifest, services: set[str]) -> tuple[int, str] | None:
     return (0, max(ends, key=len)) if ends else None
 
 
+def _of_one_namespace(
+    workloads: list[Manifest], services: set[str], notes: Notes
+) -> list[Manifest]:
+    """Where a name stands in several namespaces, that which has most of the services is meant."""
+    runs = [(e, match[1]) for e in workloads if (match := _match(e, services or {e.name}))]
+    counts = Counter(namespace for namespace, _ in {(e.namespace, service) for e, service in runs})
+    others = []
+    for each, service in runs:
+        twins = {e.namespace for e, own in runs if (own, e.name) == (service, each.name)}
+        best = [
+            namespace
+            for namespace in twins
+            if counts[namespace] == max(map(counts.__getitem__, twins))
+        ]
+        if len(best) > 1:
+            raise Refusal(
+                f"{each.path}: {name_of(each.name)} is in the namespaces "
+                f"{some(sorted(map(name_of, best)))}; give the manifests of one"
+            )
+        if each.namespace != best[0]:
+            others.append(each)
+            notes.left_out.append(
+                f"{name_of(each.name)}: the one in the namespace {name_of(each.namespace)}"
+            )
+    return [each for each in workloads if each not in others]
+
+
 def by_service(
     manifests: list[Manifest], services: set[str], entry: str | None, notes: Notes
 ) -> dict[str, list[Manifest]]:
     """The best first, and after it the other versions that run beside it."""
-    workloads = workloads_of(manifests)
+    workloads = _of_one_namespace(workloads_of(manifests), services, notes)
     ranked = defaultdict(list)
     for place, each in enumerate(workloads):
         match = _match(each, services) if services else (2, each.name or "service")

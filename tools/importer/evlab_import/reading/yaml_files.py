@@ -43,7 +43,7 @@ def scalar_text(node: yaml.Node) -> str:
     return str(node.value.replace("_", "") if node.tag.endswith(":int") else node.value)
 
 
-def plain(root: yaml.Node, path: str) -> Any:
+def plain(root: yaml.Node, path: str, is_strict: bool = False) -> Any:
     """Dicts, lists and text. It counts every visit, so aliases that multiply are soon refused."""
     visits = 0
 
@@ -63,6 +63,10 @@ def plain(root: yaml.Node, path: str) -> Any:
             for key, each in node.value
             if isinstance(key.value, str)
         }
+        if is_strict and len(members) < len(node.value):
+            raise Refusal(
+                f"{path}: line {node.start_mark.line + 1}: a key stands twice from here on"
+            )
         merged = members.pop("<<", [])
         for each in merged if isinstance(merged, list) else [merged]:
             members = (each if isinstance(each, dict) else {}) | members
