@@ -45,19 +45,25 @@ static bool order_all_seeds(Round *round, Fault *fault, size_t rung)
 {
     bool has = false;
     for (size_t seed = 0; seed < round->chaos->plan.seeds; seed++) {
-        if (!blow_at(&round->chaos->plan, fault, rung, seed)->until_ns) {
+        bool may_storm =
+            rung + 1 < fault->ladder->count &&
+            fault_toll(&round->chaos->plan, fault, rung + 1, 0, round->chaos->plan.seeds).runs_away;
+        if (!blow_at(&round->chaos->plan, fault, rung, seed)->until_ns && !(has && may_storm)) {
             has = order(round, fault, rung, seed, false);
         }
     }
     return has;
 }
 
-/* One at a time: if that lasts, the others need not be followed. */
-static bool order_a_longer_run(Round *round, Fault *fault, const Toll *tolls, size_t top)
+/* One at a time: if that lasts, the others need not be followed. A storm costs much, so it waits
+ * until no milder severity is left to try. */
+static bool order_a_longer_run(Round *round, Fault *fault, const Toll *tolls, size_t top,
+                               bool also_storms)
 {
     const Plan *plan = &round->chaos->plan;
     for (size_t place = 0; place < top * plan->seeds; place++) {
-        if (fault->blows[place].next_until_ns && tolls[place / plan->seeds].grade != GRADE_LASTS) {
+        if (fault->blows[place].next_until_ns && tolls[place / plan->seeds].grade != GRADE_LASTS &&
+            (also_storms || !tolls[place / plan->seeds].runs_away)) {
             return order(round, fault, place / plan->seeds, place % plan->seeds, false);
         }
     }
@@ -79,7 +85,8 @@ static bool order_a_new_severity(Round *round, Fault *fault, const Toll *tolls, 
     }
     Grade below = GRADE_SURVIVED;
     for (size_t rung = 0, untried = 0; rung < top; rung++) {
-        if (tolls[rung].worst && tolls[rung].grade != below && untried < rung) {
+        if (tolls[rung].worst && (tolls[rung].grade != below || tolls[rung].runs_away) &&
+            untried < rung) {
             return order(round, fault, untried, untried % seeds, false);
         }
         below = tolls[rung].worst ? tolls[rung].grade : below;
@@ -96,7 +103,7 @@ static size_t top_of(const Fault *fault, const Toll *tolls)
     for (size_t rung = 0; rung < ladder->count; rung++) {
         has_given |= tolls[rung].grade > GRADE_SURVIVED || tolls[rung].doubtful;
         bool is_enough = has_given && ladder->always_tried && rung + 1 >= ladder->always_tried;
-        if (tolls[rung].grade == GRADE_LASTS || is_enough) {
+        if (tolls[rung].grade == GRADE_LASTS || tolls[rung].runs_away || is_enough) {
             return rung + 1;
         }
     }
@@ -137,8 +144,10 @@ static bool order_for(Round *round, Fault *fault)
     }
     size_t top = top_of(fault, tolls);
     conclude(fault, tolls, top);
-    if (order_a_longer_run(round, fault, tolls, top) ||
-        order_a_new_severity(round, fault, tolls, top)) {
+    if (order_a_longer_run(round, fault, tolls, top, false) ||
+        order_a_new_severity(round, fault, tolls, top) ||
+        (tolls[top - 1].runs_away && top > 1 && order_all_seeds(round, fault, top - 2)) ||
+        order_a_longer_run(round, fault, tolls, top, true)) {
         return true;
     }
     bool does_harm = fault->toll.grade > GRADE_SURVIVED;
@@ -151,6 +160,9 @@ static bool order_for(Round *round, Fault *fault)
     size_t carried = fault->is_everyday ? fault_rungs_survived(plan, fault) : 0;
     const Toll *harshest = &tolls[top - 1];
     bool is_plain = harshest->lost == 0 && harshest->met >= FEWEST_REQUESTS && !fault->is_everyday;
+    if (fault->toll.grade == GRADE_LASTS && fault->toll.share == 1) {
+        return carried && order_all_seeds(round, fault, carried - 1);
+    }
     return (does_harm && order_all_seeds(round, fault, fault->rung)) ||
            (carried && order_all_seeds(round, fault, carried - 1)) ||
            (!is_plain && order_all_seeds(round, fault, top - 1));

@@ -13,7 +13,9 @@
 #include <string.h>
 
 enum {
-    LONGEST_CASE_NAME = 60
+    LONGEST_CASE_NAME = 60,
+    FEWEST_CHANGES = 12,
+    EVENTS_FOR_A_FIX = 15 * 1000 * 1000,
 };
 
 static const Effort EFFORT_FOR_A_FIX = {.first = 30, .settings = 2, .capacity = 1};
@@ -210,7 +212,7 @@ void chaos_write_cases(Chaos *chaos)
 static void seek_fix(const Chaos *chaos, Fault *fault)
 {
     const Plan *plan = &chaos->plan;
-    json_t *one = fault_case(plan, fault, plain_rung(plan, fault), plan->for_ns);
+    json_t *one = fault_case(plan, fault, plain_rung(plan, fault), plan->for_ns / 2);
     json_object_update_new(one, calm_case(plan));
     json_t *document = json_deep_copy(plan->document);
     json_object_set_new(document, "cases", json_pack("{s:o}", "fault", one));
@@ -222,7 +224,11 @@ static void seek_fix(const Chaos *chaos, Fault *fault)
     why_init(&why, &options, options.paths[0], document, json_pack("[s]", "fault"));
     why_find_harm(&why);
     if (!why.is_stopped && why.worst->is_harmed) {
-        why_search(&why, EFFORT_FOR_A_FIX);
+        Effort effort = EFFORT_FOR_A_FIX;
+        int64_t events = why.worst->faulty.readings[0]->run.events + 1;
+        effort.first = (size_t)smaller((int64_t)effort.first,
+                                       larger(FEWEST_CHANGES, EVENTS_FOR_A_FIX / events));
+        why_search(&why, effort);
     }
     const Change *best = why_best_of(&why, CHANGE_SETTING);
     best = best ? best : why_best(&why);

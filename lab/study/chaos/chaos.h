@@ -61,8 +61,9 @@ typedef struct {
 
 /* What one severity did on all the seeds that have had it. */
 typedef struct {
-    size_t seeds; /* whose runs are over */
-    bool is_open; /* one needs a longer run */
+    size_t seeds;   /* whose runs are over */
+    bool is_open;   /* one needs a longer run */
+    bool runs_away; /* one was down, with a growing backlog, when it was last seen */
     Grade grade;
     double lost, share, met; /* the last counts the requests that could meet the fault */
     size_t worst_seed;

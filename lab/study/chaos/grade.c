@@ -115,6 +115,11 @@ static bool stays_down(const Blow *blow)
     return blow->is_damaged || blow->is_worsening || blow->course >= COURSE_RECURS;
 }
 
+static bool runs_away(const Blow *blow)
+{
+    return blow->is_worsening && blow->course >= COURSE_RECURS;
+}
+
 static void plan_next_run(Blow *blow, const Plan *plan, const Tally *tally, bool is_clear,
                           bool is_over)
 {
@@ -123,6 +128,9 @@ static void plan_next_run(Blow *blow, const Plan *plan, const Tally *tally, bool
     bool still_works = tally->duration_ns - tally->longest_working_ns < blow->fault_end_ns;
     if (is_over && !is_clear && still_works && watched_ns == plan->patience_ns) {
         blow->next_until_ns = blow->fault_end_ns + TIMES_AS_LONG_AGAIN * watched_ns;
+    } else if (is_over && runs_away(blow) && !still_works &&
+               watched_ns >= 2 * larger(plan->for_ns, plan->longest_pause_ns)) {
+        return;
     } else if (is_over) {
         int64_t next_ns = TIMES_AS_LONG_AGAIN * larger(watched_ns, plan->for_ns / 2);
         next_ns = 2 * next_ns > plan->patience_ns ? plan->patience_ns : next_ns;
@@ -149,7 +157,7 @@ void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, b
     }
     if (tally->status == STATUS_WATCHDOG) {
         /* A shorter run stands if its backlog was already running away. */
-        bool stands = blow->is_worsening && blow->course >= COURSE_RECURS;
+        bool stands = runs_away(blow);
         blow->doubt = stands ? NULL : "a limit stopped a run";
         blow->limit = stands ? NULL : tally->limit;
         blow->until_ns = blow->until_ns ? blow->until_ns : until_ns;
@@ -264,6 +272,7 @@ Toll fault_toll(const Plan *plan, const Fault *fault, size_t rung, size_t from, 
         }
         toll.seeds += !blow->next_until_ns;
         toll.is_open |= blow->next_until_ns != 0;
+        toll.runs_away |= runs_away(blow);
         toll.doubtful = blow->doubt ? blow : toll.doubtful;
         Toll own = {.grade = grade_by_time(plan, blow)};
         raise_grade(&toll, own.grade);

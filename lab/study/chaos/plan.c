@@ -393,14 +393,16 @@ static void set_times(Plan *plan, const Survey *survey, const Scenario *written)
     }
     plan->own_until_ns = round_up(last_ns + 1, slot_ns);
     plan->calm_until_ns = larger(plan->own_until_ns, plan->start_ns + 3 * for_ns);
-    plan->patience_ns = FAULTS_OF_PATIENCE * for_ns;
+
     plan->margin_ns = smaller(plan->margin_ns, LARGEST / 64) + for_ns;
     static const char *const PARTS[] = {"resources", "services", "tasks"};
     for (size_t i = 0; i < COUNT_OF(PARTS); i++) {
-        /* A policy may hold something back for as long as any of its times. */
+
         int64_t pause_ns = longest_duration_in(json_object_get(survey->scenario->json, PARTS[i]));
-        plan->patience_ns = larger(plan->patience_ns, 2 * smaller(pause_ns, LONGEST_PAUSE_NS));
+        plan->longest_pause_ns =
+            larger(plan->longest_pause_ns, smaller(pause_ns, LONGEST_PAUSE_NS));
     }
+    plan->patience_ns = larger(FAULTS_OF_PATIENCE * for_ns, 2 * plan->longest_pause_ns);
 }
 
 static void add_own_params(Plan *plan)

@@ -22,6 +22,7 @@ typedef struct {
     int64_t start_ns, for_ns;
     int64_t own_until_ns, calm_until_ns; /* when the load ends as written, and in the calm runs */
     int64_t margin_ns;                   /* from the end of the load to the horizon */
+    int64_t longest_pause_ns;            /* for which a policy may hold something back */
     int64_t patience_ns;                 /* how long after a fault the longest run goes on */
     bool keeps_load_up, awaits_scaling;
     Scenario *scenario; /* calm */
