@@ -1,7 +1,7 @@
 project(
   'evlab',
   'c',
-  version: '1.2.0',
+  version: '1.3.0',
   meson_version: '>=1.0.0',
   default_options: ['c_std=c17', 'buildtype=release', 'warning_level=3', 'b_lto=true'],
 )

@@ -28,7 +28,7 @@ def flattened(figures, path=()):
 
 def is_drawn_anew(name, path):
     """Whether its release defined that figure otherwise."""
-    if path[-1] in ("down_ns", "recovery_ns", "down_at_end_ns", "backlog_growth"):
+    if path[-1] in ("down_ns", "recovery_ns", "down_at_end_ns", "backlog_growth", "busy_share"):
         return True
     # Format 2 left pending the requests that this service never answers.
     of_the_pending = {"pending", "unanswered", "error_rate", "good_share", "response_ns", "slots"}

@@ -8,7 +8,7 @@ from examples import PAGES, with_real_output
 from harness import BUILD, ROOT, SCENARIOS, run_program
 
 DOCS = ROOT / "docs"
-MOST_WORDS = 18_000
+MOST_WORDS = 19_000
 
 
 def blocks(page, languages):
@@ -76,7 +76,10 @@ def test_every_experiment_and_page_is_listed():
 @pytest.mark.parametrize(
     ("program", "commands"),
     [
-        ("evlab", "init validate run check chaos tune find sweep replay import"),
+        (
+            "evlab",
+            "init validate run check map chaos why tune find sweep replay import fit compare",
+        ),
         ("evlab-oracle", "verify explain report trace"),
     ],
 )

@@ -91,7 +91,7 @@ def test_the_oracle_installs_alone(tmp_path, clone):
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("evlab r", "run replay"),
+        ("evlab r", "run replay report"),
         ("evlab init t", "tomcat"),
         ("evlab sweep s.json --se", "--set --seeds --seed"),
         ("evlab run s.json --clock r", "real"),
