@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from extras import autoscaling, caches, causes, keys
-from release import long_studies, release, studies
+from release import faster_build, long_studies, release, studies
 from timing import HERE, MILLION, PARSE_EACH_LINE, SCENARIOS, Bench, Command, row, table
 from waiting import fits, fleet, imports, large_fleet
 
@@ -94,6 +94,7 @@ def sweep(bench: Bench) -> None:
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "simpy": against_simpy,
     "release": release,
+    "faster-build": faster_build,
     "studies": studies,
     "long-studies": long_studies,
     "workloads": workloads,

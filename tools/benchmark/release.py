@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from timing import ROOT, Bench, Command, row, table
+from timing import ROOT, SCENARIOS, Bench, Command, row, table
 
 LAST_RELEASE = "5e45f71"
 # Both get the release's own scenarios.
@@ -49,27 +49,28 @@ def _build(source: Path, folder: Path, *options: str) -> Path:
 
 
 def _compare(bench: Bench, name: str, runs: list[Command], repeats: int) -> None:
-    """The release's run comes first."""
-    costs = bench.best(*runs * repeats)
-    before, *after = (min(costs[index :: len(runs)]).seconds for index in range(len(runs)))
+    """In CPU time, against the first run."""
+    times = [each.cpu_seconds for each in bench.best(*runs * repeats)]
+    before, *after = (min(times[index :: len(runs)]) for index in range(len(runs)))
     row(name, f"{before:.3g}", *(f"{each / before:.2f}x" for each in after))
 
 
-def _labs(bench: Bench, builds: list[Path], scenarios: Path) -> None:
-    table("Unlogged", f"{LAST_RELEASE}, seconds", "Plain", "Profiled")
+def _labs(bench: Bench, builds: dict[str, Path], scenarios: Path) -> None:
+    table("Unlogged", *builds)
     for name, (file, *options) in _UNLOGGED.items():
         runs: list[Command] = [
-            [build / "evlab", "run", scenarios / file, *options, "--no-log"] for build in builds
+            [build / "evlab", "run", scenarios / file, *options, "--no-log"]
+            for build in builds.values()
         ]
         _compare(bench, name, runs, repeats=20)
 
 
-def _oracles(bench: Bench, builds: list[Path], scenarios: Path) -> None:
+def _oracles(bench: Bench, builds: dict[str, Path], scenarios: Path) -> None:
     """Each verifies what its own lab wrote."""
-    table("`verify`", f"{LAST_RELEASE}, seconds", "Plain", "Compiled")
+    table("`verify`", *builds)
     for name, (file, case) in _VERIFIED.items():
         runs: list[Command] = []
-        for index, build in enumerate(builds):
+        for index, build in enumerate(builds.values()):
             out = bench.scratch / f"capture-{index}"
             shutil.rmtree(out, ignore_errors=True)
             path = scenarios / f"{file}.json"
@@ -81,7 +82,7 @@ def _oracles(bench: Bench, builds: list[Path], scenarios: Path) -> None:
 def _studies(bench: Bench, studies: dict[str, list[str]]) -> None:
     source = _released(bench)
     builds, scenarios = [source / "build", bench.build], source / "scenarios"
-    table("With default options", f"{LAST_RELEASE}, seconds", "Plain")
+    table("With default options", f"{LAST_RELEASE}, CPU seconds", "Plain")
     for name, (command, file, *options) in studies.items():
         runs: list[Command] = [
             [build / "evlab", command, scenarios / file, *options, "--out", bench.out]
@@ -112,7 +113,13 @@ def long_studies(bench: Bench) -> None:
 
 def release(bench: Bench) -> None:
     source = _released(bench)
-    fast = _build(ROOT, bench.scratch / "fast", "-Dprofiled=true", "-Dmypyc=true")
-    builds = [source / "build", bench.build, fast]
+    builds = {f"{LAST_RELEASE}, CPU seconds": source / "build", "Plain": bench.build}
     _labs(bench, builds, source / "scenarios")
     _oracles(bench, builds, source / "scenarios")
+
+
+def faster_build(bench: Bench) -> None:
+    fast = _build(ROOT, bench.scratch / "fast", "-Dprofiled=true", "-Dmypyc=true")
+    builds = {"Plain, CPU seconds": bench.build, "Faster build": fast}
+    _labs(bench, builds, SCENARIOS)
+    _oracles(bench, builds, SCENARIOS)

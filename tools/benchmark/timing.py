@@ -21,6 +21,7 @@ Command = list[str | Path]
 class Cost:
     seconds: float
     mebibytes: float
+    cpu_seconds: float
 
 
 class Bench:
@@ -37,7 +38,7 @@ class Bench:
         # A scaled scenario misses its expectations, which is 3; its evidence is still valid.
         if process.returncode not in allowed:
             sys.exit(f"exit code {process.returncode}: {' '.join(map(str, command))}")
-        return Cost(seconds, usage.ru_maxrss / 1024)
+        return Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
     def best(self, *commands: Command) -> list[Cost]:
         """Takes the commands in turn, so that a slow spell of the machine hits them all."""
