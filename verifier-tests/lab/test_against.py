@@ -138,7 +138,10 @@ def test_no_verify_says_so_and_needs_no_oracle(lab, study):
         assert json.loads(answer)["verified"] == []
 
 
-@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study[0])
+# `chaos` has no draft: it prints its one answer, and then what was verified.
+@pytest.mark.parametrize(
+    "study", [each for each in STUDIES if each[0] != "chaos"], ids=lambda study: study[0]
+)
 def test_a_terminal_gets_the_answer_before_it_is_verified(lab, study):
     ours, theirs = pty.openpty()
     verify = ["--verify"] * (study[0] == "sweep")

@@ -142,7 +142,7 @@ def _is_paid_for(accounts: Accounts, event: Json) -> bool:
     return event["ev"] == "backoff" or (event["n"] > 1 and not waits)
 
 
-@HOOKS.invariant("policy.budget", "attempt", "backoff", "copy", observed=False)
+@HOOKS.invariant("policy.budget", "attempt", "backoff", "copy", observed=False, only_with="budget")
 def within_budget(accounts: Accounts, task: account.Task, event: Json) -> None:
     """A retry or a hedge's copy is denied exactly when its budget has less than one token, or its
     throttle no more than half of its tokens."""
