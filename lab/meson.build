@@ -236,6 +236,7 @@ lab_sources = files(
   'study/tune/search.c',
   'study/why/edits.c',
   'study/why/evidence.c',
+  'study/why/growing.c',
   'study/why/harm.c',
   'study/why/html.c',
   'study/why/relevance.c',

@@ -9,6 +9,7 @@
 #include "support/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_SEEDS_OF_WHY = 1000
@@ -35,6 +36,14 @@ static int run_why(const Options *options)
     if (options->seeds > MOST_SEEDS_OF_WHY) {
         fatal("--seeds: more than the limit of 1,000");
     }
+    Effort effort = FULL_EFFORT;
+    if (options->only && strcmp(options->only, "capacity") == 0) {
+        effort.settings = 0;
+    } else if (options->only && strcmp(options->only, "settings") == 0) {
+        effort.capacity = 0;
+    } else if (options->only) {
+        fatal("--only: expected settings or capacity, not \"%s\"", options->only);
+    }
     option_check_paths(options);
     FILE *text = option_check_outputs(options, (Output[]){written_output(options->output)}, 1);
     runs_check_oracle();
@@ -49,7 +58,7 @@ static int run_why(const Options *options)
         why_examine(&why, options->verify);
     }
     if (!why.is_stopped && why.worst->is_harmed) {
-        why_search(&why, FULL_EFFORT);
+        why_search(&why, effort);
     }
     const Change *told = why_best(&why);
     why_print(&why, text);
@@ -77,7 +86,7 @@ static int run_why(const Options *options)
 
 const Command WHY_COMMAND = {
     .name = "why",
-    .options = "output case set seed seeds jobs out verify no-verify json html ",
+    .options = "only output case set seed seeds jobs out verify no-verify json html ",
     .least_paths = 1,
     .most_paths = 1,
     .seeds = 5,
@@ -90,6 +99,7 @@ const Command WHY_COMMAND = {
         "the best. Exits with 3 if none halves the loss, and with 4 if it cannot tell.\n"
         "\n"
         "  -o FILE           write a file that extends this one with the best change\n"
+        "  --only SORT       try only settings, or only capacity\n"
         "  --case NAME       only this case; it may be given again\n"
         "  --set NAME=VALUE  override a parameter\n"
         "  --seeds N         seeds for the search, and as many new ones for the proof (5)\n"

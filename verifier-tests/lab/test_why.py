@@ -37,6 +37,19 @@ def test_it_names_each_trigger_that_suffices_and_no_other(lab):
     assert f"None of the {answer['tried']} changes tried" in text
 
 
+def test_two_services_that_are_both_too_small_grow_together(lab):
+    """Each is asked for 1.6 cores and has one, so more of either alone saves nothing."""
+    tasks = {
+        "a": [{"call": "b", "on": "x"}, {"call": "b", "on": "y"}],
+        "b": [{"compute": "80ms"}],
+    }
+    content = steady(tasks, services={"x": {"cores": 1}, "y": {"cores": 1}})
+    code, answer, _ = why(lab, content, "--only", "capacity", "-o", "fixed.json")
+    assert (code, edits(answer)) == (0, [])
+    assert {path.split(".")[1] for path in edits(answer, "capacity")[0]} == {"x", "y"}
+    assert lab.summary(lab.folder / "fixed.json")["requests"]["a"]["good_share"] == 1
+
+
 def test_two_faults_that_need_each_other_are_both_triggers(lab):
     inject = [passing(task="a", slow=20), passing(task="a", slow=20)]
     _, answer, text = why(lab, steady({"a": [{"sleep": "10ms"}]}, inject=inject), "--no-verify")

@@ -50,6 +50,15 @@ static json_t *line_of(const Why *why, const char *name, const Arm *arm, int64_t
                      (json_int_t)((int64_t)json_array_size(points) * *width_ns));
 }
 
+static bool shares_its_gist(const Why *why, const Change *change)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < why->ranked_count; i++) {
+        count += strcmp(change_text(why->ranked[i], "gist"), change_text(change, "gist")) == 0;
+    }
+    return count > 1;
+}
+
 static json_t *chart_of(const Why *why)
 {
     int64_t width_ns = 0;
@@ -62,8 +71,10 @@ static json_t *chart_of(const Why *why)
          best && i <= why->ranked_count && json_array_size(lines) <= MOST_CHANGES_DRAWN; i++) {
         const Change *change = i ? why->ranked[i - 1] : best;
         if (change->standing == STANDING_COUNTS && (i == 0 || change != best)) {
-            json_array_append_new(lines, line_of(why, change_text(change, "gist"),
-                                                 &change->faulty[index], &width_ns, &end_ns));
+            json_array_append_new(
+                lines,
+                line_of(why, change_text(change, shares_its_gist(why, change) ? "words" : "gist"),
+                        &change->faulty[index], &width_ns, &end_ns));
         }
     }
     return json_pack(
@@ -85,6 +96,8 @@ static json_t *cost_line(const Why *why, const Change *best)
                                    : " it needs more capacity, whose price this does not know.");
     if (strcmp(calm, "-") != 0) {
         text_append(&text, " In normal times, %s.", is_free ? "nothing got worse" : calm);
+    } else {
+        text_append(&text, " It was not tried under a lighter load.");
     }
     text_append(&text, " During the trouble, %s.", cost ? cost : "no kind of request fared worse");
     json_t *line = json_string(text);
@@ -103,12 +116,13 @@ static json_t *answer_lines(const Why *why)
     char *harm = why_harm_text(why, why->worst, false);
     char *saving = why_saving_text(why, best);
     json_t *lines = json_pack("[ooo]", json_sprintf("What happened: %s", harm),
-                              json_sprintf("What to change: %s%s. The setting is `%s`.", saving,
+                              json_sprintf("What to change: %s%s. The change is `%s`.", saving,
                                            why->case_count > 1 ? ", over all the cases" : "",
                                            change_text(best, "words")),
                               cost_line(why, best));
     free(saving);
     free(harm);
+    why_add_what_is_left(lines, why);
     why_add_faults(lines, why);
     return caveats_add(lines, why->worst->scenario);
 }
@@ -122,10 +136,11 @@ void why_write_html(const Why *why)
     json_t *study = page_of(page);
     if (page.verified) {
         const Run *run = run_is_verified(&why->mended) ? &why->mended : &why->broken;
-        json_object_set_new(study, "verified",
-                            json_sprintf("An independent checker verified a run %s%s.",
-                                         run == &why->mended ? "with the change" : "as it is",
-                                         run_reach_text(run).text));
+        json_object_set_new(
+            study, "verified",
+            json_sprintf(
+                "An independent checker verified one run %s%s. The other figures are the simulator's own.",
+                run == &why->mended ? "with the change" : "as it is", run_reach_text(run).text));
     }
     json_object_set_new(study, "overlays",
                         why->lost > 0 ? json_pack("[o]", chart_of(why)) : json_array());

@@ -224,6 +224,18 @@ char *why_saving_text(const Why *why, const Change *change)
     return text;
 }
 
+void why_add_what_is_left(json_t *lines, const Why *why)
+{
+    const Change *best = why_best(why);
+    const Change *capacity = why_best_of(why, CHANGE_CAPACITY);
+    if (best && capacity && 10 * best->lost > why->lost && 2 * capacity->lost < best->lost) {
+        char *saving = why_saving_text(why, capacity);
+        add_line(lines, memory_format("That still loses %s. Instead, %s.",
+                                      requests_text(best->lost).text, saving));
+        free(saving);
+    }
+}
+
 static void add_remedy(json_t *lines, const Why *why)
 {
     const Change *best = why_best(why);
@@ -238,12 +250,13 @@ static void add_remedy(json_t *lines, const Why *why)
     } else if (2 * best->lost > why->lost) {
         add_line(lines, memory_format("None of the %zu changes tried halved that. At best, %s.",
                                       why->tried, saving));
-    } else if (best != setting) {
+    } else if (best != setting && !why->options->only) {
         add_line(lines, memory_format("No setting that was tried halved that, but %s.", saving));
     } else {
         add_line(lines, memory_format("%s.", saving));
     }
     free(saving);
+    why_add_what_is_left(lines, why);
 }
 
 static char *no_loss_text(const Why *why)
@@ -387,11 +400,25 @@ static json_t *where_text(const Change *change)
     const char *name;
     json_t *unused;
     json_object_foreach (change->params, name, unused) {
-        text_append(&text, ", $%s", name);
+        if (json_object_size(change->params) <= MOST_NAMED) {
+            text_append(&text, ", $%s", name);
+        }
     }
     json_t *cell = json_string(text);
     free(text);
     return cell;
+}
+
+/* A change in several places has a row for each. Returns the first row's words. */
+static json_t *split_words(const char *words, json_t *later_rows)
+{
+    const char *end = strstr(words, "; and ");
+    if (!end) {
+        return json_string(words);
+    }
+    json_t *next = split_words(end + strlen("; "), later_rows);
+    json_array_insert_new(later_rows, 0, json_pack("[sosss]", "", next, "", "", ""));
+    return json_stringn(words, (size_t)(end - words));
 }
 
 json_t *why_table(const Why *why)
@@ -408,15 +435,21 @@ json_t *why_table(const Why *why)
         }
         char *calm = why_calm_text(why, change);
         char *cost = why_cost_text(why, change);
+        json_t *later_rows = json_array();
         json_array_append_new(
-            rows, json_pack("[ssoso]",
+            rows, json_pack("[sooso]",
                             shown[sort] > 1          ? ""
                             : sort == CHANGE_SETTING ? "settings"
                                                      : "capacity",
-                            change_text(change, "words"), where_text(change),
-                            requests_text(change->lost).text,
-                            json_sprintf("%s%s%s", calm, cost ? "; but under the fault " : "",
+                            split_words(change_text(change, "words"), later_rows),
+                            where_text(change), requests_text(change->lost).text,
+                            json_sprintf("%s%s%s", calm,
+                                         !cost                       ? ""
+                                         : why->worst->trigger_count ? "; but under the fault "
+                                                                     : "; but ",
                                          cost ? cost : "")));
+        json_array_extend(rows, later_rows);
+        json_decref(later_rows);
         free(calm);
         free(cost);
     }

@@ -23,7 +23,7 @@ static const double BEYOND_CHANCE = 0.01;
 static const double WORTH_TELLING = 0.1;
 static const double AS_GOOD = 0.02;
 
-static Change *add_change(Why *why, json_t *offer, size_t origin)
+Change *why_add_change(Why *why, json_t *offer, size_t origin)
 {
     Change *change = memory_allocate(1, sizeof *change);
     *change =
@@ -54,7 +54,7 @@ static int64_t patience_ns(const Harm *harm)
     return ns ? smaller(ns, LARGEST / 64) : BILLION;
 }
 
-static void gather_offers(Why *why, size_t index, json_t *known, bool wants_capacity)
+static void gather_offers(Why *why, size_t index, json_t *known, Effort effort)
 {
     const Harm *harm = &why->cases[index];
     const Arm *calm = harm->trigger_count ? &harm->calm : &harm->faulty;
@@ -65,11 +65,11 @@ static void gather_offers(Why *why, size_t index, json_t *known, bool wants_capa
     for (size_t i = 0; i < json_array_size(offers); i++) {
         json_t *offer = json_array_get(offers, i);
         char *edits = json_dumps(json_object_get(offer, "edits"), JSON_COMPACT);
+        bool is_a_setting = json_integer_value(json_object_get(offer, "sort")) == CHANGE_SETTING;
         if (!json_object_get(known, edits) &&
-            (wants_capacity ||
-             json_integer_value(json_object_get(offer, "sort")) == CHANGE_SETTING)) {
+            (is_a_setting ? effort.settings : effort.capacity) > 0) {
             json_object_set_new(known, edits, json_null());
-            Change *change = add_change(why, offer, index);
+            Change *change = why_add_change(why, offer, index);
             const Change *before =
                 why->change_count > first + 1 ? why->changes[why->change_count - 2] : NULL;
             change->size = before && are_one_idea(before, change) ? before->size + 1 : 0;
@@ -99,7 +99,8 @@ static bool prepare(const Why *why, Change *change)
                                 harm->trigger_count ? harm->calm.readings[0]->run.events : 0);
         change->faulty[i] =
             (Arm){why_load(change->document, harm, &problem), .goals = harm->faulty.goals,
-                  .most_events = larger(TIMES_THE_EVENTS * events, EVENTS_ALWAYS_ALLOWED)};
+                  .most_events = larger(TIMES_THE_EVENTS * events, EVENTS_ALWAYS_ALLOWED),
+                  .keeps_summaries = change_sort(change) == CHANGE_CAPACITY};
         change->calm[i] = change->faulty[i];
         change->calm[i].removal = harm->triggers;
         change->standing = change->faulty[i].scenario ? change->standing : STANDING_UNFIT;
@@ -140,8 +141,7 @@ static double lost_in_the_search(const Why *why, Change *change)
     return lost;
 }
 
-/* Runs each on the worst seed of each harmed case. */
-static void try_changes(Why *why, Change *const *changes, size_t count, const char *doing)
+void why_try(Why *why, Change *const *changes, size_t count, const char *doing)
 {
     Orders orders = {why->options};
     for (size_t i = 0; i < count; i++) {
@@ -212,7 +212,7 @@ static void try_each_idea(Why *why, size_t most)
     sort_by(first.list, first.count, by_relevance);
     size_t count = (size_t)smaller((int64_t)first.count, (int64_t)most);
     why->left_out = first.count - count;
-    try_changes(why, first.list, count, "changes: ");
+    why_try(why, first.list, count, "changes: ");
     free(first.list);
 }
 
@@ -262,7 +262,7 @@ static void refine(Why *why, ChangeSort sort, size_t most, double whole)
             }
         }
     }
-    try_changes(why, sizes.list, sizes.count, "sizes: ");
+    why_try(why, sizes.list, sizes.count, "sizes: ");
     free(sizes.list);
     free(best.list);
 }
@@ -305,11 +305,11 @@ static void try_pairs(Why *why, size_t partners, double whole)
                                       both(lead, best.list[i], "gist", ", together with "), "words",
                                       both(lead, best.list[i], "words", "; and "), "place",
                                       both(lead, best.list[i], "place", ", "), "edits", edits);
-            pairs.list[pairs.count++] = add_change(why, offer, lead->origin);
+            pairs.list[pairs.count++] = why_add_change(why, offer, lead->origin);
             json_decref(offer);
         }
     }
-    try_changes(why, pairs.list, pairs.count, "pairs: ");
+    why_try(why, pairs.list, pairs.count, "pairs: ");
     sort_by(pairs.list, pairs.count, by_search);
     for (size_t i = 0; i < pairs.count; i++) {
         if (i > 0 || pairs.list[i]->searched > lead->searched - WORTH_TELLING * whole) {
@@ -409,16 +409,20 @@ void why_search(Why *why, Effort effort)
     for (size_t i = 0; i < why->case_count; i++) {
         size_t first = why->change_count;
         if (why->cases[i].is_harmed) {
-            gather_offers(why, i, known, effort.capacity > 0);
+            gather_offers(why, i, known, effort);
             why_weigh(&why->cases[i], why->changes + first, why->change_count - first);
         }
     }
     json_decref(known);
     double whole = lost_in_the_search(why, NULL);
+    size_t offered = why->change_count;
     try_each_idea(why, effort.first);
     refine(why, CHANGE_SETTING, effort.settings, whole);
     refine(why, CHANGE_CAPACITY, effort.capacity, whole);
     try_pairs(why, effort.partners, whole);
+    if (effort.partners > 0) {
+        why_try_growing(why, offered, AS_GOOD * whole);
+    }
     double limit = (1 - WORTH_TELLING) * whole;
     Picks finalists = best_ideas(why, CHANGE_SETTING, effort.settings, limit, whole);
     Picks capacity = best_ideas(why, CHANGE_CAPACITY, effort.capacity, limit, whole);

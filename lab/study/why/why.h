@@ -82,6 +82,14 @@ void why_finish(Why *why);
 void why_find_harm(Why *why);
 void why_search(Why *why, Effort effort);
 
+Change *why_add_change(Why *why, json_t *offer, size_t origin);
+
+/* Runs each on the worst seed of each harmed case. */
+void why_try(Why *why, Change *const *changes, size_t count, const char *doing);
+
+/* Adds a change made of the first `offered`, and stops growing at `small_loss`. */
+void why_try_growing(Why *why, size_t offered, double small_loss);
+
 /* Follows the worst run under a longer load, and has the oracle name any fault that it hints at. */
 void why_examine(Why *why, bool wants_its_log);
 
@@ -132,6 +140,9 @@ char *why_calm_text(const Why *why, const Change *change);
 
 /* What a case lost, and why; for the caller to free. */
 char *why_harm_text(const Why *why, const Harm *harm, bool names_places);
+
+/* Adds a line if the best change leaves much that more capacity would save. */
+void why_add_what_is_left(json_t *lines, const Why *why);
 
 /* Adds a line for each deadlock or leak. */
 void why_add_faults(json_t *lines, const Why *why);
