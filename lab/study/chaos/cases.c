@@ -187,7 +187,7 @@ static json_t *document_of(Chaos *chaos, bool is_to_fix)
     drop_unused_params(document);
     written_stamp(
         document,
-        "The worst faults that evlab chaos found. Each case expects its fault to be contained.");
+        "The worst faults that evlab chaos found. Each case expects its fault to be contained: the requests that need the broken part may fail, and must come back.");
     return document;
 }
 

@@ -273,6 +273,6 @@ json_t *fit_note_lines(const Fit *fit, const Trial *trial)
     add_line(
         lines,
         memory_format(
-            "Times are of every outcome. These are the lab's own figures, which the oracle did not verify."));
+            "Times are of every outcome. An answer such as 404 is no error. A figure may differ by chance, and by 15%% more; chance moves a p99 far. These are the lab's own figures, which the oracle did not verify."));
     return lines;
 }

@@ -57,6 +57,8 @@ static void add_check(char **text, const Map *map)
 json_t *map_answer_lines(const Map *map)
 {
     const Part *first = map->parts;
+    /* A --set may have changed the load. */
+    const char *whose = json_object_size(map->options->settings) ? "this run's" : "today's";
     char *text = NULL;
     if (map->is_stopped) {
         text_append(
@@ -72,11 +74,11 @@ json_t *map_answer_lines(const Map *map)
     } else if (first->busy >= FULL) {
         text_append(
             &text,
-            "\"%s\" is ALREADY full at today's load. While it is, the other parts get less than they would.",
-            first->name);
+            "\"%s\" is ALREADY full at %s load. While it is, the other parts get less than they would.",
+            first->name, whose);
     } else {
-        text_append(&text, "\"%s\" fills first, at about %s times today's load.", first->name,
-                    times_text(first->full_at).text);
+        text_append(&text, "\"%s\" fills first, at about %s times %s load.", first->name,
+                    times_text(first->full_at).text, whose);
         if (map->part_count > 1 && first[1].full_at < CLOSE_BEHIND * first->full_at) {
             text_append(&text, " \"%s\" is close behind.", first[1].name);
         }

@@ -43,7 +43,7 @@ _GRADES_IN_WORDS = {
     "lasts": "lasts: the outage goes on after the fault",
     "spreads": "spreads: more goes down than needs that part",
     "lingers": "lingers: slow to come back",
-    "contained": "contained: only requests that need that part are lost",
+    "contained": "contained: only requests that need that part are lost, which may be all",
     "survived": "survived: no more is lost than the goals allow",
     "undecided": "undecided",
     "untried": "not tried",

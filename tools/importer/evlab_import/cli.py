@@ -83,7 +83,9 @@ def _import(options: argparse.Namespace) -> int:
     notes.unknown = list(unknown_of(questions))
     routes = check_routes(options.lab, calm, requests) if requests and options.lab else {}
     if any(each["off"] for each in routes.values()):
-        model.scenario["caveats"] = notes.caveats | {"traces": verdict_of(routes)}
+        model.scenario["caveats"] = notes.caveats | {
+            "traces": verdict_of(routes, "traces" if options.traces else "metrics")
+        }
     if options.json:
         print(json.dumps({"routes": routes, **notes.lists(), "caveats": notes.caveats}))
     print(printed(model.scenario))
@@ -91,7 +93,7 @@ def _import(options: argparse.Namespace) -> int:
         CANNOT_QUEUE in model.scenario["about"]
     )
     if routes:
-        lines += [verdict_of(routes), *table_of(routes)]
+        lines += [verdict_of(routes, "traces" if options.traces else "metrics"), *table_of(routes)]
     for line in (*lines, *notes.lines(options.all)):
         _say(line)
     return (

@@ -112,18 +112,18 @@ def _cell(route: Json, key: str) -> str:
     return f"{text(route['traced'][key])} / {text((route['modelled'] or {}).get(key))}"
 
 
-def verdict_of(routes: dict[str, Json]) -> str:
+def verdict_of(routes: dict[str, Json], source: str) -> str:
     off = [f"{name} ({', '.join(each['off'])})" for name, each in routes.items() if each["off"]]
     few = sum(each["agrees"] is None for each in routes.values())
     if off:
         more = f", and {len(off) - 5} more" * (len(off) > 5)
-        return f"The model does NOT match its traces on {', '.join(off[:5])}{more}."
+        return f"The model does NOT match its {source} on {', '.join(off[:5])}{more}."
     if few == len(routes):
-        return f"The traces are too few to check the model: a route needs {_FEWEST_TRACES}."
+        return f"The {source} are too few to check the model: a route needs {_FEWEST_TRACES}."
     if few:
         matched = f"{len(routes) - few} of {len(routes)} routes"
-        return f"The model matches its traces on {matched}; the others have too few to tell."
-    return "The model matches its traces on every route, when calm."
+        return f"The model matches its {source} on {matched}; the others have too few to tell."
+    return f"The model matches its {source} on every route, when calm."
 
 
 def table_of(routes: dict[str, Json]) -> list[str]:
