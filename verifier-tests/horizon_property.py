@@ -108,7 +108,7 @@ class Waits:
 
     def signallers(self, name):
         """A permit that nobody owns may come from anyone who releases it."""
-        name = name.partition("@")[0]
+        name = name.partition("#")[0].partition("@")[0]
         if self.resources[name].get("owned", True):
             return []
         steps = {task: json.dumps(self.kinds.get(each["kind"])) for task, each in self.live.items()}

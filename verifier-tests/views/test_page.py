@@ -210,7 +210,10 @@ def test_links_keep_the_zoom_name_a_missing_case_and_go_back(page, report):
 
 @pytest.mark.parametrize(
     ("command", "said"),
-    [(["check"], "was verified"), (["sweep", "--vary", "rate=20,40"], "No run was verified")],
+    [
+        (["check"], "The oracle verified 1 of"),
+        (["sweep", "--vary", "rate=20,40"], "No run was verified"),
+    ],
 )
 def test_many_seeds_are_a_band_and_say_what_was_verified(page, lab, command, said):
     load = [{"task": "a", "rate": "$rate", "until": "10s"}]
@@ -275,7 +278,7 @@ def test_a_sweep_of_two_settings_shows_its_region_on_a_phone_and_on_paper(page, 
         assert page.find(".of-study .dot")
 
 
-SAVED = 'return new XMLSerializer().serializeToString(standalone(document.querySelector("figure")))'
+SAVED = 'return savedText(document.querySelector(".of-study .chart").closest("figure"))'
 
 
 def test_a_chart_is_read_by_keyboard_and_saved_whole(page, lab):

@@ -277,8 +277,8 @@ Toll fault_toll(const Plan *plan, const Fault *fault, size_t rung, size_t from, 
         Toll own = {.grade = grade_by_time(plan, blow)};
         raise_grade(&toll, own.grade);
         grade_losses(&own, plan, fault, rung, seed, seed + 1);
-        if (1e12 * own.grade + own.lost > worst) {
-            worst = 1e12 * own.grade + own.lost;
+        if (1e12 * (int)own.grade + own.lost > worst) {
+            worst = 1e12 * (int)own.grade + own.lost;
             toll.worst = blow;
             toll.worst_seed = seed;
         }

@@ -186,7 +186,7 @@ static double by_search(const Change *change)
 static double by_proof(const Change *change)
 {
     /* Of two that lose as much, the one with fewer edits is the plainer. */
-    return 1e15 * change_sort(change) + round(change->lost) +
+    return 1e15 * (int)change_sort(change) + round(change->lost) +
            (json_array_size(json_object_get(change->offer, "edits")) > 1) / 4.0;
 }
 
