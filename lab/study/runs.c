@@ -203,7 +203,7 @@ static void tell_progress(int64_t events)
     for (int64_t step = before / EVENTS_OF_A_STEP;
          step < (before + events) / EVENTS_OF_A_STEP && !terminal_is_watched(stderr); step++) {
         /* Ever fewer, or a long sweep would fill the file. */
-        if (step < FIRST_STEPS || (step + 1) % (FIRST_STEPS * FIRST_STEPS) == 0) {
+        if (step < FIRST_STEPS || (step + 1) % ((int64_t)FIRST_STEPS * FIRST_STEPS) == 0) {
             text_complain("still working, after about %s million events' worth",
                           text_count((step + 1) * (EVENTS_OF_A_STEP / 1000000)).text);
         }

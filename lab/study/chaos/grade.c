@@ -126,10 +126,12 @@ static void plan_next_run(Blow *blow, const Plan *plan, const Tally *tally, bool
     int64_t watched_ns = blow->until_ns - blow->fault_end_ns;
     /* Work that began under the fault keeps its length, so the fault is not out of it yet. */
     bool still_works = tally->duration_ns - tally->longest_working_ns < blow->fault_end_ns;
+    bool is_settled = is_over ? runs_away(blow) && !still_works &&
+                                    watched_ns >= 2 * larger(plan->for_ns, plan->longest_pause_ns)
+                              : blow->course == COURSE_LASTS && watched_ns >= plan->patience_ns;
     if (is_over && !is_clear && still_works && watched_ns == plan->patience_ns) {
         blow->next_until_ns = blow->fault_end_ns + TIMES_AS_LONG_AGAIN * watched_ns;
-    } else if (is_over && runs_away(blow) && !still_works &&
-               watched_ns >= 2 * larger(plan->for_ns, plan->longest_pause_ns)) {
+    } else if (is_settled) {
         return;
     } else if (is_over) {
         int64_t next_ns = TIMES_AS_LONG_AGAIN * larger(watched_ns, plan->for_ns / 2);
@@ -138,8 +140,6 @@ static void plan_next_run(Blow *blow, const Plan *plan, const Tally *tally, bool
             (is_clear && 2 * watched_ns >= plan->for_ns) || watched_ns >= plan->patience_ns
                 ? 0
                 : blow->fault_end_ns + next_ns;
-    } else if (blow->course == COURSE_LASTS && watched_ns >= plan->patience_ns) {
-        return;
     } else if (watched_ns < LONGEST_DEPLOY_NS) {
         blow->next_until_ns = blow->fault_end_ns + 3 * watched_ns;
     } else {

@@ -41,13 +41,13 @@ static json_t *line_of(const Why *why, const char *name, const Arm *arm, int64_t
     json_t *points = json_array();
     for (int64_t i = 0; i * *width_ns < *end_ns; i++) {
         json_array_append_new(
-            points, json_pack("[Io]", (json_int_t)(i * *width_ns),
+            points, json_pack("[Io]", (json_int_t)i * *width_ns,
                               sums[i][1] > 0 ? json_real(sums[i][0] / sums[i][1]) : json_null()));
     }
     observation_finish(seen);
     experiment_finish(&experiment);
     return json_pack("{s:s, s:o, s:I}", "name", name, "points", points, "until",
-                     (json_int_t)((int64_t)json_array_size(points) * *width_ns));
+                     (json_int_t)json_array_size(points) * *width_ns);
 }
 
 static bool shares_its_gist(const Why *why, const Change *change)
