@@ -14,6 +14,7 @@ from harness import BUILD, ROOT  # noqa: E402
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 CUT = "..."
+PROGRESS = re.compile(r"^(still working, .*|verifying .*|.*not verified yet.*)\n", re.M)
 # A scenario that the text before it gives a name to, or commands.
 BLOCK = re.compile(
     r"(?:Save this as `([\w.-]+)`:\n\n```(?:json|yaml)|^```(sh|console))\n(.*?)^```", re.M | re.S
@@ -57,7 +58,7 @@ def with_real_output(text, folder):
             for command, *shown in map(str.splitlines, re.split(r"^\$ ", body, flags=re.M)[1:]):
                 lines += [
                     f"$ {command}",
-                    *cut_alike(shell(command, folder).stdout.splitlines(), shown),
+                    *cut_alike(PROGRESS.sub("", shell(command, folder).stdout).splitlines(), shown),
                 ]
             return "\n".join(["```console", *lines, "```"])
         return block[0]
