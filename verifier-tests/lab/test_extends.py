@@ -87,3 +87,9 @@ def test_no_output_replaces_a_base(lab, command):
     before = base.read_text()
     assert lab.evlab(*command, over(lab, format=1), "--csv", base).returncode == 2
     assert base.read_text() == before
+
+
+@pytest.mark.parametrize(("wait", "ns"), [(None, 5 * 10**9), ("2s", 2 * 10**9)])
+def test_a_param_that_is_null_gives_way_to_the_value_beside_it(lab, wait, ns):
+    content = scenario({"a": [{"sleep": "$wait or 5s"}]}, params={"wait": wait})
+    assert lab.summary(lab.write(content))["requests"]["a"]["response_ns"]["max"] == ns
