@@ -1,7 +1,7 @@
 """Forged logs of delays, bursts and zones, of what a balancer makes of a crash, and of quotas."""
 
 from forged_services import fleet
-from oracle_kit import caught_by, jobs, record, sleep
+from oracle_kit import caught_by, forged_figures, jobs, record, sleep
 
 from harness import MS, executor
 
@@ -129,22 +129,8 @@ def replicas_do_not_share_the_cores():
     return service_is(fleet([{"compute": "4ms"}], 2, top={"cores": 1}), cores="shared")
 
 
-def _forged_figure(path):
-    def forge():
-        capture = busy()
-        *keys, last = path.split(".")
-        holder = capture.files["summary.json"]
-        for key in keys:
-            holder = holder[key]
-        holder[last] += 1e-9 if isinstance(holder[last], float) else 1
-        return capture
-
-    forge.__name__ = path.replace(".", "_")
-    return caught_by("claim.summary")(forge)
-
-
 _FIGURES = [
     *("all_requests.good", "all_requests.error_rate", "windows.w.all_requests.offered"),
     *("core_ns", "cores.busy_share", "resources.pool.busy_share"),
 ]
-globals().update({forge.__name__: forge for forge in map(_forged_figure, _FIGURES)})
+globals().update(forged_figures(busy, _FIGURES))

@@ -1,6 +1,6 @@
 """Forged figures of requests: one for each."""
 
-from oracle_kit import caught_by, record, sleep
+from oracle_kit import caught_by, forged_figures, record, sleep
 
 
 def eventful():
@@ -14,20 +14,6 @@ def eventful():
         "until": "10s",
     }
     return record(scenario)
-
-
-def _forgery(path):
-    def forge():
-        capture = eventful()
-        *keys, last = (int(key) if key.isdigit() else key for key in path.split("."))
-        holder = capture.files["summary.json"]
-        for key in keys:
-            holder = holder[key]
-        holder[last] += 1e-9 if isinstance(holder[last], float) else 1
-        return capture
-
-    forge.__name__ = path.replace(".", "_")
-    return caught_by("claim.summary")(forge)
 
 
 _SHARED = [
@@ -44,7 +30,7 @@ _PATHS = [
     *(f"requests.job.{path}" for path in _SHARED + _OF_THE_RUN),
     *(f"windows.late.requests.job.{path}" for path in _SHARED),
 ]
-globals().update({forge.__name__: forge for forge in map(_forgery, _PATHS)})
+globals().update(forged_figures(eventful, _PATHS))
 
 
 @caught_by("claim.summary")

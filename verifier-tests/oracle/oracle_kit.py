@@ -172,3 +172,25 @@ def jobs(steps, count=1, pool=None, resources=None, tasks=None, **top):
         "load": [burst("job", count, on="pool") if pool else burst("job", count)],
         **top,
     }
+
+
+def _forged_figure(true_capture, path):
+    """A forgery in which that figure of the summary is off by the least amount."""
+
+    def forge():
+        capture = true_capture()
+        *keys, last = (int(key) if key.isdigit() else key for key in path.split("."))
+        holder = capture.files["summary.json"]
+        for key in keys:
+            holder = holder[key]
+        holder[last] += 1e-9 if isinstance(holder[last], float) else 1
+        return capture
+
+    forge.__name__ = path.replace(".", "_")
+    return caught_by("claim.summary")(forge)
+
+
+def forged_figures(true_capture, paths):
+    """One forgery for each path, by its name."""
+    forgeries = (_forged_figure(true_capture, path) for path in paths)
+    return {forge.__name__: forge for forge in forgeries}
