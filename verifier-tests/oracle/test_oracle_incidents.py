@@ -1,6 +1,7 @@
 """The chains of known incidents say what a reader needs to hear, and nothing that is false."""
 
 import json
+import os
 import re
 
 import pytest
@@ -93,3 +94,11 @@ def test_a_load_within_capacity_is_not_blamed_for_refusals(lab):
     content = loaded({"a": [{"sleep": {"exp": "50ms"}}]}, {"p": executor(4, queue=0)}, on="p")
     [chain] = chains(lab.run(content).result.findings, "outage")
     assert "load[0]" not in chain
+
+
+@pytest.mark.thorough
+def test_a_chain_does_not_follow_the_order_of_a_set(lab):
+    capture = lab.capture(INCIDENTS / "cause-nested.json")
+    salted = ({**os.environ, "PYTHONHASHSEED": str(salt)} for salt in range(6))
+    (told,) = {lab.oracle("verify", capture, env=env).stdout for env in salted}
+    assert '"inner" made 3.0' in told

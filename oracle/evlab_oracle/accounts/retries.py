@@ -53,9 +53,6 @@ class Retries:
                 self._limit_of[name] = max(most, self._limit_of.get(name, 0))
                 self.figures[name] = Retry()
 
-    def most_attempts(self, name: str) -> int:
-        return self._limit_of.get(name, FOREVER)
-
     def back_off(self, name: str) -> BackingOff | None:
         if name not in self.figures:
             return None

@@ -1,14 +1,22 @@
 """From the scenario's steps: what leads to a kind of task, and what may multiply it on the way."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterator, KeysView
 from math import inf
 
 from ..accounts.fold import Accounts
+from ..result import Json
 
 
 def _kind_of(place: str) -> str:
     return place.removeprefix("tasks.").partition("[")[0]
+
+
+def _most_tries(step: Json) -> float:
+    most = step.get("copies" if "hedge" in step else "attempts")
+    if most is None:
+        return 2 if "hedge" in step else 3 if "retry" in step else inf
+    return most if type(most) is int else inf
 
 
 class Callers:
@@ -21,14 +29,15 @@ class Callers:
                 if isinstance(value, str) and key not in ("about", "as", "retry"):
                     self._naming[value].append(place)
 
-    def ancestors(self, kind: str) -> set[str]:
-        """The kind itself, and all that may fork it, directly or not."""
-        found, pending = {kind}, [kind]
+    def ancestors(self, kind: str) -> KeysView[str]:
+        """The kind itself, and all that may fork it, directly or not, with the nearest first."""
+        found, pending = {kind: None}, deque([kind])
         while pending:
-            callers = {_kind_of(place) for place in self._naming.get(pending.pop(), ())}
-            pending += callers - found
-            found |= callers
-        return found
+            for caller in map(_kind_of, self._naming.get(pending.popleft(), ())):
+                if caller not in found:
+                    found[caller] = None
+                    pending.append(caller)
+        return found.keys()
 
     def with_step(self, key: str, name: str) -> set[str]:
         """The kinds that have such a step on that resource."""
@@ -64,12 +73,9 @@ class Callers:
 
     def most_attempts(self, name: str) -> float:
         """That a retry, hedge or delivery of this name may make, as far as plain numbers say."""
-        limits = (
-            step.get("copies" if "hedge" in step else "attempts")
-            for place, step in self._accounts.scenario.steps.items()
-            if name in self._multipliers_at(place)
-        )
-        return max((each if type(each) is int else inf for each in limits), default=inf)
+        steps = self._accounts.scenario.steps
+        named = (steps[place] for place in steps if name in self._multipliers_at(place))
+        return max(map(_most_tries, named), default=inf)
 
     def _multipliers_at(self, place: str) -> Iterator[str]:
         accounts = self._accounts

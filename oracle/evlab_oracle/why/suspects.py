@@ -8,7 +8,6 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from ..accounts.fold import Accounts
-from ..accounts.retries import Retries
 from ..result import Topic
 from ..stops import Stop, commonest, injected, percent
 from ..units import BILLION, FOREVER, SECOND, counted, format_duration, times
@@ -240,11 +239,8 @@ class Suspects:
         """One link for all the retries on the way, once for each first cause of their errors."""
         episode, callers = self._episode, self._accounts.part(Callers)
         first, *others = retries
-        # Later attempts of calls from before the episode can lift a ratio past what is allowed.
-        most = self._accounts.part(Retries).most_attempts
-        each_call = {name: min(ratio, float(most(name))) for name, ratio in retries.items()}
-        words = f'"{first}" made {each_call[first]:,.1f} attempts a call'
-        words += "".join(f', "{name}" {each_call[name]:,.1f}' for name in others)
+        words = f'"{first}" made {retries[first]:,.1f} attempts a call'
+        words += "".join(f', "{name}" {retries[name]:,.1f}' for name in others)
         roots = callers.ancestors(kind) & set(sources(self._accounts).values())
         if others and (requests := sum(map(episode.rate, sorted(roots)))):
             words += (
