@@ -59,6 +59,7 @@ static const struct option LONG_OPTIONS[] = {
     {"minimize", required_argument, NULL, '-'},
     {"maximize", required_argument, NULL, '+'},
     {"budget", required_argument, NULL, 'B'},
+    {"longer-events", required_argument, NULL, 'L'},
     {"force", no_argument, NULL, 'R'},
     {"ask", no_argument, NULL, 'K'},
     {"strict", no_argument, NULL, 'Z'},
@@ -180,6 +181,9 @@ static void apply_value(Options *options, int letter, char *text)
         break;
     case 'B':
         options->budget = parse_integer("budget", text, 1, MOST_RUNS);
+        break;
+    case 'L':
+        options->longer_events = parse_integer("longer-events", text, 1, LARGEST);
         break;
     case 'T':
         options->tolerance = parse_tolerance(text);

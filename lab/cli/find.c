@@ -92,7 +92,7 @@ static void print_text(FILE *stream, const Search *search)
     terminal_put_lines(stream, "", json_incref(search->trials.caveats));
     print_limits(stream, search);
     if (search->answer) {
-        fprintf(stream, "%s\n", candidate_keeps_up_text(&search->answer->candidate));
+        candidate_print_keeping_up(&search->trials, &search->answer->candidate, stream);
         candidate_print_warnings(&search->trials, &search->answer->candidate, stream);
     }
     terminal_put_lines(stream, "", refusals_text(search->trials.added_goals));
@@ -150,6 +150,9 @@ static void print_json(const Search *search)
     const Run *decisive = search->kept_at_answer ? search->kept_at_answer : search->kept_beyond;
     json_object_set_new(result, "verified_until_ns",
                         decisive ? run_reach_json(decisive) : json_null());
+    size_t longer_seeds =
+        search->answer ? candidate_longer_seeds(&search->trials, &search->answer->candidate) : 0;
+    json_object_set_new(result, "longer_seeds", json_integer((json_int_t)longer_seeds));
     json_dumpf(result, stdout, JSON_COMPACT | JSON_REAL_PRECISION(15));
     putchar('\n');
     json_decref(result);
@@ -200,7 +203,7 @@ static int find(const Options *options)
 
 const Command FIND_COMMAND = {
     .name = "find",
-    .options = "max min case set seed seeds jobs out verify no-verify json ",
+    .options = "max min case set seed seeds longer-events jobs out verify no-verify json ",
     .least_paths = 1,
     .most_paths = 1,
     .seeds = 20,
@@ -217,6 +220,7 @@ const Command FIND_COMMAND = {
             "  --set NAME=VALUE        override another parameter\n"
             "  --seeds N               seeds for each value (20)\n"
             "  --seed N                the first of them, in place of the scenario's\n"
+            "  --longer-events N       the budget of a value's longer runs (400000000)\n"
             "  --verify                verify every run\n"
             "  --no-verify             verify none, for a quick trial\n"
             "  --out DIR               where the verified captures go (evlab-out)\n"

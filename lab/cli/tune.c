@@ -94,7 +94,7 @@ static int run_tune(const Options *options)
 const Command TUNE_COMMAND = {
     .name = "tune",
     .options =
-        "vary minimize maximize budget case set seed seeds jobs out verify no-verify json html csv series ",
+        "vary minimize maximize budget longer-events case set seed seeds jobs out verify no-verify json html csv series ",
     .least_paths = 1,
     .most_paths = 1,
     .seeds = 10,
@@ -114,6 +114,7 @@ const Command TUNE_COMMAND = {
         "  --set NAME=VALUE    override another parameter\n"
         "  --seeds N           seeds for each setting (10)\n"
         "  --seed N            the first of them, in place of the scenario's\n"
+        "  --longer-events N   the budget of a setting's longer runs (400000000)\n"
         "  --verify            verify the winner on all its seeds\n"
         "  --no-verify         verify none, for a quick trial\n"
         "  --out DIR           where the verified captures go (evlab-out)\n"

@@ -2,6 +2,7 @@
 
 #include "scenario/advice.h"
 #include "study/figure.h"
+#include "study/judge/experiment.h"
 #include "study/judge/keeping_up.h"
 #include "study/judge/refusals.h"
 #include "study/scenario_file.h"
@@ -9,6 +10,11 @@
 #include "support/text.h"
 
 #include <stdlib.h>
+
+enum {
+    LONGER_EVENTS = 400 * 1000 * 1000,
+    FEWEST_LONGER_SEEDS = 2,
+};
 
 void trials_init(Trials *trials, const Options *options, json_t *case_names)
 {
@@ -142,12 +148,36 @@ void trials_hold_errors(Trials *trials, const char *minimized)
     candidate_finish(&own, &today);
 }
 
+static size_t seeds_within_budget(const Trials *trials, const Candidate *candidate)
+{
+    const Options *options = trials->options;
+    if (options->verify) {
+        return (size_t)options->seeds;
+    }
+    int64_t events_a_seed = 1;
+    for (size_t i = 0; i < trials_case_count(trials); i++) {
+        events_a_seed += TIMES_AS_LONG * candidate->runs[i].events;
+    }
+    int64_t budget = options->longer_events ? options->longer_events : LONGER_EVENTS;
+    return (size_t)smaller(options->seeds, larger(FEWEST_LONGER_SEEDS, budget / events_a_seed));
+}
+
 bool candidate_keeps_up(const Trials *trials, Candidate *candidate, size_t seeds)
 {
     size_t cases = trials_case_count(trials);
     bool is_loaded = candidate_load(trials, candidate, &(Problem){0});
-    INVARIANT(is_loaded && seeds * cases <= candidate->run_count);
-    return runs_keep_up(candidate->runs, seeds * cases, cases, trials->options->jobs,
+    INVARIANT(is_loaded && 0 < seeds && seeds * cases <= candidate->run_count);
+    int64_t jobs = trials->options->jobs;
+    size_t paid_for = seeds_within_budget(trials, candidate);
+    if (paid_for < seeds) {
+        if (!runs_keep_up(candidate->runs, paid_for * cases, cases, jobs, false)) {
+            return false;
+        }
+        if (!runs_find_not(candidate->runs, paid_for * cases, run_is_no_worse_for_longer)) {
+            return true;
+        }
+    }
+    return runs_keep_up(candidate->runs, seeds * cases, cases, jobs,
                         seeds >= (size_t)trials->options->seeds);
 }
 
@@ -156,12 +186,35 @@ static bool ran_longer(const Run *run)
     return run->longer.is_longer;
 }
 
-const char *candidate_keeps_up_text(const Candidate *candidate)
+static bool could_not_run_longer(const Run *run)
 {
-    if (runs_find_not(candidate->runs, candidate->run_count, ran_longer)) {
-        return "The load ends by a count, so the answer was NOT tried for longer; end the load by \"until\" to see whether it keeps up.";
+    return run->longer.pace != PACE_UNTRIED && !run->longer.is_longer;
+}
+
+size_t candidate_longer_seeds(const Trials *trials, const Candidate *candidate)
+{
+    const Run *first_spared = runs_find_not(candidate->runs, candidate->run_count, ran_longer);
+    size_t count = first_spared ? (size_t)(first_spared - candidate->runs) : candidate->run_count;
+    return count / trials_case_count(trials);
+}
+
+void candidate_print_keeping_up(const Trials *trials, const Candidate *candidate, FILE *stream)
+{
+    size_t seeds = candidate_longer_seeds(trials, candidate);
+    size_t all = (size_t)trials->options->seeds;
+    if (runs_find(candidate->runs, candidate->run_count, could_not_run_longer)) {
+        fputs(
+            "The load ends by a count, so the answer was NOT tried for longer; end the load by \"until\" to see whether it keeps up.\n",
+            stream);
+    } else if (seeds < all) {
+        fprintf(
+            stream,
+            "The answer keeps up for ten times as long in its first %zu seeds, by the lab's own figures. The other %zu %s NOT tried for longer; raise --longer-events for that.\n",
+            seeds, all - seeds, all - seeds == 1 ? "was" : "were");
+    } else {
+        fputs("The answer also keeps up for ten times as long, by the lab's own figures.\n",
+              stream);
     }
-    return "The answer also keeps up for ten times as long, by the lab's own figures.";
 }
 
 bool candidate_has_failed(const Candidate *candidate)

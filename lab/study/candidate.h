@@ -47,11 +47,15 @@ void candidate_finish(const Trials *trials, Candidate *candidate);
 /* Runs each, side by side, on those of its first `seeds` that it has not had. Its runs may move. */
 void candidates_run(Trials *trials, Candidate *const *candidates, size_t count, size_t seeds);
 
-/* Whether it keeps up on the first of the seeds that it has run. If not, it has failed. */
+/* Whether it keeps up on the first of the seeds that it has run. If not, it has failed. Those past
+ * --longer-events are spared, if the others leave no doubt. */
 bool candidate_keeps_up(const Trials *trials, Candidate *candidate, size_t seeds);
 
-/* A sentence on how a candidate that keeps up was put to the test. */
-const char *candidate_keeps_up_text(const Candidate *candidate);
+/* In how many seeds every case has had a longer run. */
+size_t candidate_longer_seeds(const Trials *trials, const Candidate *candidate);
+
+/* Says how a candidate that keeps up was put to the test. */
+void candidate_print_keeping_up(const Trials *trials, const Candidate *candidate, FILE *stream);
 
 /* A hint alone fails no run: only the oracle can say what it means. */
 bool candidate_has_failed(const Candidate *candidate);

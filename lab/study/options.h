@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#define DEFAULT_TOLERANCE 0.1
+
 typedef struct {
     char *command; /* the whole line, as a shell would take it */
     char **paths;
@@ -26,7 +28,8 @@ typedef struct {
     json_t *varied;   /* --vary, as typed */
     json_t *shown;    /* --show: summary paths */
     int64_t seed, repeat, seeds, jobs, shard, shard_count, budget;
-    double tolerance; /* negative if it is not given */
+    int64_t longer_events; /* 0 if it is not given */
+    double tolerance;      /* negative if it is not given */
     bool has_seed, no_log, real_clock, shuffle_ties, json, verify, no_verify, list, all;
     bool force, ask, strict, yaml;
     bool is_lenient; /* a --case or a --set that the file lacks is passed over */
@@ -45,7 +48,7 @@ static inline const char *option_out(const Options *options)
 
 static inline double option_tolerance(const Options *options)
 {
-    return options->tolerance < 0 ? 0.1 : options->tolerance;
+    return options->tolerance < 0 ? DEFAULT_TOLERANCE : options->tolerance;
 }
 
 /* Of two exit codes, the one that counts. */

@@ -97,6 +97,20 @@ def test_a_search_recommends_what_keeps_up(lab):
     assert answer(lab, "tune", "find-double", *options)[1]["settings"] == {"threads": 11}
 
 
+@pytest.mark.parametrize(("events", "longer_seeds"), [(1, 2), (10**9, 5)])
+def test_a_search_says_which_seeds_it_did_not_try_for_longer(lab, events, longer_seeds):
+    options = "--min", "threads=19..20", "--seeds", 5, "--longer-events", events, "--json"
+    done = lab.evlab("find", FILES / "find-double.json", *options)
+    assert json.loads(done.stdout)["longer_seeds"] == longer_seeds
+    assert ("The other 3 were NOT tried for longer" in done.stderr) == (longer_seeds < 5)
+
+
+def test_no_longer_run_is_spared_where_the_first_leave_doubt(lab):
+    """Ten threads are busy all the time, which only some seeds show."""
+    options = "--min", "threads=1..20", "--longer-events", 1
+    assert answer(lab, "find", "find-double", *options)[1]["answer"] == 11
+
+
 def test_a_search_buys_no_time_with_refusals(lab):
     """At 4 erlangs, 10 threads refuse 0.5%, 9 refuse 1.3% and 8 refuse 3%."""
     assert answer(lab, "find", "find-reject", "--min", "threads=1..20")[1]["answer"] in (9, 10)

@@ -123,6 +123,20 @@ static json_t *describe_decline(const Run *first, const Run *end, size_t cases, 
     return NULL;
 }
 
+bool run_is_no_worse_for_longer(const Run *run)
+{
+    size_t kinds = run->identity.scenario->kind_count;
+    for (const Served *twin = run->longer.served; twin < run->longer.served + kinds; twin++) {
+        const Served *longer = twin + kinds;
+        if (longer->requests > 0 && !(longer->mean_ns <= (1 + DEFAULT_TOLERANCE) * twin->mean_ns &&
+                                      longer->bad / longer->requests - twin->bad / twin->requests <=
+                                          DEFAULT_TOLERANCE * ONE_POINT)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool keeps_up(const Run *run)
 {
     return run->longer.pace == PACE_KEEPS_UP;

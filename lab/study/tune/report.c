@@ -183,7 +183,7 @@ void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_t
     terminal_put_lines(stream, "", json_incref(tune->trials.caveats));
     if (tune->winner) {
         print_standing(tune, stream);
-        fprintf(stream, "%s\n", candidate_keeps_up_text(&tune->winner->candidate));
+        candidate_print_keeping_up(&tune->trials, &tune->winner->candidate, stream);
     }
     terminal_put_lines(stream, "", refusals_text(tune->trials.added_goals));
     if (tune->winner && with_table) {
@@ -277,6 +277,9 @@ void tune_print_json(Tune *tune, FILE *stream)
                                (json_int_t)tune->trials.run_count, "verified", verified, "missed",
                                missed, "tried", (json_int_t)tune->tried_count, "best_of_all",
                                tune->winner && tune->objective && is_best_of_all(tune));
+    json_object_set_new(
+        result, "longer_seeds",
+        json_integer((json_int_t)candidate_longer_seeds(&tune->trials, &mix->candidate)));
     json_dumpf(result, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));
     fputc('\n', stream);
     json_decref(result);
