@@ -40,22 +40,22 @@ class Stop:
     over_at: int = FOREVER
 
     def __post_init__(self) -> None:
-        if self.via and self.via.depth() >= _DEEPEST:
-            self.via = self.via.end
+        depth, last = 1, self.via
+        while last and last.via:
+            depth, last = depth + 1, last.via
+        if depth >= _DEEPEST:
+            self.via = last
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
             isinstance(other, Stop)
             and self.key == other.key
             and self.replica == other.replica
-            and self.via == other.via
+            and (self.via is other.via or self.via == other.via)
         )
 
     def __hash__(self) -> int:
-        return hash((self.key, self.replica, self.via))
-
-    def depth(self) -> int:
-        return 1 + self.via.depth() if self.via else 1
+        return hash((self.key, self.replica, self.via.key if self.via else None))
 
     def chain(self) -> list[Stop]:
         return [self, *self.via.chain()] if self.via else [self]

@@ -113,6 +113,8 @@ class Accounts:
         used.update(*(each.features() for each in (self.resources | self.totals).values()))
         used.update(each.effect for each in scenario.injections)
         used.update(*scenario.steps.values(), ["services"] if scenario.services else [])
+        timed = (step for step in scenario.steps.values() if "deadline" in step)
+        used.update("expiries" for step in timed if step["deadline"] != "forever")
         used.update(["keys", "per_key"] if self.per_key else [])
         used.update("keys" for each in scenario.request_keys if each.drawn_from)
         used.update(["races"] if self.racing_places else [])

@@ -239,9 +239,10 @@ def only_when_none_is_free(accounts: Accounts, task: Task, event: Json) -> None:
 def attempt_cap(accounts: Accounts, task: Task, event: Json) -> None:
     """Attempts count from 1 and never exceed `attempts`."""
     retries, n = accounts.part(Retries), event["n"]
-    if n > (most := retries.limit(task, event)):
+    attempt = retries.attempt(task, event)
+    if n > (most := retries.limit(attempt, event)):
         fault = f"begins, but it may make only {most}"
-    elif not retries.follows(task, event):
+    elif not retries.follows(task, attempt.n, event):
         fault = "is not the next one"
     else:
         return

@@ -61,16 +61,15 @@ class Retries:
         self.backing_off[name].tasks += 1
         return self.backing_off[name]
 
-    def limit(self, task: Task, event: Json) -> int:
+    def limit(self, attempt: Attempt, event: Json) -> int:
         most = self._limit_at.get(event.get("step"), self._limit_of.get(event["retry"], FOREVER))
-        drawn = self.attempt(task, event).drawn_limit
-        return int(min(most, drawn, event.get("limit", FOREVER)))
+        return int(min(most, attempt.drawn_limit, event.get("limit", FOREVER)))
 
-    def follows(self, task: Task, event: Json) -> bool:
+    def follows(self, task: Task, last: int, event: Json) -> bool:
         """In an observed log an entry need not end, and each attempt may be a task of its own."""
-        n, last = event["n"], self.attempt(task, event).n
+        n: int = event["n"]
         if self._exact or (last and n != 1):
-            return bool(n == last + 1)
+            return n == last + 1
         return n == 1 or bool(task.request and (event["retry"], n - 1) in task.request.attempts)
 
     def attempt(self, task: Task, event: Json) -> Attempt:

@@ -282,6 +282,7 @@ class Resource:
 
     def __init__(self, name: str, settings: Any) -> None:
         self.name, self.settings = name, settings
+        self.plain_name = plain_name(name)
         # Only a copy of a service's resource has one.
         self.replica: Replica | None = None
         self.active = self.peak_active = self.queued = self.peak_queued = 0
@@ -321,10 +322,6 @@ class Resource:
 
     def finish(self, now: int) -> None:
         """The run has ended, or its replica has crashed."""
-
-    @property
-    def plain_name(self) -> str:
-        return plain_name(self.name)
 
     @property
     def topic(self) -> Topic:

@@ -108,6 +108,7 @@ class Bounds(dict[account.Task, Bound]):
 
 HOOKS = Hooks()
 on = partial(HOOKS.on, observed=False, only_with="deadline")
+where_one_can_expire = partial(HOOKS.on, observed=False, only_with="expiries")
 
 
 def _heeds(accounts: Accounts, event: Json) -> bool:
@@ -129,7 +130,7 @@ def on_time(accounts: Accounts, task: account.Task, event: Json) -> None:
         raise Objection(f"{describe(event)}, but it is due at t {term.until}", term.seq)
 
 
-@HOOKS.invariant("policy.overdue", ANY_OF_A_TASK, observed=False, only_with="deadline")
+@HOOKS.invariant("policy.overdue", ANY_OF_A_TASK, observed=False, only_with="expiries")
 def nothing_outlives_it(accounts: Accounts, task: account.Task, event: Json) -> None:
     """No work that heeds interrupts outlives a deadline: what it dooms is cancelled, and an
     overdue task leaves its wait and begins no further wait, attempt or copy."""
@@ -138,14 +139,14 @@ def nothing_outlives_it(accounts: Accounts, task: account.Task, event: Json) -> 
         bound.check(task, accounts.now, event["ev"] in ("started", "completed", "failed"))
 
 
-@on("sleep", "backoff", "waiting", "attempt", "copy", part_of=nothing_outlives_it)
+@where_one_can_expire("sleep", "backoff", "waiting", "attempt", "copy", part_of=nothing_outlives_it)
 def begins_nothing(accounts: Accounts, task: account.Task, event: Json) -> None:
     terms = accounts.part(Bounds).overdue_by(task, event["step"])
     if terms and (event["n"] > 1 if "n" in event else _heeds(accounts, event)):
         raise Objection(f"{describe(event)}, but the task is overdue", terms[0].seq)
 
 
-@on(CLOSE, part_of=nothing_outlives_it)
+@where_one_can_expire(CLOSE, part_of=nothing_outlives_it)
 def none_is_left_over(accounts: Accounts, nobody: account.Task, end: Json) -> None:
     for task, bound in accounts.part(Bounds).items() if accounts.status != "watchdog" else ():
         bound.check(task, accounts.now, goes_on=False)
@@ -183,7 +184,7 @@ def end(accounts: Accounts, task: account.Task, event: Json) -> None:
             task.overdue = None
 
 
-@on("submitted")
+@where_one_can_expire("submitted")
 def inherit(accounts: Accounts, task: account.Task, event: Json) -> None:
     bounds = accounts.part(Bounds)
     if task.parent and (bound := bounds.get(task.parent)):
@@ -194,7 +195,7 @@ def inherit(accounts: Accounts, task: account.Task, event: Json) -> None:
             bounds[task] = Bound(within, doomed_by=next(terms, None))
 
 
-@on(ANY_OF_A_TASK)
+@where_one_can_expire(ANY_OF_A_TASK)
 def follow_wait(accounts: Accounts, task: account.Task, event: Json) -> None:
     bounds, name = accounts.part(Bounds), event["ev"]
     if name not in _DONE_TO_A_TASK and (bound := bounds.get(task)):
@@ -208,8 +209,9 @@ def follow_wait(accounts: Accounts, task: account.Task, event: Json) -> None:
 
 @on("work_exited", *OUTCOMES)
 def forget(accounts: Accounts, task: account.Task, event: Json) -> None:
-    if task.ended and (bound := accounts.part(Bounds).pop(task, None)) and bound.within:
-        bound.within.remove(task)
+    bounds = accounts.part(Bounds)
+    if task in bounds and task.ended and (within := bounds.pop(task).within):
+        within.remove(task)
 
 
 class Deadline(Step):
