@@ -191,9 +191,9 @@ BUGS = {
         "first = child;",
     ),
     "an injection that ends late": (
-        "scenario/model.h",
-        "now_ns < injection->until_ns",
-        "now_ns / 2 < injection->until_ns",
+        "core/injection.c",
+        "engine->now_ns < until_ns",
+        "engine->now_ns / 2 < until_ns",
     ),
     "a call through an open breaker": (
         "policies/breaker.c",
