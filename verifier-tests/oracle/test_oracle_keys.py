@@ -124,6 +124,14 @@ def test_a_deadlock_on_one_copy_leaves_the_other_keys_out():
     assert any("lock#3" in node.name for node in deadlock.cycle)
 
 
+def test_a_deadlock_is_not_dated_by_a_later_one_on_another_key():
+    tasks = {"job": [{"hold": "lock", "do": HOLD}]}
+    sources = {"key": 3, "start": "5ms"}, {"key": 4, "start": "30ms"}
+    capture = tenants([], {"lock": semaphore(1, per="key")}, *sources, tasks=tasks, until="50ms")
+    deadlock = findings(capture.verify())["deadlock"]
+    assert (deadlock.tasks, deadlock.time_ns) == ([0, 1], 5 * MS)
+
+
 def test_a_waiter_starved_by_priority_is_no_deadlock():
     sources = {"clients": 2, "count": "unlimited", "priority": 1}, {"start": "1ms"}
     capture = tenants(HOLD, {"lock": semaphore(1, order="priority")}, *sources, until="95ms")

@@ -70,6 +70,16 @@ class Cycle:
             for each in self._stops.values()
         ]
 
+    def tasks_awaited(self) -> set[int]:
+        """Those on it, and all that they wait for in turn."""
+        reached = list(self._stops)
+        seen = set(reached)
+        for node in reached:
+            further = {each: None for each in (self._waits_of(node) or Waits()).on}
+            reached += (each for each in further if each not in seen)
+            seen.update(further)
+        return {each.task for each in map(self._describe, reached) if isinstance(each, Waiter)}
+
     def topics(self) -> list[Topic]:
         resources = (each for each in self._stops.values() if isinstance(each, Bottleneck))
         return [Topic("resource", plain_name(each.name)) for each in resources]
@@ -119,12 +129,13 @@ def stall_finding(
     tasks = []
     time = max((each.since for each in cycle.waiters), default=0)
     on_cycle = {(each.kind, each.doing) for each in cycle.waiters}
+    awaited = cycle.tasks_awaited()
     for waiter in waiters:
         key = waiter.kind, waiter.doing
         (cases.get(key) or cases.setdefault(key, Cases())).add(waiter.seq)
         tasks.append(waiter.task)
-        # Tasks that queue up behind a deadlock do not date it.
-        if not on_cycle or (key in on_cycle and not waiter.is_queued):
+        # Neither tasks that queue up behind a deadlock date it, nor another deadlock.
+        if not on_cycle or (key in on_cycle and waiter.task in awaited and not waiter.is_queued):
             time = max(time, waiter.since)
     when = f"at {format_duration(time)}"
     if broken_at is not None:
