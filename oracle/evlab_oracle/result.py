@@ -63,9 +63,10 @@ class CycleNode:
 
 
 class Topic(NamedTuple):
-    """What a message speaks of: a resource, a service's cores or replicas, or a kind's work."""
+    """What a message speaks of: a resource, a service's cores, the users of either, a service's
+    replicas, or a kind's work."""
 
-    what: Literal["resource", "cores", "replicas", "work"]
+    what: Literal["resource", "cores", "users", "replicas", "work"]
     name: str = ""
 
 
@@ -78,6 +79,10 @@ class Link:
     topics: list[Topic] = field(default_factory=list)
     # Whether it begins the chain of another time, and so is no cause of the link before it.
     begins_anew: bool = False
+
+    @property
+    def opening(self) -> str:
+        return "and because" if self.begins_anew else "because"
 
 
 @dataclass

@@ -262,8 +262,7 @@ def finding_lines(findings: list[Finding]) -> Iterator[tuple[str, str]]:
         elif messages:
             told.add(messages)
             for link in finding.because:
-                opening = "and because" if link.begins_anew else "because"
-                yield f"    {opening} {link.message}{_cite(link.lines, '  ')}", ""
+                yield f"    {link.opening} {link.message}{_cite(link.lines, '  ')}", ""
     if folded := dict.fromkeys(each.name for each in findings if each.is_folded):
         yield f"  part of the same story, and in --json: {', '.join(folded)}", _FAINT
 

@@ -3,12 +3,13 @@
 import json
 import os
 import re
+from urllib.parse import parse_qs
 from xml.etree import ElementTree
 
 import pytest
 from markup import foreign_log
 
-from harness import ROOT, SCENARIOS, Lab, executor, scenario
+from harness import ROOT, SCENARIOS, SECOND, Lab, executor, scenario
 
 pytestmark = pytest.mark.thorough
 
@@ -353,7 +354,7 @@ def test_the_page_of_why_opens_with_the_outage_the_change_and_its_cost(page, lab
     study_page(page, lab, "why", "slow-dependency", "--case=before", "--seeds=2", "--no-verify")
     leads = script(page, "all('article > p').slice(0, 3).map((each) => each.textContent)")
     assert [each.partition(":")[0] for each in leads] == [
-        "What happened",
+        "What happened in the simulation",
         "What to change",
         "What that costs",
     ]
@@ -440,3 +441,42 @@ def test_a_hit_share_falls_at_the_flush_and_not_before(page, lab):
     points = script(page, "view.run.ratios.find((each) => each[1] === 'hit share')[3]")
     fall = next(at for at, share in points if share < 0.7 * points[0][1])
     assert 10e9 <= fall < 10.1e9
+
+
+def test_each_link_opens_the_chart_that_shows_it_and_a_strip_has_a_key(page, lab):
+    lab.evlab("run", SCENARIOS / "lose-a-pod.json", "--case=ejected", "--out=o")
+    lab.evlab("report", "o", "-o", "r.html")
+    page.open((lab.folder / "r.html").as_uri())
+    links = script(
+        page, "all('.chain li').map((e) => [e.textContent, e.querySelector('.to-chart').hash])"
+    )
+
+    def opens(words):
+        return parse_qs(next(address for text, address in links if words in text))
+
+    assert opens("they queued for")["chart"] == ["web: queued"]
+    assert opens("held 100% of its 10 workers")["chart"] == ["web: active"]
+    assert opens("inject[0] crashed")["at"] == [str(5 * SECOND)]
+    assert any(text.startswith("and because from") for text, _ in links)
+    figures = script(page, "all('figure').map((each) => each.textContent)")
+    strip = next(each for each in figures if each.startswith("api: each replica"))
+    assert all(word in strip for word in ("serving", "down", "ejection of 0"))
+    assert "slowly" not in strip
+
+
+def test_a_sweep_explains_its_star_and_which_seed_it_shows(page, lab):
+    page.open(swept(lab))
+    text = page.text("main")
+    assert "passes, and is first in the table" in text
+    assert "is that of the worst seed; the charts show the median" in text
+
+
+def test_a_models_caveats_are_on_the_first_screen(page, lab):
+    load = [{"task": "a", "rate": 20, "until": "5s"}]
+    content = scenario(
+        {"a": [{"sleep": "9ms"}]}, load, caveats={"match": "It fails its own check."}
+    )
+    lab.evlab("check", lab.write(content), "--seeds=2", "--html", "s.html")
+    page.open((lab.folder / "s.html").as_uri())
+    top = "all('p').find((e) => e.textContent.includes('fails its own check')).offsetTop"
+    assert script(page, top) < 400

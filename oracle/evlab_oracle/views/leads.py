@@ -11,6 +11,7 @@ _EVENTS_BETWEEN_MARKS = 16
 _MEASURES = {
     "resource": ("open", "hit share", "queued", "active"),
     "cores": ("cores in use", "replicas"),
+    "users": ("active", "cores in use"),
     "replicas": ("replicas",),
     "work": (),
 }
@@ -37,13 +38,12 @@ class Clock:
         return self._times[bisect_right(self._lines, line) - 1]
 
 
-def _chart_of(topics: list[Topic], charts: Json, words: str = "") -> str | None:
+def _chart_of(topics: list[Topic], charts: Json) -> str | None:
     """Of the first topic that has one."""
     lines = {(name, what) for name, what, *_ in (*charts["lines"], *charts["ratios"])}
     lines |= {(name, "replicas") for name in charts["replicas"]}
     for topic in topics:
-        is_of_holders = topic.what == "resource" and "% of its" in words
-        for measure in ("active",) * is_of_holders + _MEASURES[topic.what]:
+        for measure in _MEASURES[topic.what]:
             if (topic.name, measure) in lines:
                 return f"{topic.name}: {measure}"
     return None
@@ -67,9 +67,7 @@ def leads_of(finding: Finding, charts: Json, clock: Clock) -> list[Json]:
     places = [(chart, finding.time_ns)]
     for link in finding.because:
         is_of_work = any(topic.what == "work" for topic in link.topics)
-        chart = _chart_of(link.topics, charts, link.message) or (
-            f"{kind}: time" if is_of_work else chart
-        )
+        chart = _chart_of(link.topics, charts) or (f"{kind}: time" if is_of_work else chart)
         places.append((chart, clock.time_of(link.lines[0])))
     return [
         {"chart": chart, "at": at, "has_tasks": at is not None and has_tasks(charts, at)}

@@ -315,7 +315,7 @@ def _user_part(episode: Episode, users: Mapping[User, float], suspect: Suspect |
     if 2 * abandoned > shares.get(kind, 0):
         share = percent(abandoned / shares[kind])
         words += f", and nobody was waiting for {share} of that work any more"
-    return Part(words, seq)
+    return Part(words, seq, topics=(Topic("users", episode.name),))
 
 
 def _agree(chains: Sequence[tuple[float, Chain]]) -> Chain:
