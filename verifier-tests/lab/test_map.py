@@ -41,6 +41,13 @@ def test_parts_are_ranked_by_the_load_that_fills_them(lab):
     assert mapped(lab, shop(inject=[passing]), "--jobs=1")[0] == rows
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_service_with_no_spare_is_named(lab, replicas):
+    content = shop()
+    content["services"]["api"]["replicas"] = replicas
+    assert ('"api" has only one replica' in mapped(lab, content)[1]) == (replicas == 1)
+
+
 def test_a_rate_limiter_fills_too(lab):
     content = shop()
     content["resources"]["limit"] = {"type": "rate_limiter", "rate": 60, "burst": 20}

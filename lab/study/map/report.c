@@ -2,12 +2,14 @@
 #include "study/map/map.h"
 
 #include "study/figure.h"
+#include "support/terminal.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum {
-    MOST_ROWS = 15
+    MOST_ROWS = 15,
+    MOST_SERVICES_NAMED = 6,
 };
 
 static const double FULL = 0.97;
@@ -54,6 +56,26 @@ static void add_check(char **text, const Map *map)
     text_append(text, ".");
 }
 
+/* Returns NULL if every service has a spare. */
+static char *lone_replicas_text(const Scenario *scenario)
+{
+    char *names = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < scenario->service_count; i++) {
+        if (scenario->services[i].replicas == 1 && count++ < MOST_SERVICES_NAMED) {
+            text_append(&names, "%s\"%s\"", names ? ", " : "", scenario->services[i].name);
+        }
+    }
+    if (count > MOST_SERVICES_NAMED) {
+        text_append(&names, " and %zu more", count - MOST_SERVICES_NAMED);
+    }
+    if (count > 0) {
+        text_append(&names, " %s only one replica. evlab chaos tells what its loss takes down.",
+                    count == 1 ? "has" : "each have");
+    }
+    return names;
+}
+
 json_t *map_answer_lines(const Map *map)
 {
     const Part *first = map->parts;
@@ -86,6 +108,7 @@ json_t *map_answer_lines(const Map *map)
     }
     json_t *lines = json_pack("[s]", text);
     free(text);
+    lines_add(lines, lone_replicas_text(map->scenario));
     return caveats_add(lines, map->scenario);
 }
 
