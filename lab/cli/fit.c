@@ -36,13 +36,6 @@ static FILE *check_options(const Options *options)
     return text;
 }
 
-static void print_table(FILE *text, json_t *rows)
-{
-    fputc('\n', text);
-    terminal_whole_table(text, rows, 1);
-    json_decref(rows);
-}
-
 static void print_json(json_t *json)
 {
     json_dumpf(json, stdout, JSON_COMPACT | JSON_REAL_PRECISION(15));
@@ -57,7 +50,7 @@ static int run_compare(const Options *options)
     fit_init(&fit, options, "compare", scenario_file_with_settings(options, NULL));
     trials_run(&fit, &fit.before, 1);
     terminal_put_lines(text, "", compare_answer_lines(&fit));
-    print_table(text, fit_figure_table(&fit, &fit.before, NULL));
+    terminal_put_table(text, fit_figure_table(&fit, &fit.before, NULL), 1);
     fputc('\n', text);
     terminal_put_lines(text, "", fit_note_lines(&fit, &fit.before));
     if (options->json) {
@@ -165,9 +158,9 @@ static int run_fit(const Options *options)
     }
     terminal_put_lines(text, "", fit_answer_lines(&fit));
     if (fits) {
-        print_table(text, fit_dial_table(&fit));
+        terminal_put_table(text, fit_dial_table(&fit), 1);
     }
-    print_table(text, fit_figure_table(&fit, &fit.before, &fit.after));
+    terminal_put_table(text, fit_figure_table(&fit, &fit.before, &fit.after), 1);
     fputc('\n', text);
     terminal_put_lines(text, "", fit_note_lines(&fit, &fit.after));
     if (fits && options->output) {

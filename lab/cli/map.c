@@ -55,15 +55,10 @@ static int run_map(const Options *options)
     Map map;
     map_measure(&map, options, scenario);
     terminal_put_lines(text, "", map_answer_lines(&map));
-    json_t *rows = map_table(&map, options->all);
-    if (map.part_count) {
-        fputc('\n', text);
-        terminal_whole_table(text, rows, 5);
-    }
-    json_decref(rows);
+    terminal_put_table(text, map_table(&map, options->all), 5);
     fputc('\n', text);
     terminal_put_lines(text, "", note_lines(&map));
-    rows = map_rows(&map);
+    json_t *rows = map_rows(&map);
     for (size_t i = 0; options->json && i < json_array_size(rows); i++) {
         json_dumpf(json_array_get(rows, i), stdout, JSON_COMPACT | JSON_REAL_PRECISION(15));
         putchar('\n');

@@ -2,7 +2,8 @@
  *
  * A change is {"sort", "gist", "words", "place", "near", "edits": [{"path", "from", "to"}]}. A path
  * is a list of keys and indices. An edit with "wraps" puts what is there into the `do` of its "to".
- * Changes with one gist and place are sizes of one idea, and come mildest first. */
+ * Changes with one gist and place are sizes of one idea, and come mildest first. One that is made
+ * of several also has their words as "parts". */
 #pragma once
 
 #include "scenario/scenario.h"

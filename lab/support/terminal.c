@@ -123,9 +123,13 @@ void terminal_table(FILE *stream, json_t *rows, size_t label_columns)
     print_table(stream, rows, label_columns, line_width(stream));
 }
 
-void terminal_whole_table(FILE *stream, json_t *rows, size_t label_columns)
+void terminal_put_table(FILE *stream, json_t *rows, size_t label_columns)
 {
-    print_table(stream, rows, label_columns, SIZE_MAX);
+    if (json_array_size(rows) > 1) {
+        fputc('\n', stream);
+        print_table(stream, rows, label_columns, SIZE_MAX);
+    }
+    json_decref(rows);
 }
 
 void terminal_put_argument(FILE *stream, const char *text)
@@ -141,6 +145,14 @@ void terminal_put_argument(FILE *stream, const char *text)
     }
     free(copy);
     fputs(quoted ? "'" : "", stream);
+}
+
+void lines_add(json_t *lines, char *text)
+{
+    if (text) {
+        json_array_append_new(lines, json_string(text));
+    }
+    free(text);
 }
 
 void terminal_put_lines(FILE *stream, const char *indent, json_t *lines)

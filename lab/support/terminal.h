@@ -15,6 +15,9 @@ typedef enum {
 /* Writes text, which may be a user's; in colour only on a terminal and without NO_COLOR. */
 void terminal_put(FILE *stream, Style style, const char *text);
 
+/* Adds a text to a list of lines, unless it is NULL, and frees it. */
+void lines_add(json_t *lines, char *text);
+
 /* Writes each of a list of lines, which may be a user's, and frees the list. */
 void terminal_put_lines(FILE *stream, const char *indent, json_t *lines);
 
@@ -28,8 +31,9 @@ bool terminal_is_watched(FILE *stream);
  * `label_columns` are repeated if the rest do not fit side by side. */
 void terminal_table(FILE *stream, json_t *rows, size_t label_columns);
 
-/* Likewise, but always as one table, however wide. */
-void terminal_whole_table(FILE *stream, json_t *rows, size_t label_columns);
+/* Likewise after a blank line, and always as one table, however wide; or nothing if it has only a
+ * head. Frees the list. */
+void terminal_put_table(FILE *stream, json_t *rows, size_t label_columns);
 
 /* Writes an argument so that a shell would read it back as it is. */
 void terminal_put_argument(FILE *stream, const char *text);

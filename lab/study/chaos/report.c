@@ -189,12 +189,7 @@ json_t *chaos_rest_lines(const Chaos *chaos)
 void chaos_print_answer(const Chaos *chaos, FILE *stream)
 {
     terminal_put_lines(stream, "", chaos_answer_lines(chaos));
-    json_t *rows = chaos_table(chaos);
-    if (json_array_size(rows) > 1) {
-        fputc('\n', stream);
-        terminal_whole_table(stream, rows, 6);
-    }
-    json_decref(rows);
+    terminal_put_table(stream, chaos_table(chaos), 6);
     terminal_put_lines(stream, "", chaos_rest_lines(chaos));
     fflush(stream);
 }

@@ -1,6 +1,8 @@
 /* What `compare` and `fit` found, in words and tables. */
 #include "study/fit/fit.h"
 
+#include "support/terminal.h"
+
 #include <math.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -13,32 +15,24 @@ enum {
 static const char STOPPED[] =
     "UNDECIDED: a limit stopped the model's run; raise the scenario's limits.";
 
-static void add_line(json_t *lines, char *text)
-{
-    if (text) {
-        json_array_append_new(lines, json_string(text));
-    }
-    free(text);
-}
-
 static void add_partings(json_t *lines, const char *lead, const Fit *fit, const Trial *trial)
 {
     json_t *partings = partings_of(fit, trial, TOLERANCE_TO_AGREE);
     size_t count = json_array_size(partings);
     for (size_t i = 0; i < count && i < MOST_NAMED; i++) {
-        add_line(lines, memory_format("%s %s.", i ? "Also," : lead,
-                                      json_string_value(json_array_get(partings, i))));
+        lines_add(lines, memory_format("%s %s.", i ? "Also," : lead,
+                                       json_string_value(json_array_get(partings, i))));
     }
-    add_line(lines, count > MOST_NAMED
-                        ? memory_format("They part in %zu more ways, which --json lists.",
-                                        count - MOST_NAMED)
-                        : NULL);
+    lines_add(lines, count > MOST_NAMED
+                         ? memory_format("They part in %zu more ways, which --json lists.",
+                                         count - MOST_NAMED)
+                         : NULL);
     json_decref(partings);
     for (size_t i = 0; i < fit->measurement_count && count > 0; i++) {
         size_t all = profile_size(&fit->measurements[i]) - 1;
         if (fit->measurements[i].real[all].error_rate > 0.01 &&
             trial_spread(trial, i, all, offsetof(Cell, error_rate)).most == 0) {
-            add_line(
+            lines_add(
                 lines,
                 memory_format(
                     "The model has no errors at all. If real callers give up, it needs their timeout: see client in the import's settings."));
@@ -52,8 +46,8 @@ static void add_warnings(json_t *lines, const Fit *fit)
     for (size_t i = 0; i < fit->measurement_count; i++) {
         json_t *warnings = json_object_get(fit->measurements[i].json, "warnings");
         for (size_t j = 0; j < json_array_size(warnings); j++) {
-            add_line(lines, memory_format("CAVEAT: Of %s, %s.", fit->measurements[i].path,
-                                          json_string_value(json_array_get(warnings, j))));
+            lines_add(lines, memory_format("CAVEAT: Of %s, %s.", fit->measurements[i].path,
+                                           json_string_value(json_array_get(warnings, j))));
         }
     }
 }
@@ -62,14 +56,14 @@ json_t *compare_answer_lines(const Fit *fit)
 {
     json_t *lines = json_array();
     if (fit->before.is_stopped) {
-        add_line(lines, memory_format("%s", STOPPED));
+        lines_add(lines, memory_format("%s", STOPPED));
     } else if (trial_is_within(fit, &fit->before, TOLERANCE_TO_AGREE)) {
-        add_line(lines,
-                 memory_format(
-                     "The model agrees with what was measured.%s",
-                     fit_shows_a_limit(fit, &fit->before)
-                         ? ""
-                         : " Nothing filled in that time, so this says nothing of its capacity."));
+        lines_add(lines,
+                  memory_format(
+                      "The model agrees with what was measured.%s",
+                      fit_shows_a_limit(fit, &fit->before)
+                          ? ""
+                          : " Nothing filled in that time, so this says nothing of its capacity."));
     } else {
         add_partings(lines, "The model DIFFERS from what was measured:", fit, &fit->before);
     }
@@ -115,7 +109,7 @@ static void add_doubts(json_t *lines, const Fit *fit)
     if (text) {
         text_append(&text, count > (size_t)2 * MOST_NAMED ? ", and others." : ".");
     }
-    add_line(lines, text);
+    lines_add(lines, text);
     text = NULL;
     for (size_t i = 0; i < json_array_size(fit->alike) && i < MOST_NAMED; i++) {
         json_t *pair = json_array_get(fit->alike, i);
@@ -126,9 +120,9 @@ static void add_doubts(json_t *lines, const Fit *fit)
     if (text) {
         text_append(&text, ": they have much the same effect here.");
     }
-    add_line(lines, text);
+    lines_add(lines, text);
     if (!fit_shows_a_limit(fit, &fit->after)) {
-        add_line(
+        lines_add(
             lines,
             memory_format(
                 "Nothing in the model filled under this load, so the data cannot show a limit. Test with more load."));
@@ -140,9 +134,9 @@ json_t *fit_answer_lines(const Fit *fit)
     json_t *lines = json_array();
     char *moves = moves_text(fit);
     if (fit->after.is_stopped) {
-        add_line(lines, memory_format("%s", STOPPED));
+        lines_add(lines, memory_format("%s", STOPPED));
     } else if (!trial_is_within(fit, &fit->after, TOLERANCE_TO_FIT)) {
-        add_line(
+        lines_add(
             lines,
             memory_format(
                 "NOTHING FITS. %s, the model comes nearest. It lacks something, or other params must move: see --vary.",
@@ -150,10 +144,10 @@ json_t *fit_answer_lines(const Fit *fit)
         add_partings(lines, "Even then,", fit, &fit->after);
     } else {
         bool agrees = trial_is_within(fit, &fit->after, TOLERANCE_TO_AGREE);
-        add_line(lines, memory_format(
-                            "%s, the model %s.", moves,
-                            agrees ? "agrees with what was measured"
-                                   : "comes near what was measured, but does NOT agree with it"));
+        lines_add(lines, memory_format(
+                             "%s, the model %s.", moves,
+                             agrees ? "agrees with what was measured"
+                                    : "comes near what was measured, but does NOT agree with it"));
         add_partings(lines, "They still part:", fit, &fit->after);
         add_doubts(lines, fit);
     }
@@ -262,15 +256,15 @@ json_t *fit_note_lines(const Fit *fit, const Trial *trial)
          each < fit->measurements + fit->measurement_count; each++) {
         json_t *assumed = json_object_get(each->json, "assumed");
         for (size_t i = 0; i < json_array_size(assumed); i++) {
-            add_line(lines,
-                     memory_format("Assumed: %s.", json_string_value(json_array_get(assumed, i))));
+            lines_add(lines,
+                      memory_format("Assumed: %s.", json_string_value(json_array_get(assumed, i))));
         }
-        add_line(lines,
-                 memory_format("The model ran the %s arrivals of %s on %zu seed%s, in slots of %s.",
-                               text_count((int64_t)each->requests).text, each->path, trial->seeds,
-                               text_plural(trial->seeds), text_duration(each->slot_ns).text));
+        lines_add(lines, memory_format(
+                             "The model ran the %s arrivals of %s on %zu seed%s, in slots of %s.",
+                             text_count((int64_t)each->requests).text, each->path, trial->seeds,
+                             text_plural(trial->seeds), text_duration(each->slot_ns).text));
     }
-    add_line(
+    lines_add(
         lines,
         memory_format(
             "Times are of every outcome. An answer such as 404 is no error. A figure may differ by chance, and by 15%% more; chance moves a p99 far. These are the lab's own figures, which the oracle did not verify."));

@@ -306,10 +306,7 @@ void sweep_print_report(const Sweep *sweep, FILE *stream)
     if (sweep->run_count == 0) {
         return;
     }
-    fputc('\n', stream);
-    json_t *rows = sweep_table(sweep);
-    terminal_whole_table(stream, rows, sweep->axis_count);
-    json_decref(rows);
+    terminal_put_table(stream, sweep_table(sweep), sweep->axis_count);
     fputc('\n', stream);
     if (sweep_has_expectations(sweep)) {
         fprintf(

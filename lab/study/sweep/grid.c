@@ -246,9 +246,7 @@ void sweep_preview(Sweep *sweep, FILE *stream)
     sweep->options = &quick;
     sweep_execute(sweep);
     fputs("Not verified yet:\n", stream);
-    json_t *rows = sweep_table(sweep);
-    terminal_whole_table(stream, rows, sweep->axis_count);
-    json_decref(rows);
+    terminal_put_table(stream, sweep_table(sweep), sweep->axis_count);
     fputc('\n', stream);
     for (size_t i = 0; i < sweep->run_count; i++) {
         free(sweep->results[i].figures);

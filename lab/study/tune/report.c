@@ -187,10 +187,7 @@ void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_t
     }
     terminal_put_lines(stream, "", refusals_text(tune->trials.added_goals));
     if (tune->winner && with_table) {
-        fputc('\n', stream);
-        json_t *rows = tune_table(tune);
-        terminal_whole_table(stream, rows, 4);
-        json_decref(rows);
+        terminal_put_table(stream, tune_table(tune), 4);
         print_runners_up(tune, stream);
     }
 }

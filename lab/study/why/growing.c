@@ -77,17 +77,19 @@ static bool grow_the_crowded(Why *why, const Arm *arm, json_t *grown, size_t off
 static Change *all_together(Why *why, json_t *grown)
 {
     json_t *edits = json_array();
+    json_t *parts = json_array();
     char *words = NULL;
     const char *place;
     json_t *index;
     json_object_foreach (grown, place, index) {
         const Change *part = why->changes[json_integer_value(index)];
         json_array_extend(edits, json_object_get(part->offer, "edits"));
+        json_array_append(parts, json_object_get(part->offer, "words"));
         text_append(&words, "%s%s", words ? "; and " : "", change_text(part, "words"));
     }
-    json_t *offer = json_pack("{s:i, s:o, s:s, s:s, s:o}", "sort", CHANGE_CAPACITY, "gist",
+    json_t *offer = json_pack("{s:i, s:o, s:s, s:o, s:s, s:o}", "sort", CHANGE_CAPACITY, "gist",
                               json_sprintf("more capacity in %zu places", json_object_size(grown)),
-                              "words", words, "place", "several", "edits", edits);
+                              "words", words, "parts", parts, "place", "several", "edits", edits);
     Change *change = why_add_change(why, offer, (size_t)(why->worst - why->cases));
     json_decref(offer);
     free(words);

@@ -4,6 +4,7 @@
 #include "study/figure.h"
 #include "study/judge/experiment.h"
 #include "study/page.h"
+#include "support/terminal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -115,15 +116,16 @@ static json_t *answer_lines(const Why *why)
     }
     char *harm = why_harm_text(why, why->worst, false);
     char *saving = why_saving_text(why, best);
-    json_t *lines = json_pack("[ooo]", json_sprintf("What happened: %s", harm),
-                              json_sprintf("What to change: %s%s. The change is `%s`.", saving,
-                                           why->case_count > 1 ? ", over all the cases" : "",
-                                           change_text(best, "words")),
+    json_t *lines = json_pack("[ooo]", json_sprintf("What happened in the simulation: %s", harm),
+                              json_sprintf("What to change: %s%s.", saving,
+                                           why->case_count > 1 ? ", over all the cases" : ""),
                               cost_line(why, best));
     free(saving);
     free(harm);
     why_add_what_is_left(lines, why);
     why_add_faults(lines, why);
+    lines_add(lines,
+              memory_format("For the engineers, the edit is `%s`.", change_text(best, "words")));
     return caveats_add(lines, why->worst->scenario);
 }
 

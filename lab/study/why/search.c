@@ -305,6 +305,9 @@ static void try_pairs(Why *why, size_t partners, double whole)
                                       both(lead, best.list[i], "gist", ", together with "), "words",
                                       both(lead, best.list[i], "words", "; and "), "place",
                                       both(lead, best.list[i], "place", ", "), "edits", edits);
+            json_object_set_new(
+                offer, "parts",
+                json_pack("[ss]", change_text(lead, "words"), change_text(best.list[i], "words")));
             pairs.list[pairs.count++] = why_add_change(why, offer, lead->origin);
             json_decref(offer);
         }

@@ -131,6 +131,18 @@ json_t *why_edits(const Why *why, const Change *change);
 /* How much the harmed requests suffered near each change. */
 void why_weigh(const Harm *harm, Change *const *changes, size_t count);
 
+/* Its place in the file. */
+const char *suspect_path(const Harm *harm, const Suspect *suspect);
+
+/* Of the worst run's kinds that were still down when the load ended; or NULL. */
+const Comeback *why_worst_comeback(const Why *why);
+
+/* A mean number of requests. */
+Label why_count_text(double count);
+
+/* Adds a line with a capital letter, and frees the text. */
+void why_add_sentence(json_t *lines, char *text);
+
 /* "a bulkhead would have saved 60% of them", for the caller to free. */
 char *why_saving_text(const Why *why, const Change *change);
 
