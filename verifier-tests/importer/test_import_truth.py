@@ -183,6 +183,13 @@ def test_messages_follow_their_producers_under_a_log(lab):
     )
 
 
+def test_a_backoff_with_no_attempts_is_said_to_be_unused(lab):
+    given = "--traces", lab.write(traces(lambda _: [served(50), called("/ads", 5, 9)]), "t.json")
+    settings = lab.write("services: {app: {calls: {ads: {backoff: 50ms}}}}", "s.yml")
+    report = imported(lab, *given, "--settings", settings)[1]
+    assert "ads: its backoff is not used" in report
+
+
 def test_stores_are_services_and_the_client_keeps_the_names(lab):
     def spans_of(_):
         return [

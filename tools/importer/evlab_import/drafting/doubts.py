@@ -107,7 +107,8 @@ def add_caveats(inputs: Inputs, services: dict[str, Service], notes: Notes) -> N
     if unmeasured:
         notes.caveats["capacity"] = (
             f"Its capacity is only an upper bound: it knows no load test, and not the CPU of "
-            f"{some(unmeasured)}. Give cpu_used and cores in the settings, or run evlab fit."
+            f"{some(unmeasured)}. Which part fills first is a guess, and a service that mostly "
+            "waits can look too small. Give cpu_used and cores in the settings, or run evlab fit."
         )
     else:
         notes.warnings.append(

@@ -1,6 +1,7 @@
 """What stands around a call: its connection, timeout, retries, and the rules of Resilience4j or
 Istio."""
 
+from collections.abc import Mapping
 from statistics import median
 
 from ..amounts import duration_text, fit_durations, rounded
@@ -14,6 +15,15 @@ from .service import Service
 from .titles import title_of
 
 _ISTIO_BACKOFF = {"base": "25ms", "cap": "250ms", "jitter": "full"}
+
+
+def retry_of(name: str, params: Mapping[str, str], notes: Notes) -> Json | None:
+    """The head of a step, if the settings give attempts."""
+    if "attempts" in params:
+        return {"retry": name} | {k: params[k] for k in ("attempts", "backoff") if k in params}
+    if "backoff" in params:
+        notes.warnings.append(f"{name}: its backoff is not used, since it has no attempts")
+    return None
 
 
 class Guards:
@@ -117,8 +127,7 @@ class Guards:
             self.notes.assumed.append(
                 f"{name}: it is tried at most {resend.attempts} times, as often as any trace shows"
             )
-        keys = {key: params[key] for key in ("attempts", "backoff") if key in params}
-        return {"retry": name, **keys} if "attempts" in params else None
+        return retry_of(name, params, self.notes)
 
     def around(self, parent: Label, work: Work, name: str) -> list[Json]:
         label, caller = work.label, self.services[parent.service]
@@ -159,8 +168,8 @@ class Guards:
         steps = self._timed(
             name, self._through_the_mesh(name, rules, steps), self.client.get("timeout")
         )
-        keys = {key: self.client[key] for key in ("attempts", "backoff") if key in self.client}
-        steps = [{"retry": "client", **keys, "do": steps}] if "attempts" in keys else steps
+        if retry := retry_of("client", self.client, self.notes):
+            steps = [retry | {"do": steps}]
         return (
             [{"about": f"{label.method} {label.path}".strip(), **steps[0]}] if label.path else steps
         )

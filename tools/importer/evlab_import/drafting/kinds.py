@@ -9,7 +9,7 @@ from ..reading.labels import COMPOSITES, Label
 from ..reading.told import EVERY_CALL
 from ..shown.profiles import Branch, Profiles, Shape, Stage, Work
 from .draft import Draft
-from .guards import Guards
+from .guards import Guards, retry_of
 from .service import Service
 from .titles import title_of
 
@@ -177,8 +177,8 @@ def placeholder_steps(
         call: Json = {"call": draft.kind(kind, work(kind))} | {
             key: params[key] for key in params.keys() & {"timeout"}
         }
-        retry = {key: params[key] for key in ("attempts", "backoff") if key in params}
-        call = {"retry": kind, **retry, "do": [call]} if "attempts" in params else call
+        if retry := retry_of(kind, params, service.notes):
+            call = retry | {"do": [call]}
         steps.append({"try": [call], "catch": []} if "optional" in params else call)
     declared = service.resilience.declared
     for instance, written in service.resilience.names.items():
