@@ -87,10 +87,9 @@ static json_t *caveats_after(const Fit *fit)
     } else if (json_object_get(caveats, "fit")) {
         json_object_set_new(caveats, "fit", json_null());
     }
-    /* The import judged the model before its params moved. */
-    const char *traces = json_string_value(json_object_get(caveats, "traces"));
-    if (traces && strncmp(traces, "Before", strlen("Before")) != 0) {
-        json_object_set_new(caveats, "traces", json_sprintf("Before it was fitted: %s", traces));
+    /* The import judged the model before its params moved, and the fit has judged it since. */
+    if (json_object_get(caveats, "traces")) {
+        json_object_set_new(caveats, "traces", json_null());
     }
     json_decref(partings);
     return caveats;

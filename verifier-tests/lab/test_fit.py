@@ -155,12 +155,32 @@ def steady_log(lab, row_of, count=240):
         (lambda n: "/a,200,20", 0),
         (lambda n: f"/a,200,{20 if n % 4 else 2000}", 3),
         (lambda n: "/a,200,20" if n % 7 else "/new,500,20", 3),
+        (lambda n: "/a,200,20" if n % 30 else "/new,200,8000", 3),
+        (lambda n: "/a,404,20", 3),
+        (lambda n: "/a,200,20" if n % 40 else "/a,500,20", 3),
     ],
-    ids=["as modelled", "a slow quarter", "a new route that fails"],
+    ids=[
+        "as modelled",
+        "a slow quarter",
+        "a new route that fails",
+        "a rare new route that is slow",
+        "all turned away",
+        "a few errors",
+    ],
 )
 def test_a_short_log_is_judged_beyond_its_median(lab, row_of, code):
     content = scenario({"a": [{"sleep": "20ms"}]}, [{"task": "a", "rate": 1, "until": "9s"}])
     assert study(lab, "compare", content, steady_log(lab, row_of))[0] == code
+
+
+@pytest.mark.parametrize(("broken", "code"), [(10, 0), (200, 2)])
+def test_lines_that_cannot_be_read_are_counted_and_most_are_refused(lab, broken, code):
+    content = scenario({"a": [{"sleep": "20ms"}]}, [{"task": "a", "rate": 1, "until": "9s"}])
+    log = steady_log(lab, lambda n: "/a,200,20", 100)
+    log.write_text(log.read_text() + "\nnoon,/a,200,20" * broken)
+    got, _, text = study(lab, "compare", content, log)
+    assert got == code
+    assert f"{broken}" in next(line for line in text.splitlines() if "cannot be read" in line)
 
 
 def test_a_stall_that_the_model_does_not_have_shows_no_limit(lab):

@@ -24,8 +24,8 @@ static double error_gap(const Comparison *comparison, size_t cell)
     const Cell *real = &comparison->measurement->real[cell];
     Spread own =
         trial_spread(comparison->trial, comparison->index, cell, offsetof(Cell, error_rate));
-    double middle = (real->error_rate + own.median) / 2;
-    double chance = 3 * sqrt(middle * (1 - middle) / real->requests);
+    /* A model with no errors still leaves room for three. */
+    double chance = 3 * sqrt(own.median * (1 - own.median) / real->requests) + 3 / real->requests;
     return fmax(0, real->error_rate - fmax(own.most, own.median + chance)) -
            fmax(0, fmin(own.least, own.median - chance) - real->error_rate);
 }
@@ -35,12 +35,12 @@ static double time_gap(const Comparison *comparison, size_t cell, size_t offset)
 {
     double ns =
         cell_figure(&comparison->measurement->real[cell], offset + offsetof(Percentile, at));
-    double least =
-        trial_spread(comparison->trial, comparison->index, cell, offset + offsetof(Percentile, low))
-            .least;
-    double most = trial_spread(comparison->trial, comparison->index, cell,
-                               offset + offsetof(Percentile, high))
-                      .most;
+    const Trial *trial = comparison->trial;
+    Spread own = trial_spread(trial, comparison->index, cell, offset + offsetof(Percentile, at));
+    Spread low = trial_spread(trial, comparison->index, cell, offset + offsetof(Percentile, low));
+    Spread high = trial_spread(trial, comparison->index, cell, offset + offsetof(Percentile, high));
+    double least = fmin(own.least, low.median);
+    double most = fmax(own.most, high.median);
     return fmax(0, log(ns / (most + RESOLUTION_NS))) - fmax(0, log(least / (ns + RESOLUTION_NS)));
 }
 
@@ -133,14 +133,22 @@ static void compare_routes(const Comparison *comparison)
 {
     double share = figure_at(comparison->measurement->json, "unmatched");
     double failed = figure_at(comparison->measurement->json, "unmatched_errors");
-    if (fmax(share / MOST_UNMATCHED, failed / FEWEST_ERRORS) >
+    double time = figure_at(comparison->measurement->json, "unmatched_time");
+    double turned_away = figure_at(comparison->measurement->json, "answered_4xx");
+    if (2 * turned_away > 1) {
+        json_array_append_new(
+            comparison->lines,
+            json_sprintf("%s%s of the answers were 4xx, so the modelled work was mostly not done",
+                         comparison->lead, figure_text(turned_away, SHOW_SHARE).text));
+    }
+    if (fmax(fmax(share, time) / MOST_UNMATCHED, failed / FEWEST_ERRORS) >
         comparison->tolerance / TOLERANCE_TO_AGREE) {
         json_array_append_new(
             comparison->lines,
             json_sprintf(
-                "%s%s of the requests are of routes that the model lacks, and %s of those failed",
+                "%s%s of the requests are of routes that the model lacks; they took %s of the time, and %s of them failed",
                 comparison->lead, figure_text(share, SHOW_SHARE).text,
-                figure_text(failed / share, SHOW_SHARE).text));
+                figure_text(time, SHOW_SHARE).text, figure_text(failed / share, SHOW_SHARE).text));
     }
 }
 

@@ -24,8 +24,8 @@ static void add_partings(json_t *lines, const char *lead, const Fit *fit, const 
                                        json_string_value(json_array_get(partings, i))));
     }
     lines_add(lines, count > MOST_NAMED
-                         ? memory_format("They part in %zu more ways, which --json lists.",
-                                         count - MOST_NAMED)
+                         ? memory_format("They part in %zu more way%s, which --json lists.",
+                                         count - MOST_NAMED, text_plural(count - MOST_NAMED))
                          : NULL);
     json_decref(partings);
     for (size_t i = 0; i < fit->measurement_count && count > 0; i++) {
@@ -35,7 +35,7 @@ static void add_partings(json_t *lines, const char *lead, const Fit *fit, const 
             lines_add(
                 lines,
                 memory_format(
-                    "The model has no errors at all. If real callers give up, it needs their timeout: see client in the import's settings."));
+                    "The model has no errors at all. Either the real service fails in a way that it lacks, or real callers give up: for that, see client in the import's settings."));
             return;
         }
     }
@@ -52,6 +52,19 @@ static void add_warnings(json_t *lines, const Fit *fit)
     }
 }
 
+static const char *what_was_not_compared(const Fit *fit)
+{
+    bool has_times = false;
+    bool has_statuses = false;
+    for (size_t i = 0; i < fit->measurement_count; i++) {
+        has_times |= fit->measurements[i].longest_ns > 0;
+        has_statuses |= fit->measurements[i].has_statuses;
+    }
+    return !has_times      ? ", but its times were NOT compared"
+           : !has_statuses ? ", but its errors were NOT compared"
+                           : "";
+}
+
 json_t *compare_answer_lines(const Fit *fit)
 {
     json_t *lines = json_array();
@@ -60,7 +73,7 @@ json_t *compare_answer_lines(const Fit *fit)
     } else if (trial_is_within(fit, &fit->before, TOLERANCE_TO_AGREE)) {
         lines_add(lines,
                   memory_format(
-                      "The model agrees with what was measured.%s",
+                      "The model agrees with what was measured%s.%s", what_was_not_compared(fit),
                       fit_shows_a_limit(fit, &fit->before)
                           ? ""
                           : " Nothing filled in that time, so this says nothing of its capacity."));

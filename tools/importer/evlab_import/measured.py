@@ -9,7 +9,9 @@ import math
 import random
 import re
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import compress
 
 from .drafting.titles import title_of
 from .naming import ID, METHODS, fold_path, fold_template, name_of
@@ -129,13 +131,45 @@ def _kinds_by_route(path: str, log: Log, routes: _Routes, notes: Notes) -> list[
     return kinds
 
 
+def _note_unread(path: str, log: Log, notes: Notes) -> None:
+    unread = notes.counted.total()
+    if unread > len(log.route):
+        raise Refusal(
+            f"{path}: {unread:,} of its {unread + len(log.route):,} lines cannot be read as "
+            "requests. Has its format changed? Otherwise cut out the lines that are no requests"
+        )
+    if unread:
+        notes.warnings.append(f"lines that cannot be read as requests were left out: {unread:,}")
+
+
+def _note_odd_kinds(log: Log, by_route: list[str | None], routes: _Routes, notes: Notes) -> None:
+    """Those of which the comparison says little: they never came, or were mostly turned away."""
+    came, turned_away = Counter[str | None](), Counter[str | None]()
+    for counts, places in ((came, log.route), (turned_away, compress(log.route, log.is_4xx))):
+        for route, count in Counter(places).items():
+            counts[by_route[route]] += count
+    if missing := [kind for *_, kind in routes.own if not came[kind]]:
+        notes.warnings.append(f"it has no request of {some(missing)}, so that was not compared")
+    if mostly := [kind for kind in routes.kinds if 2 * turned_away[kind] > came[kind]]:
+        notes.warnings.append(f"most answers to {some(mostly)} are 4xx, which counts as no error")
+
+
+def _share_of_the_time(log: Log, places: list[int]) -> float:
+    def total(times: Iterable[float]) -> float:
+        return sum(filter(math.isfinite, times))
+
+    return total(map(log.took.__getitem__, places)) / (total(log.took) or 1) if log.took else 0
+
+
 def _measurement(path: str, log: Log, scenario: Json, routes: _Routes, notes: Notes) -> Json:
     if log.weight or not (log.took or log.failed):
         raise Refusal(
             f"{path}: it has no status and no duration for each request, so it does not "
             "say what happened"
         )
+    _note_unread(path, log, notes)
     by_route, arrivals = _kinds_by_route(path, log, routes, notes), log.arrivals()
+    _note_odd_kinds(log, by_route, routes, notes)
     places = sorted(
         (at for at, route in enumerate(log.route) if by_route[route] not in (None, _NO_USER)),
         key=arrivals.__getitem__,
@@ -178,6 +212,8 @@ def _measurement(path: str, log: Log, scenario: Json, routes: _Routes, notes: No
         "has_statuses": bool(log.failed),
         "unmatched": len(unmatched) / len(log.route),
         "unmatched_errors": sum(log.failed[at] for at in unmatched if log.failed) / len(log.route),
+        "unmatched_time": _share_of_the_time(log, unmatched),
+        "answered_4xx": sum(log.is_4xx) / len(log.route),
         "bounds_us": [round(1e6 * each) for each in log.bounds],
         "warnings": notes.warnings,
         "assumed": notes.assumed,

@@ -39,6 +39,7 @@ class Log:
     time: "array[float]" = field(default_factory=lambda: array("d"))  # as it was logged
     took: "array[float]" = field(default_factory=lambda: array("d"))  # NaN where it is unknown
     failed: bytearray = field(default_factory=bytearray)
+    is_4xx: bytearray = field(default_factory=bytearray)  # and no failure
     weight: list[int] = field(default_factory=list)
     step: int = 0  # the seconds that one time stands for; 0 if the times have fractions
     logs_ends: bool = False
@@ -69,6 +70,10 @@ class _Memory(dict[str, T]):
 
 def _has_failed(status: str) -> bool:
     return status in FAILURES or not re.fullmatch(r"[1-4]\d\d|ok|true|success|", status.lower())
+
+
+def _is_4xx(status: str) -> bool:
+    return status.startswith("4") and not _has_failed(status)
 
 
 class _Reading:
@@ -113,6 +118,7 @@ class _Reading:
         parts = _FRACTIONS.findall(times) if cuts else [""] * len(piece.time)
         self.fraction.extend(float(f"0.{each[1:]}") if each else 0 for each in parts)
         log.failed.extend(map(self.failures.__getitem__, piece.status))
+        log.is_4xx.extend(map(_Memory(_is_4xx).__getitem__, piece.status))
         log.took.extend(map(_Memory(self._duration).__getitem__, piece.took))
         log.weight += (int(each) if re.fullmatch(r"\d{1,9}", each) else 0 for each in piece.weight)
         if len(log.route) > MOST_REQUESTS:
@@ -153,6 +159,7 @@ def _keep(log: Log, places: list[int]) -> None:
     log.route = array("i", map(log.route.__getitem__, places))
     log.took = array("d", map(log.took.__getitem__, places if log.took else ()))
     log.failed = bytearray(map(log.failed.__getitem__, places if log.failed else ()))
+    log.is_4xx = bytearray(map(log.is_4xx.__getitem__, places if log.is_4xx else ()))
     log.weight = list(map(log.weight.__getitem__, places if log.weight else ()))
 
 
