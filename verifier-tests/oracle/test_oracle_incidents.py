@@ -7,7 +7,7 @@ import re
 import pytest
 from test_oracle_causes import chains, loaded, tells
 
-from harness import ROOT, SCENARIOS, executor
+from harness import ROOT, SCENARIOS, executor, scenario
 
 INCIDENTS = ROOT / "verifier-tests" / "incidents"
 
@@ -102,3 +102,29 @@ def test_a_chain_does_not_follow_the_order_of_a_set(lab):
     salted = ({**os.environ, "PYTHONHASHSEED": str(salt)} for salt in range(6))
     (told,) = {lab.oracle("verify", capture, env=env).stdout for env in salted}
     assert '"inner" made 3.0' in told
+
+
+def test_a_burst_that_runs_out_is_not_laid_on_a_little_more_load(lab):
+    content = scenario(
+        {"a": [{"take": "api", "timeout": "0s"}]},
+        [{"task": "a", "rate": 30, "until": "40s"}],
+        {"api": {"type": "rate_limiter", "rate": 10, "burst": 600}},
+        inject=[{"load": 1.2, "start": "25s", "until": "35s"}],
+    )
+    (chain,) = chains(lab.run(content).result.findings, "outage")
+    assert ("load[0] sent" in chain, "inject[0]" in chain) == (True, False)
+
+
+def test_a_step_in_the_load_is_told_at_its_own_rate_with_the_fleet_that_met_it(lab):
+    rate = {"phases": [["0s", 40], ["20s", 5], ["70s", 40]]}
+    scaling = {"min": 1, "max": 4, "target": 0.7, "down_after": "15s"}
+    api = {"replicas": 4, "cores": 1, "startup": {"task": "boot"}, "autoscale": scaling}
+    content = scenario(
+        {"a": [{"compute": "60ms"}], "boot": [{"sleep": "20s"}]},
+        [{"task": "a", "on": "web", "rate": rate, "until": "90s"}],
+        services={"api": api | {"resources": {"web": executor(10, queue=10)}}},
+        objectives={"a": {"within": "1s"}},
+    )
+    (chain,) = chains(lab.run(content).result.findings, "outage")
+    assert "1 of its earlier 4 replicas" in chain
+    assert float(re.search(r"sent ([\d.]+)", chain)[1]) == pytest.approx(40, rel=0.3)

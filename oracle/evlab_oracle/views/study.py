@@ -203,6 +203,7 @@ def _sweep_charts(study: Json, groups: list[str], entries: list[Entry]) -> Itera
             "format": form,
             "limits": limits.get(path, []),
             "series": series,
-            "note": "The median of the seeds; a band goes from the least to the most. A cross is a setting "
-            "that does not pass. A gap is a figure that some run lacks, such as a recovery.",
+            "note": "The median of the seeds; a band goes from the least to the most. A cross "
+            "is a setting that does not pass. A gap is a figure that some run lacks, such as a "
+            "recovery.",
         }

@@ -1,5 +1,6 @@
 """What there is to say of a line besides its suspects: its sources and its replicas."""
 
+from copy import copy
 from statistics import median_low
 
 from ..accounts.fold import Accounts
@@ -41,12 +42,28 @@ def is_steady(accounts: Accounts, kind: str, from_ns: int, until_ns: int) -> boo
     )
 
 
+def _since_its_last_step(accounts: Accounts, episode: Episode, kind: str) -> Episode:
+    """A mean over a step in the kind's rate would be a rate that it never had."""
+    steps = [
+        parse_duration(start)
+        for each in accounts.part(_load_by_kind).get(kind, ())
+        if isinstance(each.get("rate"), dict)
+        for start, _ in each["rate"].get("phases", ())
+    ]
+    until = episode.frames[-1].until
+    since = max((each for each in steps if each < until), default=0)
+    later = copy(episode)
+    later.frames = [each for each in episode.frames if each.since >= since] or episode.frames[-1:]
+    return later
+
+
 def per_second(rate: float) -> str:
     return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
 
 
 def source_words(accounts: Accounts, episode: Episode, kind: str) -> str:
     """It names the sources of the kind that were sending then."""
+    episode = _since_its_last_step(accounts, episode, kind)
     since, until = episode.frames[0].since, episode.frames[-1].until
     idle = {
         f"load[{index}]"
@@ -117,6 +134,11 @@ def fleet_words(accounts: Accounts, episode: Episode, until_ns: int) -> str:
         frames[0].serving[name],
         min((e.serving[name] for e in frames), key=lambda e: e.inside),
     )
+    most = max(e.serving[name].inside for e in episode.whole_run if e.until <= frames[0].until)
+    if settings.autoscale and first.inside < most and first.why_short:
+        said.append(
+            f"it had {first.inside:,} of its earlier {most:,} replicas, as {first.why_short.words}"
+        )
     if fewest.inside < first.inside:
         why = f", as {fewest.why_short.words}" if fewest.why_short else ""
         said.append(f"the balancer went from {first.inside:,} replicas to {fewest.inside:,}{why}")

@@ -115,6 +115,14 @@ class Suspects:
         """A limiter's only users are those who wait for it."""
         return stop.end.crowd == self._episode.name and self._episode.worst()[0].verb == "made"
 
+    def _would_run_out_anyway(self, kind: str, factor: float) -> bool:
+        """A limiter that lives on its burst shows no line until that is spent."""
+        episode = self._episode
+        is_a_limiter = episode.worst()[0].verb == "made"
+        return is_a_limiter and episode.rate(kind) / max(1, factor) > (
+            episode.capacity(kind) or inf
+        )
+
     def _more_load(self, frame: Frame, user: User) -> Iterator[tuple[Stop, float]]:
         roots = self._accounts.part(Callers).ancestors(user.root)
         for each in self._accounts.scenario.injections:
@@ -122,6 +130,7 @@ class Suspects:
             if (
                 is_on
                 and self._is_over_capacity(user.kind)
+                and not self._would_run_out_anyway(user.kind, each.amount / BILLION)
                 and any(
                     each.kind in (None, kind) for kind in self._accounts.part(rate_kinds) & roots
                 )
