@@ -65,7 +65,9 @@ static int run_map(const Options *options)
     }
     json_decref(rows);
     write_pictures(&map, document);
-    int code = map.is_stopped || (map.part_count && !(map.parts->busy > 0)) ? EXIT_UNKNOWN : 0;
+    int code = map.is_stopped || (map.part_count && !(map.parts->busy > 0) && !map.parts->is_uneven)
+                   ? EXIT_UNKNOWN
+                   : 0;
     map_finish(&map);
     scenario_destroy(scenario);
     json_decref(document);

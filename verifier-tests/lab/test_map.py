@@ -56,10 +56,32 @@ def test_a_rate_limiter_fills_too(lab):
     assert (first["name"], first["full_at"]) == ("limit", pytest.approx(2, rel=0.1))
 
 
-def test_a_hot_replica_that_fills_before_the_mean_is_owned_up_to(lab):
+def test_hot_cores_that_fill_before_the_mean_are_owned_up_to(lab):
     content = shop(objectives={"*": {"within": "1s"}})
     content["services"]["api"]["balance"] = "by_key"
     assert "ALREADY failed or late" in mapped(lab, content)[1]
+
+
+@pytest.mark.parametrize("of", ["replica", "key"])
+def test_a_hot_replica_or_key_fills_at_its_own_load(lab, of):
+    """The one key keeps its worker or its lock busy for 10 x 50 ms a second."""
+    content = scenario(
+        {
+            "a": [
+                {"hold": "db", "do": [{"sleep": "20ms"}]},
+                {"hold": "hot", "do": [{"sleep": "50ms"}]},
+            ]
+        },
+        [{"task": "a", "on": "api", "rate": 10, "until": "60s"}],
+        {"db": semaphore(1)},
+        services={"api": {"replicas": 4, "balance": "by_key", "resources": {"hot": semaphore(1)}}},
+    )
+    if of == "key":
+        content["resources"]["hot"] = semaphore(1, per="key")
+        content["services"]["api"]["resources"] = {}
+    rows, text = mapped(lab, content)
+    assert (rows[0]["name"], rows[0]["full_at"]) == ("hot", pytest.approx(2, rel=0.1))
+    assert text.startswith(f'One {of} of "hot" fills first')
 
 
 def test_a_model_with_no_limit_is_told_so(lab):

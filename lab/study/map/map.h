@@ -9,6 +9,9 @@ typedef struct {
     char *path;        /* of its figures in a summary */
     double per_second; /* that a rate limiter lets pass; or 0 */
     double busy, full_at;
+    bool is_per_key;
+    bool has_copies;  /* for replicas or keys, of which one may fill before the others */
+    bool is_uneven;   /* one does, and `full_at` is that one's */
     const Kind *user; /* the kind of request that uses it most, or NULL */
     double user_share;
 } Part;
@@ -24,6 +27,7 @@ typedef struct {
     /* A run just below the load that fills the first part; `load` is 0 if there was none. */
     struct {
         double load, busy, bad_share;
+        bool is_overloaded;
         const Part *fullest;
         double fullest_busy;
     } check;

@@ -12,20 +12,26 @@
 #include <string.h>
 
 enum {
-    MOST_CHECKS = 3
+    MOST_CHECKS = 3,
+    HALVINGS = 6,
 };
 
 /* A check runs at this share of the load that is to fill a part. */
 static const double NEARLY = 0.9;
 static const double CLOSE_ENOUGH = 0.07;
 static const double HIGHEST_LOAD = 1000;
+/* For a model whose only limits are for each key. */
+static const double HIGHEST_LOAD_ON_KEYS = 20;
 
 typedef struct {
     Run run;
     const Map *map;
     const Kind *only; /* whose sources alone send, or NULL */
-    double *busy;     /* by part */
+    bool is_longer;
+    double *busy; /* by part */
     double bad_share;
+    bool is_overloaded;
+    size_t crowded; /* the part with copies that has the longest wait, or SIZE_MAX */
 } Gauging;
 
 static char *copies_text(const ServiceSpec *service, const char *each)
@@ -39,6 +45,10 @@ static void add_part(Map *map, Part part, const ServiceSpec *service, json_t *si
 {
     char *each = json_is_object(size) ? memory_format("a curve") : option_text(size);
     part.size = copies_text(service, each);
+    part.has_copies = part.is_per_key || (service && service->most_replicas > 1);
+    if (part.is_per_key) {
+        text_append(&part.size, " a key");
+    }
     free(each);
     map->parts[map->part_count++] = part;
 }
@@ -66,15 +76,18 @@ static void add_resource(Map *map, const ResourceSpec *resource, json_t *keys)
     json_t *size = first_of(
         keys, (const char *[]){"threads", "max", "parallelism", "permits", "rate", "core", NULL});
     bool is_a_limiter = strcmp(type, "rate_limiter") == 0;
-    if (!size || isinf(value_size(size)) || json_is_string(json_object_get(keys, "per"))) {
+    if (!size || isinf(value_size(size))) {
         return;
     }
     const char *unit = is_a_limiter                     ? "rate"
                        : strcmp(type, "semaphore") == 0 ? "permits"
                                                         : "threads";
-    Part part = {resource->name, memory_format("%s of %s", unit, resource->name),
-                 .path = memory_format("resources.%s", resource->name)};
-    if (is_a_limiter) {
+    Part part = {
+        resource->name,
+        strcmp(unit, resource->name) == 0 ? memory_format("%s", unit)
+                                          : memory_format("%s of %s", unit, resource->name),
+        .path = memory_format("resources.%s", resource->name), .is_per_key = resource->is_per_key};
+    if (is_a_limiter && !resource->is_per_key) {
         json_t *period = json_object_get(keys, "period");
         part.per_second = value_size(size) *
                           (json_is_string(period) ? 1e9 / value_size(period) : 1) *
@@ -108,6 +121,24 @@ static void list_parts(Map *map)
     }
 }
 
+/* One that is full on average only waits for what is behind it. */
+static size_t most_crowded(const Gauging *gauging, json_t *summary)
+{
+    size_t crowded = SIZE_MAX;
+    double longest_ns = 0;
+    for (size_t i = 0; i < gauging->map->part_count; i++) {
+        const Part *part = &gauging->map->parts[i];
+        char *path = memory_format("%s.oldest_queued_ns", part->path);
+        double ns = figure_at(summary, path);
+        if (part->has_copies && !(gauging->busy[i] > NEARLY + CLOSE_ENOUGH) && ns > longest_ns) {
+            longest_ns = ns;
+            crowded = i;
+        }
+        free(path);
+    }
+    return crowded;
+}
+
 static void gauge(Run *run, const Batch *unused)
 {
     (void)unused;
@@ -119,6 +150,9 @@ static void gauge(Run *run, const Batch *unused)
         if (twin.sources[i].kind != gauging->only) {
             experiment_take_out_source(&twin, i);
         }
+    }
+    if (gauging->is_longer) {
+        experiment_lengthen(&twin, TIMES_AS_LONG);
     }
     Observation seen = experiment_run(&twin);
     double seconds = (double)(seen.tally->load.last_ns - seen.tally->load.first_ns) / 1e9;
@@ -133,6 +167,8 @@ static void gauge(Run *run, const Batch *unused)
         free(path);
     }
     gauging->bad_share = 1 - figure_at(seen.summary, "all_requests.good_share");
+    gauging->is_overloaded = figure_at(seen.summary, "backlog_growth") > 0;
+    gauging->crowded = most_crowded(gauging, seen.summary);
     run->status = seen.tally->status;
     observation_finish(seen);
     experiment_finish(&twin);
@@ -210,25 +246,57 @@ static Scenario *with_load(const Scenario *scenario, double times)
     return loaded;
 }
 
+/* `busy` is NULL if that load cannot be run. */
+static Gauging gauge_at(Map *map, double load, bool is_longer)
+{
+    Scenario *scenario = load >= 1 && load < HIGHEST_LOAD ? with_load(map->scenario, load) : NULL;
+    Gauging gauging = {.map = map, .is_longer = is_longer, .crowded = SIZE_MAX};
+    if (scenario) {
+        gauging.run.identity = (RunIdentity){scenario, "", runs_seed(map->options, scenario, 0)};
+        gauge(&gauging.run, NULL);
+        map->run_count++;
+        scenario_destroy(scenario);
+    }
+    return gauging;
+}
+
+/* A backlog grows at this load though no part is full on average, so one copy must be. */
+static void find_the_uneven(Map *map, Part *part, double load)
+{
+    double lower = 1;
+    for (int i = 0; i <= HALVINGS && lower < load; i++) {
+        double middle = i ? sqrt(lower * load) : 1;
+        Gauging gauging = gauge_at(map, middle, true);
+        *(gauging.is_overloaded || gauging.run.status == STATUS_WATCHDOG ? &load : &lower) = middle;
+        free(gauging.busy);
+    }
+    part->full_at = load;
+    part->is_uneven = true;
+}
+
 /* Use need not follow the load: a cache hits more, a fleet grows. Returns whether it did. */
 static bool check_the_first(Map *map)
 {
-    Part *first = map->parts;
-    double load = NEARLY * first->full_at;
-    Scenario *scenario = load > 1 && load < HIGHEST_LOAD ? with_load(map->scenario, load) : NULL;
-    map->check.load = 0;
-    if (!scenario) {
-        return true;
+    const Part *first = map->parts;
+    bool has_keys = false;
+    for (size_t i = 0; i < map->part_count; i++) {
+        has_keys |= map->parts[i].is_per_key;
     }
-    Gauging gauging = {{{scenario, "", runs_seed(map->options, scenario, 0)}}, map};
-    gauge(&gauging.run, NULL);
-    map->run_count++;
-    bool follows = fabs(gauging.busy[0] - NEARLY) < CLOSE_ENOUGH ||
-                   gauging.bad_share > map->bad_share + CLOSE_ENOUGH;
-    if (gauging.run.status != STATUS_WATCHDOG) {
+    double load = NEARLY * first->full_at;
+    load = has_keys && !(load < HIGHEST_LOAD) ? HIGHEST_LOAD_ON_KEYS : load;
+    Gauging gauging = gauge_at(map, load, false);
+    bool follows = true;
+    map->check.load = 0;
+    if (gauging.is_overloaded && gauging.crowded != SIZE_MAX) {
+        find_the_uneven(map, &map->parts[gauging.crowded], load);
+        qsort(map->parts, map->part_count, sizeof(Part), compare_parts);
+    } else if (gauging.busy && gauging.run.status != STATUS_WATCHDOG) {
+        follows = !(fabs(gauging.busy[0] - NEARLY) >= CLOSE_ENOUGH) ||
+                  gauging.bad_share > map->bad_share + CLOSE_ENOUGH || gauging.is_overloaded;
         map->check.load = load;
         map->check.busy = gauging.busy[0];
         map->check.bad_share = gauging.bad_share;
+        map->check.is_overloaded = gauging.is_overloaded;
         map->check.fullest_busy = 0;
         for (size_t i = 1; i < map->part_count; i++) {
             if (gauging.busy[i] > map->check.fullest_busy) {
@@ -238,8 +306,7 @@ static bool check_the_first(Map *map)
         }
     }
     free(gauging.busy);
-    scenario_destroy(scenario);
-    return follows || map->check.load == 0;
+    return follows;
 }
 
 void map_measure(Map *map, const Options *options, const Scenario *scenario)

@@ -52,8 +52,23 @@ static void add_check(char **text, const Map *map)
             text,
             "; but %s of the requests were ALREADY failed or late, so users suffer sooner. evlab find gives that load",
             percent_text(map->check.bad_share).text);
+    } else if (map->check.is_overloaded) {
+        text_append(text,
+                    "; but a backlog was ALREADY growing. evlab find gives the load that holds");
     }
     text_append(text, ".");
+}
+
+/* As an import has, once its param `load` is set. */
+static bool has_another_load(const Scenario *scenario)
+{
+    bool has = false;
+    for (size_t i = 0; i < scenario->injection_count; i++) {
+        const Injection *injection = &scenario->injections[i];
+        has |= injection->effect == INJECT_LOAD && injection->until_ns == ENDLESS &&
+               !injection->changes_nothing;
+    }
+    return has;
 }
 
 /* Returns NULL if every service has a spare. */
@@ -70,7 +85,7 @@ static char *lone_replicas_text(const Scenario *scenario)
         text_append(&names, " and %zu more", count - MOST_SERVICES_NAMED);
     }
     if (count > 0) {
-        text_append(&names, " %s only one replica. evlab chaos tells what its loss takes down.",
+        text_append(&names, " %s only one replica. evlab chaos tells what such a loss takes down.",
                     count == 1 ? "has" : "each have");
     }
     return names;
@@ -79,8 +94,9 @@ static char *lone_replicas_text(const Scenario *scenario)
 json_t *map_answer_lines(const Map *map)
 {
     const Part *first = map->parts;
-    /* A --set may have changed the load. */
-    const char *whose = json_object_size(map->options->settings) ? "this run's" : "today's";
+    const char *whose = json_object_size(map->options->settings) || has_another_load(map->scenario)
+                            ? "this run's"
+                            : "today's";
     char *text = NULL;
     if (map->is_stopped) {
         text_append(
@@ -90,6 +106,18 @@ json_t *map_answer_lines(const Map *map)
         text_append(
             &text,
             "NOTHING in this model can fill: it has no limit on cores, threads, permits or a rate.");
+    } else if (first->is_uneven) {
+        text_append(&text, "One %s of \"%s\" ", first->is_per_key ? "key" : "replica", first->name);
+        text_append(&text,
+                    first->full_at > 1 ? "fills first, at about %s times %s load"
+                                       : "is ALREADY full at %s times %s load",
+                    times_text(first->full_at).text, whose);
+        text_append(&text, ", since its load is uneven. A backlog grew in a run at that load.");
+    } else if (first->is_per_key && map->check.load > 0) {
+        text_append(
+            &text,
+            "UNDECIDED: its limits are for each key, and no backlog grew at %s times %s load.",
+            times_text(map->check.load).text, whose);
     } else if (!(first->busy > 0)) {
         text_append(&text,
                     "UNDECIDED: no limited part is in use between its first request and its last.");
