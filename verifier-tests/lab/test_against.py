@@ -178,3 +178,12 @@ def test_a_large_rise_fails_however_widely_it_varies(lab):
         return scenario({"a": [{"sleep": {"exp": "10ms"}}]}, load, {"p": executor(threads)})
 
     assert against(lab, pooled(1), pooled(3))[0] == 3
+
+
+def test_a_fault_that_was_taken_out_is_said_in_the_headline(lab):
+    new = scenario({"a": [{"sleep": "9ms"}]}, [{"task": "a", "rate": 20, "until": "9s"}])
+    old = new | {"inject": [{"task": "a", "fail": 1, "start": "2s", "until": "6s"}]}
+    for other, is_said in ((old, True), (new | {"inject": []}, False)):
+        options = "--against", lab.write(other, "old.json"), "--no-verify", "--seeds=3"
+        headline = lab.evlab("check", lab.write(new), *options).stdout.splitlines()[1]
+        assert ("under OTHER faults" in headline) == is_said

@@ -226,6 +226,7 @@ void against_conclude(const Check *check, size_t index, CaseResult *result)
         result->telling = NULL;
         result->exit_code = exit_code_of(check, change, result);
         result->is_the_same_model = against_is_the_same_model(change);
+        result->has_other_faults = against_has_other_faults(change);
         json_t *both = against_missed_in_both(change);
         result->missed_in_both = json_array_size(both);
         json_decref(both);

@@ -74,7 +74,7 @@ typedef struct {
     const Run *caveats[CAVEAT_COUNT]; /* the first run that has each, or NULL */
     /* With --against: */
     const Regression *change; /* NULL if there is nothing to compare it with */
-    bool is_the_same_model;
+    bool is_the_same_model, has_other_faults;
     size_t missed_in_both;
     const Kind *unjudged; /* it has bad requests, no goal, and nothing to be compared with */
 } CaseResult;
@@ -127,6 +127,7 @@ void against_conclude(const Check *check, size_t index, CaseResult *result);
 
 /* Whether both files give the case the same scenario. */
 bool against_is_the_same_model(const Regression *change);
+bool against_has_other_faults(const Regression *change);
 
 /* Lines on a comparison: what is worse, what both files miss, and what else should be known. */
 json_t *against_regressions(const Regression *change);

@@ -109,6 +109,19 @@ bool against_is_the_same_model(const Regression *change)
     return is_the_same;
 }
 
+bool against_has_other_faults(const Regression *change)
+{
+    json_t *old = json_object_get(change->old.runs->identity.scenario->json, "inject");
+    json_t *new = json_object_get(change->new.runs->identity.scenario->json, "inject");
+    json_t *lines = json_array();
+    if (json_array_size(old) + json_array_size(new) > 0) {
+        compare(lines, "", old, new);
+    }
+    bool has = json_array_size(lines) > 0;
+    json_decref(lines);
+    return has;
+}
+
 /* With no `within`, the bad share is the error rate over again. */
 static bool repeats_the_errors(const Measure *measure)
 {

@@ -94,7 +94,7 @@ CaseResult check_case_result(const Check *check, size_t index)
     }
     if (check->changes) {
         is_clean &= result.change && regression_shift(result.change) == SHIFT_NONE &&
-                    !result.missed_in_both && !result.is_the_same_model;
+                    !result.missed_in_both && !result.is_the_same_model && !result.has_other_faults;
     }
     result.tone = result.exit_code ? TONE_BAD : is_clean ? TONE_GOOD : TONE_DOUBTFUL;
     return result;
@@ -183,6 +183,9 @@ static void add_change(char **text, const CaseResult *result)
         text_append(text, ", with the SAME model as before, so no change was judged");
     } else if (result->exit_code == 0 && both == 0) {
         text_append(text, ", %s worse than before", shift == SHIFT_UNCLEAR ? "not clearly" : "no");
+    }
+    if (result->has_other_faults) {
+        text_append(text, ", under OTHER faults than before, so this is not like for like");
     }
     if (both) {
         text_append(text, ", %s both files MISS %zu expectation%s",
