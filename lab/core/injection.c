@@ -69,6 +69,9 @@ static Flow intercept(Engine *engine, Task *task, Frame *frame)
             }
             int64_t until_ns =
                 smaller(engine_deadline(engine, injection->delay.ns), injection->delay.until_ns);
+            if (index == 0) {
+                engine->tally->first_delayed_until_ns = until_ns;
+            }
             engine_log(engine, (Event){&EVENT_SLEEP, task, frame->step, .numbers = {until_ns}});
             return wait_begin(engine, task->thread, &SLEEPING, NULL, until_ns);
         }

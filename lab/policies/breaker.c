@@ -198,6 +198,7 @@ static void finish(Engine *engine, Resource *resource)
         enter_state(engine, breaker, breaker->state == OPEN ? HALF_OPEN : OPEN,
                     next_change_ns(breaker));
     }
+    engine->tally->is_holding_back |= engine->is_over && breaker->state == OPEN;
     enter_state(engine, breaker, CLOSED, engine->now_ns);
 }
 

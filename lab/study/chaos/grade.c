@@ -147,6 +147,17 @@ static void plan_next_run(Blow *blow, const Plan *plan, const Tally *tally, bool
     }
 }
 
+/* Of a fault whose end only a run can tell; otherwise 0. A stall waits for its task to come. */
+static int64_t done_at_ns(const Injection *injection, const Tally *tally)
+{
+    if (injection->effect == INJECT_DEPLOY) {
+        return tally->services[injection->service->index].deployed_ns;
+    }
+    return injection->effect == INJECT_DELAY && injection->delay.count == 1
+               ? tally->first_delayed_until_ns
+               : 0;
+}
+
 void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, bool is_damaged)
 {
     const Scenario *scenario = tally->scenario;
@@ -164,18 +175,16 @@ void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, b
         blow->next_until_ns = 0;
         return;
     }
-    int64_t deployed_ns = injection->effect == INJECT_DEPLOY
-                              ? tally->services[injection->service->index].deployed_ns
-                              : 0;
-    bool is_over = deployed_ns < until_ns;
-    int64_t end_ns = larger(injection->until_ns, is_over ? deployed_ns : 0);
+    int64_t done_ns = done_at_ns(injection, tally);
+    bool is_over = done_ns < until_ns;
+    int64_t end_ns = larger(injection->until_ns, is_over ? done_ns : 0);
     *blow = (Blow){until_ns,
                    0,
                    end_ns,
                    blow->losses,
                    .is_worsening = backlog_grows(tally, end_ns),
                    .is_damaged = is_damaged};
-    bool is_clear = !blow->is_worsening;
+    bool is_clear = !blow->is_worsening && !tally->is_holding_back;
     for (size_t i = 0; i < scenario->kind_count; i++) {
         if (scenario->kinds[i]->objective) {
             blow->losses[i] =
@@ -186,7 +195,7 @@ void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, b
     if (plan->keeps_load_up && !is_damaged) {
         plan_next_run(blow, plan, tally, is_clear, is_over);
     } else if (!is_over) {
-        blow->doubt = "the load ends before the deploy does";
+        blow->doubt = "the load ends before the fault does";
     }
 }
 
