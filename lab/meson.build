@@ -242,6 +242,7 @@ lab_sources = files(
   'study/why/harm.c',
   'study/why/html.c',
   'study/why/json.c',
+  'study/why/longer.c',
   'study/why/relevance.c',
   'study/why/report.c',
   'study/why/search.c',

@@ -93,8 +93,9 @@ static json_t *begin_change(Offers *offers, const Site *site, ChangeSort sort, c
                             json_t *words)
 {
     char *place = path_text(site->path);
-    json_t *change = json_pack("{s:i, s:s, s:o, s:s, s:O, s:[]}", "sort", sort, "gist", gist,
-                               "words", words, "place", place, "near", site->path, "edits");
+    json_t *change =
+        json_pack("{s:i, s:s, s:o, s:s, s:O, s:[]}", "sort", sort, "gist", gist, "words", words,
+                  "place", *place ? place : "cores", "near", site->path, "edits");
     free(place);
     json_array_append_new(offers->list, change);
     return change;

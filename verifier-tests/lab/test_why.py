@@ -158,3 +158,20 @@ def test_a_reported_fix_is_found_anew(lab, name):
         ("found", True),
         ("saves as much", True),
     }
+
+
+def test_a_lock_that_a_writer_takes_whole_gets_no_more_permits(lab):
+    tasks = {
+        "read": [{"hold": "table", "do": [{"sleep": "20ms"}]}],
+        "write": [{"hold": "table", "count": 100, "do": [{"sleep": "5s"}]}],
+    }
+    load = [
+        {"task": "read", "rate": 40, "until": "30s"},
+        {"task": "write", "count": 1, "start": "10s"},
+    ]
+    content = scenario(
+        tasks, load, {"table": semaphore(100)}, objectives={"read": {"within": "1s"}}
+    )
+    answer = json.loads(lab.evlab("why", lab.write(content), "--json", "--no-verify").stdout)
+    assert answer["lost"] > 100
+    assert "resources.table.permits" not in json.dumps(answer["changes"])

@@ -1,6 +1,8 @@
 /* What could be changed about a semaphore, and where a bulkhead could be added. */
 #include "policies/semaphore/changes.h"
 
+#include <string.h>
+
 /* How many tasks of that kind are under way at once on a replica, when all is well. */
 static double usual_number(const Offers *offers, const Site *site, const char *kind)
 {
@@ -33,15 +35,34 @@ static void offer_bulkheads(Offers *offers, const Site *site, const char *kind)
     }
 }
 
+/* By any one step under `json`. */
+static int64_t most_taken(json_t *json, const char *semaphore)
+{
+    int64_t most = 1;
+    const char *key;
+    json_t *member;
+    json_object_foreach (json, key, member) {
+        bool takes = (strcmp(key, "hold") == 0 || strcmp(key, "acquire") == 0) &&
+                     json_is_string(member) && strcmp(json_string_value(member), semaphore) == 0;
+        most = larger(most, takes ? json_integer_value(json_object_get(json, "count"))
+                                  : most_taken(member, semaphore));
+    }
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        most = larger(most, most_taken(json_array_get(json, i), semaphore));
+    }
+    return most;
+}
+
 void semaphore_offer_changes(Offers *offers, const Site *site)
 {
     if (site_is(site, "semaphore") && !json_is_false(site_get(site, "owned"))) {
         int64_t permits = site_amount(site, "permits", UNIT_COUNT, 0);
         offer_sizes(offers, site, CHANGE_SETTING, "a lower limit", "permits", UNIT_COUNT, permits,
                     LESS);
-        /* One permit is a lock, and more of them would break what it guards. */
+        /* It is a lock if a step takes all its permits, and more would break what it guards. */
+        int64_t most = most_taken(json_object_get(offers->scenario->json, "tasks"), site->title);
         offer_sizes(offers, site, CHANGE_CAPACITY, "more permits", "permits", UNIT_COUNT,
-                    permits > 1 ? permits : 0, MORE);
+                    permits > most ? permits : 0, MORE);
     } else if (site_is(site, "hold") || site_is(site, "acquire")) {
         offer_time_limit(offers, site, "timeout", ENDLESS);
     } else if (site_is(site, "call")) {

@@ -106,8 +106,11 @@ static void take_reading(Run *run, const Batch *unused)
     Reading *reading = (Reading *)run;
     const Arm *arm = reading->arm;
     Experiment change;
-    experiment_init(&change, &run->identity, 0);
+    experiment_init(&change, &run->identity, arm->longer_from_ns);
     removal_apply(&arm->removal, &change);
+    if (arm->longer_from_ns) {
+        experiment_lengthen(&change, TIMES_AS_LONG);
+    }
     if (arm->most_events) {
         change.scenario.limits.events = smaller(change.scenario.limits.events, arm->most_events);
     }

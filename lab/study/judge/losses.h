@@ -35,7 +35,8 @@ typedef struct Arm {
     json_t *goals;       /* may be NULL */
     int64_t most_events; /* 0 for the scenario's own limit */
     bool keeps_summaries;
-    Reading **readings; /* by the seed's number */
+    int64_t longer_from_ns; /* for a longer run, the time of the last request; or 0 */
+    Reading **readings;     /* by the seed's number */
     size_t capacity;
 } Arm;
 

@@ -80,5 +80,5 @@ char *why_calm_text(const Why *why, const Change *change)
         has_calm |= why->cases[i].trigger_count > 0 || !why->cases[i].is_harmed;
     }
     char *text = worst_rise_text(why, change, true);
-    return text ? text : memory_format("%s", has_calm ? "no worse" : "-");
+    return text ? text : memory_format("%s", has_calm ? "no worse" : NOT_TRIED_WHEN_CALM);
 }

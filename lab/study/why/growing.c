@@ -13,18 +13,22 @@ enum {
 
 static const double CROWDED = 0.8;
 
-/* Of the service or resource that a change is made at, in the worst run; or NAN. */
+/* Of the service, machine or resource that a change is made at, in the worst run; or NAN. */
 static double busy_at(const Why *why, const Arm *arm, const Change *change, const char *section)
 {
     json_t *path = json_object_get(change->offer, "near");
     size_t size = json_array_size(path);
     const char *in = json_string_value(json_array_get(path, size - 2));
     const char *name = json_string_value(json_array_get(path, size - 1));
-    if (change_sort(change) != CHANGE_CAPACITY || !in || !name || strcmp(in, section) != 0) {
+    bool is_the_machine = size == 0 && strcmp(section, "services") == 0;
+    if (change_sort(change) != CHANGE_CAPACITY ||
+        !(is_the_machine || (in && name && strcmp(in, section) == 0))) {
         return NAN;
     }
     json_t *summary = arm->readings[why->worst->worst_seed]->run.summary;
-    return figure_at(json_object_get(json_object_get(summary, section), name), "busy_share");
+    return is_the_machine
+               ? figure_at(summary, "cores.busy_share")
+               : figure_at(json_object_get(json_object_get(summary, section), name), "busy_share");
 }
 
 /* Where the mildest size stands of the idea that most relieves the part of the change at `first`.
@@ -74,15 +78,35 @@ static bool grow_the_crowded(Why *why, const Arm *arm, json_t *grown, size_t off
     return has_grown;
 }
 
+/* Takes out the change whose part is busiest in the file as it is. */
+static const Change *take_most_urgent(const Why *why, json_t *left)
+{
+    const Change *urgent = NULL;
+    double most = 0;
+    const char *place;
+    json_t *index;
+    json_object_foreach (left, place, index) {
+        const Change *part = why->changes[json_integer_value(index)];
+        double busy = fmax(busy_at(why, &why->worst->faulty, part, "services"),
+                           busy_at(why, &why->worst->faulty, part, "resources"));
+        if (!urgent || busy > most) {
+            urgent = part;
+            most = busy;
+        }
+    }
+    if (urgent) {
+        json_object_del(left, change_text(urgent, "place"));
+    }
+    return urgent;
+}
+
 static Change *all_together(Why *why, json_t *grown)
 {
     json_t *edits = json_array();
     json_t *parts = json_array();
     char *words = NULL;
-    const char *place;
-    json_t *index;
-    json_object_foreach (grown, place, index) {
-        const Change *part = why->changes[json_integer_value(index)];
+    json_t *left = json_copy(grown);
+    for (const Change *part; (part = take_most_urgent(why, left));) {
         json_array_extend(edits, json_object_get(part->offer, "edits"));
         json_array_append(parts, json_object_get(part->offer, "words"));
         text_append(&words, "%s%s", words ? "; and " : "", change_text(part, "words"));
@@ -92,6 +116,7 @@ static Change *all_together(Why *why, json_t *grown)
                               "words", words, "parts", parts, "place", "several", "edits", edits);
     Change *change = why_add_change(why, offer, (size_t)(why->worst - why->cases));
     json_decref(offer);
+    json_decref(left);
     free(words);
     return change;
 }

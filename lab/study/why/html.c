@@ -71,7 +71,7 @@ static json_t *chart_of(const Why *why)
     for (size_t i = 0;
          best && i <= why->ranked_count && json_array_size(lines) <= MOST_CHANGES_DRAWN; i++) {
         const Change *change = i ? why->ranked[i - 1] : best;
-        if (change->standing == STANDING_COUNTS && (i == 0 || change != best)) {
+        if (why_shows(why, change) && (i == 0 || change != best)) {
             json_array_append_new(
                 lines,
                 line_of(why, change_text(change, shares_its_gist(why, change) ? "words" : "gist"),
@@ -95,7 +95,7 @@ static json_t *cost_line(const Why *why, const Change *best)
                                change_sort(best) == CHANGE_SETTING
                                    ? " it needs no more machines."
                                    : " it needs more capacity, whose price this does not know.");
-    if (strcmp(calm, "-") != 0) {
+    if (strcmp(calm, NOT_TRIED_WHEN_CALM) != 0) {
         text_append(&text, " In normal times, %s.", is_free ? "nothing got worse" : calm);
     } else {
         text_append(&text, " It was not tried under a lighter load.");
@@ -124,8 +124,15 @@ static json_t *answer_lines(const Why *why)
     free(harm);
     why_add_what_is_left(lines, why);
     why_add_faults(lines, why);
-    lines_add(lines,
-              memory_format("For the engineers, the edit is `%s`.", change_text(best, "words")));
+    json_t *parts = json_object_get(best->offer, "parts");
+    if (!parts) {
+        lines_add(lines, memory_format("For the engineers, the edit is `%s`.",
+                                       change_text(best, "words")));
+    }
+    for (size_t i = 0; i < json_array_size(parts); i++) {
+        lines_add(lines, memory_format("Edit %zu of %zu: `%s`.", i + 1, json_array_size(parts),
+                                       json_string_value(json_array_get(parts, i))));
+    }
     return caveats_add(lines, why->worst->scenario);
 }
 

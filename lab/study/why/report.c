@@ -5,7 +5,9 @@
 #include "support/terminal.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_NAMED = 3,
@@ -15,8 +17,7 @@ enum {
 
 static json_t *where_text(const Change *change)
 {
-    char *text =
-        memory_format("%s", *change_text(change, "place") ? change_text(change, "place") : "cores");
+    char *text = memory_format("%s", change_text(change, "place"));
     const char *name;
     json_t *unused;
     json_object_foreach (change->params, name, unused) {
@@ -40,6 +41,17 @@ static json_t *split_words(const Change *change, json_t *later_rows)
     return json_incref(parts ? json_array_get(parts, 0) : json_object_get(change->offer, "words"));
 }
 
+bool why_shows(const Why *why, const Change *change)
+{
+    ChangeSort sort = change_sort(change);
+    size_t before = 0;
+    for (Change *const *other = why->ranked; *other != change; other++) {
+        before += (*other)->standing == STANDING_COUNTS && change_sort(*other) == sort;
+    }
+    return change->standing == STANDING_COUNTS &&
+           before < (sort == CHANGE_SETTING ? MOST_SETTINGS_SHOWN : MOST_OF_CAPACITY_SHOWN);
+}
+
 json_t *why_table(const Why *why)
 {
     json_t *rows = json_pack("[[sssss]]", "", "change", "where", "lost", "when calm");
@@ -47,11 +59,10 @@ json_t *why_table(const Why *why)
     for (size_t i = 0; i < why->ranked_count; i++) {
         const Change *change = why->ranked[i];
         ChangeSort sort = change_sort(change);
-        if (change->standing != STANDING_COUNTS ||
-            shown[sort]++ >=
-                (sort == CHANGE_SETTING ? MOST_SETTINGS_SHOWN : MOST_OF_CAPACITY_SHOWN)) {
+        if (!why_shows(why, change)) {
             continue;
         }
+        shown[sort]++;
         char *calm = why_calm_text(why, change);
         char *cost = why_cost_text(why, change);
         json_t *later_rows = json_array();
@@ -75,6 +86,20 @@ json_t *why_table(const Why *why)
     return rows;
 }
 
+static bool adds_a_second_replica(const Change *change)
+{
+    json_t *edits = json_object_get(change->offer, "edits");
+    bool adds = false;
+    for (size_t i = 0; i < json_array_size(edits); i++) {
+        json_t *edit = json_array_get(edits, i);
+        json_t *path = json_object_get(edit, "path");
+        const char *key = json_string_value(json_array_get(path, json_array_size(path) - 1));
+        adds |= key && strcmp(key, "replicas") == 0 &&
+                json_integer_value(json_object_get(edit, "from")) <= 1;
+    }
+    return adds;
+}
+
 json_t *why_note_lines(const Why *why)
 {
     json_t *lines = json_array();
@@ -86,7 +111,19 @@ json_t *why_note_lines(const Why *why)
                            "Not counted: %s. It would lose %s, but miss the goal on %s when calm.",
                            change_text(change, "words"), why_count_text(change->lost).text,
                            change->missed_goal));
+        } else if (change->standing == STANDING_PUTS_OFF && json_array_size(lines) < MOST_NAMED) {
+            why_add_sentence(
+                lines,
+                memory_format(
+                    "Not counted: %s. It only puts the harm off, and saves %.0f%% under a load ten times as long.",
+                    change_text(change, "words"), fmax(0, 100 * change->longer_saving)));
         }
+    }
+    if (why_best(why) && adds_a_second_replica(why_best(why))) {
+        lines_add(
+            lines,
+            memory_format(
+                "A second replica helps only if any replica can serve any request. A database or a cache needs replication for that."));
     }
     char *text = NULL;
     size_t told = 0;

@@ -291,17 +291,17 @@ static json_t *both(const Change *a, const Change *b, const char *key, const cha
     return json_sprintf("%s%s%s", change_text(a, key), between, change_text(b, key));
 }
 
-/* Pairs the best setting with others, if it does not suffice alone. */
-static void try_pairs(Why *why, size_t partners, double whole)
+/* Pairs the best of a sort with others, if it does not suffice alone. */
+static void try_pairs(Why *why, ChangeSort sort, size_t partners, double whole)
 {
-    Picks best = best_ideas(why, CHANGE_SETTING, partners + 1, INFINITY, whole);
+    Picks best = best_ideas(why, sort, partners + 1, INFINITY, whole);
     Picks pairs = picks_create(why);
     const Change *lead = best.count ? best.list[0] : NULL;
     for (size_t i = 1; i < best.count && lead->searched > WORTH_TELLING * whole; i++) {
         if (best.list[i]->origin == lead->origin && !overlap(lead, best.list[i])) {
             json_t *edits = json_copy(json_object_get(lead->offer, "edits"));
             json_array_extend(edits, json_object_get(best.list[i]->offer, "edits"));
-            json_t *offer = json_pack("{s:i, s:o, s:o, s:o, s:o}", "sort", CHANGE_SETTING, "gist",
+            json_t *offer = json_pack("{s:i, s:o, s:o, s:o, s:o}", "sort", sort, "gist",
                                       both(lead, best.list[i], "gist", ", together with "), "words",
                                       both(lead, best.list[i], "words", "; and "), "place",
                                       both(lead, best.list[i], "place", ", "), "edits", edits);
@@ -422,7 +422,8 @@ void why_search(Why *why, Effort effort)
     try_each_idea(why, effort.first);
     refine(why, CHANGE_SETTING, effort.settings, whole);
     refine(why, CHANGE_CAPACITY, effort.capacity, whole);
-    try_pairs(why, effort.partners, whole);
+    try_pairs(why, CHANGE_SETTING, effort.partners, whole);
+    try_pairs(why, CHANGE_CAPACITY, effort.partners, whole);
     if (effort.partners > 0) {
         why_try_growing(why, offered, AS_GOOD * whole);
     }

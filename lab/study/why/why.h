@@ -30,6 +30,7 @@ typedef enum {
     STANDING_TRIED,
     STANDING_UNFIT,      /* it is no valid scenario, a limit stopped it, or it has a new fault */
     STANDING_HURTS_CALM, /* it helps, but its twin misses a goal */
+    STANDING_PUTS_OFF,   /* it helps, but far less under a longer load */
     STANDING_COUNTS,
 } Standing;
 
@@ -40,9 +41,10 @@ typedef struct {
     json_t *params;     /* the names of those through which it was made */
     Arm *faulty, *calm; /* by case */
     double relevance;
-    size_t size, sizes; /* its place among the sizes of its idea */
-    double searched;    /* what it lost on the seeds of the search */
-    double lost;        /* and on the others */
+    size_t size, sizes;   /* its place among the sizes of its idea */
+    double searched;      /* what it lost on the seeds of the search */
+    double lost;          /* and on the others */
+    double longer_saving; /* as a share, if it only puts the harm off */
     Standing standing;
     const char *missed_goal;
 } Change;
@@ -89,6 +91,9 @@ void why_try(Why *why, Change *const *changes, size_t count, const char *doing);
 
 /* Adds a change made of the first `offered`, and stops growing at `small_loss`. */
 void why_try_growing(Why *why, size_t offered, double small_loss);
+
+/* Where the harm needs no trigger, strikes off the ranked changes that only put it off. */
+void why_try_for_longer(Why *why);
 
 /* Follows the worst run under a longer load, and has the oracle name any fault that it hints at. */
 void why_examine(Why *why, bool wants_its_log);
@@ -146,6 +151,8 @@ void why_add_sentence(json_t *lines, char *text);
 /* "a bulkhead would have saved 60% of them", for the caller to free. */
 char *why_saving_text(const Why *why, const Change *change);
 
+#define NOT_TRIED_WHEN_CALM "not tried"
+
 /* What a change makes worse, with the triggers and without; each for the caller to free. */
 char *why_cost_text(const Why *why, const Change *change);
 char *why_calm_text(const Why *why, const Change *change);
@@ -159,6 +166,9 @@ void why_add_what_is_left(json_t *lines, const Why *why);
 /* Adds a line for each deadlock or leak. */
 void why_add_faults(json_t *lines, const Why *why);
 json_t *why_answer_lines(const Why *why);
+
+/* Whether the table has a row for it. */
+bool why_shows(const Why *why, const Change *change);
 json_t *why_table(const Why *why);
 json_t *why_note_lines(const Why *why);
 void why_print(const Why *why, FILE *stream);
