@@ -7,7 +7,9 @@
 #include "support/terminal.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void put_setting(FILE *stream, const Search *search, const Probe *probe)
 {
@@ -38,6 +40,35 @@ static void print_answer(FILE *stream, const Search *search, const char *caveat)
     fputs(search->beyond ? ".\n"
                          : ".\nThat is the end of the range, so the limit may lie further out.\n",
           stream);
+}
+
+static double requests_a_second(const Candidate *candidate)
+{
+    double sum = 0;
+    for (size_t i = 0; i < candidate->run_count; i++) {
+        sum += candidate->runs[i].requests_a_second;
+    }
+    return sum / (double)candidate->run_count;
+}
+
+/* For a factor on the load, which says little by itself. */
+static void print_rate(FILE *stream, const Search *search)
+{
+    const Scenario *scenario = search->answer->candidate.cases[0];
+    json_t *injections = json_object_get(search->trials.document, "inject");
+    bool is_a_factor = false;
+    for (size_t i = 0; i < json_array_size(injections); i++) {
+        const char *factor =
+            json_string_value(json_object_get(json_array_get(injections, i), "load"));
+        is_a_factor |= factor && factor[0] == '$' && strcmp(factor + 1, search->name) == 0 &&
+                       scenario->injections[i].start_ns == 0 &&
+                       scenario->injections[i].until_ns == ENDLESS;
+    }
+    double rate = requests_a_second(&search->answer->candidate);
+    if (is_a_factor && isfinite(rate)) {
+        fprintf(stream, "That is about %s requests a second.\n",
+                text_amount(rate < 10 ? rate : round(rate)).text);
+    }
 }
 
 static void print_limits(FILE *stream, const Search *search)
@@ -89,6 +120,9 @@ static void print_kept(FILE *stream, const Search *search, const Probe *probe, c
 static void print_text(FILE *stream, const Search *search)
 {
     print_answer(stream, search, search->options->no_verify ? " (not verified)" : "");
+    if (search->answer) {
+        print_rate(stream, search);
+    }
     terminal_put_lines(stream, "", json_incref(search->trials.caveats));
     print_limits(stream, search);
     if (search->answer) {

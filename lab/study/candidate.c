@@ -9,6 +9,7 @@
 #include "support/fatal.h"
 #include "support/text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -191,6 +192,11 @@ static bool could_not_run_longer(const Run *run)
     return run->longer.pace != PACE_UNTRIED && !run->longer.is_longer;
 }
 
+static bool left_a_source_short(const Run *run)
+{
+    return run->longer.is_longer && run->longer.left_short >= 0;
+}
+
 size_t candidate_longer_seeds(const Trials *trials, const Candidate *candidate)
 {
     const Run *first_spared = runs_find_not(candidate->runs, candidate->run_count, ran_longer);
@@ -206,7 +212,9 @@ void candidate_print_keeping_up(const Trials *trials, const Candidate *candidate
         fputs(
             "The load ends by a count, so the answer was NOT tried for longer; end the load by \"until\" to see whether it keeps up.\n",
             stream);
-    } else if (seeds < all) {
+        return;
+    }
+    if (seeds < all) {
         fprintf(
             stream,
             "The answer keeps up for ten times as long in its first %zu seeds, by the lab's own figures. The other %zu %s NOT tried for longer; raise --longer-events for that.\n",
@@ -214,6 +222,12 @@ void candidate_print_keeping_up(const Trials *trials, const Candidate *candidate
     } else {
         fputs("The answer also keeps up for ten times as long, by the lab's own figures.\n",
               stream);
+    }
+    const Run *partly = runs_find(candidate->runs, candidate->run_count, left_a_source_short);
+    if (partly) {
+        fprintf(stream,
+                "But load[%" PRId64 "] ends sooner or by a count, so it was NOT made longer.\n",
+                partly->longer.left_short);
     }
 }
 

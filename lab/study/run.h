@@ -48,9 +48,10 @@ typedef struct {
 
 typedef struct {
     Pace pace;
-    Served *served; /* by kind: in the twin, and then in the longer one */
-    bool is_longer; /* unless its load cannot go on */
-    json_t *reason; /* why it is not known to keep up, or NULL */
+    Served *served;     /* by kind: in the twin, and then in the longer one */
+    bool is_longer;     /* unless its load cannot go on */
+    int64_t left_short; /* the index of the largest source that was not extended, or -1 */
+    json_t *reason;     /* why it is not known to keep up, or NULL */
 } LongerTwin;
 
 /* Ready once `identity` is set. */
@@ -65,7 +66,8 @@ typedef struct {
     bool has_a_goal, figures_hold, is_overloaded, has_outage, has_many_pending;
     bool grows_only_after_faults; /* it is overloaded, but its twin is not */
     uint64_t digest;              /* of its summary */
-    double good_share, p99_ns;    /* of its worst kind of request */
+    double requests_a_second;
+    double good_share, p99_ns; /* of its worst kind of request */
 
     double distance, objective; /* for a search that works them out */
     json_t *summary;            /* or NULL, unless its batch keeps them */

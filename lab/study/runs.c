@@ -103,6 +103,8 @@ static void take_claim(Run *run, const Tally *tally, json_t *summary)
         !claim_declares(scenario, "stranded")) {
         run_set_miss(run, "findings", json_string("the run is stuck"));
     }
+    run->requests_a_second = 1e9 * figure_at(summary, "all_requests.offered") /
+                             (double)(tally->load.last_ns - tally->load.first_ns);
     run->good_share = 1;
     const char *kind;
     json_t *requests;

@@ -46,14 +46,29 @@ void experiment_take_out_source(Experiment *experiment, size_t index)
     experiment->sources[index].count = (Value){VALUE_PLAIN, UNIT_COUNT, 0};
 }
 
+/* One that stops in the load's last tenth does too, unless another takes its place. */
+static bool reaches_the_end(const Experiment *experiment, int64_t end_ns)
+{
+    bool is_close = end_ns > experiment->load_end_ns - experiment->load_end_ns / TIMES_AS_LONG;
+    for (size_t i = 0; i < experiment->scenario.source_count; i++) {
+        is_close &= experiment->sources[i].start.low < end_ns;
+    }
+    return is_close || end_ns > experiment->load_end_ns;
+}
+
 /* When the source stops, if it has no count and reaches the load's end; otherwise ENDLESS. */
 static int64_t planned_end_ns(const Experiment *experiment, const SourceSpec *source)
 {
     bool has_count = source->count.form != VALUE_PLAIN || source->count.low != ENDLESS;
     int64_t end_ns = smaller(source->until.low, experiment->scenario.until_ns);
-    return has_count || source->until.form != VALUE_PLAIN || end_ns <= experiment->load_end_ns
+    return has_count || source->until.form != VALUE_PLAIN || !reaches_the_end(experiment, end_ns)
                ? ENDLESS
                : end_ns;
+}
+
+bool experiment_would_lengthen(const Experiment *experiment, size_t source)
+{
+    return planned_end_ns(experiment, &experiment->sources[source]) != ENDLESS;
 }
 
 static int64_t first_planned_end_ns(const Experiment *experiment)

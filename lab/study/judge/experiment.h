@@ -29,6 +29,9 @@ void experiment_take_out_source(Experiment *experiment, size_t index);
 /* Takes out every passing fault. */
 void experiment_make_twin(Experiment *experiment);
 
+/* Whether a longer run would extend that source. */
+bool experiment_would_lengthen(const Experiment *experiment, size_t source);
+
 /* Makes it so many times as long. Returns false, and leaves it, if its load cannot go on. */
 bool experiment_lengthen(Experiment *experiment, int64_t times);
 

@@ -49,6 +49,19 @@ static void falls_behind(Run *run, json_t *reason)
     run->longer.reason = reason;
 }
 
+/* The index of the source that sent most among those that a longer run leaves as they are. */
+static int64_t largest_left_short(const Experiment *twin, const Tally *tally)
+{
+    int64_t largest = -1;
+    for (size_t i = 0; i < twin->scenario.source_count; i++) {
+        int64_t most = largest < 0 ? 0 : tally->sources[largest].offered;
+        if (tally->sources[i].offered > most && !experiment_would_lengthen(twin, i)) {
+            largest = (int64_t)i;
+        }
+    }
+    return largest;
+}
+
 static void run_longer_twin(Run *run, const Batch *unused)
 {
     (void)unused;
@@ -60,6 +73,7 @@ static void run_longer_twin(Run *run, const Batch *unused)
     experiment_make_twin(&twin);
     Observation seen = experiment_run(&twin);
     take_figures(longer->served, seen);
+    longer->left_short = largest_left_short(&twin, seen.tally);
     longer->is_longer =
         figure_at(seen.summary, "backlog_growth") == 0 && experiment_lengthen(&twin, TIMES_AS_LONG);
     if (longer->is_longer) {
@@ -72,6 +86,9 @@ static void run_longer_twin(Run *run, const Batch *unused)
         falls_behind(run, json_sprintf("%s its backlog keeps growing", lead));
     } else if (seen.tally->status == STATUS_STUCK) {
         falls_behind(run, json_sprintf("%s it gets stuck", lead));
+    } else if (claim_leaked(seen.tally) > 0 && run->leaked == 0 &&
+               !claim_declares(run->identity.scenario, "permit_leak")) {
+        falls_behind(run, json_sprintf("%s it leaks permits", lead));
     } else if (seen.tally->status == STATUS_WATCHDOG) {
         longer->pace = PACE_UNKNOWN;
         longer->reason =
@@ -88,37 +105,64 @@ static bool is_a_rise(Differences rises, double least, bool is_final)
            (differences_chance(rises) < BEYOND_CHANCE || (is_final && rises.least > least));
 }
 
+static json_t *describe_more_bad(const Kind *kind, double share, double before)
+{
+    return json_sprintf(IF_LONGER " %s of \"%s\" are bad, against %s",
+                        figure_text(share, SHOW_SHARE).text, kind->name,
+                        figure_text(before, SHOW_SHARE).text);
+}
+
+static json_t *describe_slower(const Kind *kind, double mean_ns, double before_ns)
+{
+    return json_sprintf(IF_LONGER " \"%s\" takes %s on average, against %s", kind->name,
+                        figure_text(mean_ns, SHOW_DURATION).text,
+                        figure_text(before_ns, SHOW_DURATION).text);
+}
+
 /* Of one kind in one case, over the seeds. */
 static json_t *describe_decline(const Run *first, const Run *end, size_t cases, const Kind *kind,
                                 bool is_final)
 {
     Served sums[2] = {{0}};
+    /* A collapse in a few seeds is lost in the mean, but is far beyond the worst of the twins. */
+    struct {
+        double bad_share, mean_ns;
+    } worst[2] = {{0}};
     Differences bad = {0};
     Differences slower = {0};
     for (const Run *run = first; run < end; run += cases) {
-        Served twin = run->longer.served[kind->index];
-        Served longer = run->longer.served[run->identity.scenario->kind_count + kind->index];
-        if (twin.requests > 0 && longer.requests > 0) {
-            differences_add(&bad, longer.bad / longer.requests - twin.bad / twin.requests);
-            differences_add(&slower, log1p(longer.mean_ns) - log1p(twin.mean_ns));
-            sums[0] = (Served){sums[0].requests + twin.requests, sums[0].bad + twin.bad,
-                               sums[0].mean_ns + twin.mean_ns};
-            sums[1] = (Served){sums[1].requests + longer.requests, sums[1].bad + longer.bad,
-                               sums[1].mean_ns + longer.mean_ns};
+        const Served sides[] = {
+            run->longer.served[kind->index],
+            run->longer.served[run->identity.scenario->kind_count + kind->index]};
+        if (!(sides[0].requests > 0 && sides[1].requests > 0)) {
+            continue;
+        }
+        differences_add(&bad, sides[1].bad / sides[1].requests - sides[0].bad / sides[0].requests);
+        differences_add(&slower, log1p(sides[1].mean_ns) - log1p(sides[0].mean_ns));
+        for (size_t i = 0; i < COUNT_OF(sides); i++) {
+            sums[i] = (Served){sums[i].requests + sides[i].requests, sums[i].bad + sides[i].bad,
+                               sums[i].mean_ns + sides[i].mean_ns};
+            worst[i].bad_share = fmax(worst[i].bad_share, sides[i].bad / sides[i].requests);
+            worst[i].mean_ns = fmax(worst[i].mean_ns, sides[i].mean_ns);
         }
     }
     double share = sums[1].bad / sums[1].requests;
     /* A few requests may all be good by luck, in every seed. */
-    if (is_a_rise(bad, ONE_POINT, is_final) &&
-        binomial_tail((size_t)sums[0].bad, (size_t)sums[0].requests, share) < BEYOND_CHANCE) {
-        return json_sprintf(IF_LONGER " %s of \"%s\" are bad, against %s",
-                            figure_text(share, SHOW_SHARE).text, kind->name,
-                            figure_text(sums[0].bad / sums[0].requests, SHOW_SHARE).text);
+    bool is_no_luck =
+        sums[0].requests > 0 &&
+        binomial_tail((size_t)sums[0].bad, (size_t)sums[0].requests, share) < BEYOND_CHANCE;
+    if (is_no_luck && is_a_rise(bad, ONE_POINT, is_final)) {
+        return describe_more_bad(kind, share, sums[0].bad / sums[0].requests);
+    }
+    if (is_no_luck && is_final && worst[1].bad_share > worst[0].bad_share + ONE_POINT) {
+        return describe_more_bad(kind, worst[1].bad_share, worst[0].bad_share);
     }
     if (is_a_rise(slower, log(2), is_final)) {
-        return json_sprintf(IF_LONGER " \"%s\" takes %s on average, against %s", kind->name,
-                            figure_text(sums[1].mean_ns / slower.count, SHOW_DURATION).text,
-                            figure_text(sums[0].mean_ns / slower.count, SHOW_DURATION).text);
+        return describe_slower(kind, sums[1].mean_ns / slower.count,
+                               sums[0].mean_ns / slower.count);
+    }
+    if (is_final && worst[1].mean_ns > 2 * worst[0].mean_ns) {
+        return describe_slower(kind, worst[1].mean_ns, worst[0].mean_ns);
     }
     return NULL;
 }
