@@ -185,9 +185,11 @@ static double by_search(const Change *change)
 
 static double by_proof(const Change *change)
 {
-    /* Of two that lose as much, the one with fewer edits is the plainer. */
+    /* Of two that lose as much, the plainer has fewer edits, and keeps the limit that it eases. */
+    json_t *edits = json_object_get(change->offer, "edits");
     return 1e15 * (int)change_sort(change) + round(change->lost) +
-           (json_array_size(json_object_get(change->offer, "edits")) > 1) / 4.0;
+           (json_array_size(edits) > 1) / 4.0 +
+           json_is_null(json_object_get(json_array_get(edits, 0), "to")) / 8.0;
 }
 
 typedef struct {
