@@ -66,7 +66,7 @@ static void print_rate(FILE *stream, const Search *search)
     }
     double rate = requests_a_second(&search->answer->candidate);
     if (is_a_factor && isfinite(rate)) {
-        fprintf(stream, "That is about %s requests a second.\n",
+        fprintf(stream, "Its sources then send about %s requests and messages a second.\n",
                 text_amount(rate < 10 ? rate : round(rate)).text);
     }
 }
