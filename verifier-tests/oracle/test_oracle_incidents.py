@@ -7,7 +7,7 @@ import re
 import pytest
 from test_oracle_causes import chains, loaded, tells
 
-from harness import ROOT, SCENARIOS, executor, scenario
+from harness import ROOT, SCENARIOS, executor, scenario, semaphore
 
 INCIDENTS = ROOT / "verifier-tests" / "incidents"
 
@@ -128,3 +128,19 @@ def test_a_step_in_the_load_is_told_at_its_own_rate_with_the_fleet_that_met_it(l
     (chain,) = chains(lab.run(content).result.findings, "outage")
     assert "1 of its earlier 4 replicas" in chain
     assert float(re.search(r"sent ([\d.]+)", chain)[1]) == pytest.approx(40, rel=0.3)
+
+
+def test_a_job_that_takes_part_of_a_pool_is_named_beside_the_steady_load(lab):
+    content = scenario(
+        {
+            "a": [{"hold": "db", "do": [{"sleep": "200ms"}]}],
+            "cron": [{"hold": "db", "do": [{"sleep": "20s"}]}],
+        },
+        [
+            {"task": "a", "rate": 40, "arrivals": "even", "until": "40s"},
+            {"task": "cron", "count": 4, "every": "100ms", "start": "10s"},
+        ],
+        {"db": semaphore(10)},
+        objectives={"a": {"within": "1s"}},
+    )
+    assert '"cron"' in chains(lab.run(content).result.findings, "outage")[0]

@@ -247,7 +247,7 @@ class Tracer:
         lead = _user_part(episode, users, suspect)
         if rest is None:
             rest = self._without_suspect(episode, users, path, at_ns)
-            lead.words += _course(episode) if self._asks_what_keeps_it else ""
+            lead.words += _course(episode, self._until_ns) if self._asks_what_keeps_it else ""
         elif rest.returns_to == name:
             rest.returns_to = None
             rest.parts[-1].words += ", which closes a loop"
@@ -291,8 +291,10 @@ class Tracer:
         return chain.after(user.stop.key, work)
 
 
-def _course(episode: Episode) -> str:
-    first, last = episode.waiting(episode.frames[0]), episode.waiting(episode.frames[-1])
+def _course(episode: Episode, until_ns: int) -> str:
+    """A frame is sampled at its end, which for the last may be after the line has drained."""
+    frames = [each for each in episode.frames if each.until <= until_ns] or episode.frames
+    first, last = episode.waiting(frames[0]), episode.waiting(frames[-1])
     return f"; the line went from {first:,} to {last:,}" if abs(first - last) > 1 else ""
 
 

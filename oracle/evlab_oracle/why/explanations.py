@@ -1,11 +1,12 @@
 """What there is to say of a line besides its suspects: its sources and its replicas."""
 
+from collections import Counter
 from copy import copy
 from statistics import median_low
 
 from ..accounts.fold import Accounts
 from ..result import Json
-from ..stops import Stop, roughly
+from ..stops import Stop, percent, roughly
 from ..units import BILLION, counted, format_duration, parse_duration, times
 from .callers import Callers
 from .episode import Episode
@@ -42,19 +43,19 @@ def is_steady(accounts: Accounts, kind: str, from_ns: int, until_ns: int) -> boo
     )
 
 
-def _since_its_last_step(accounts: Accounts, episode: Episode, kind: str) -> Episode:
+def around_its_last_step(accounts: Accounts, episode: Episode, kind: str) -> Episode:
     """A mean over a step in the kind's rate would be a rate that it never had."""
-    steps = [
-        parse_duration(start)
-        for each in accounts.part(_load_by_kind).get(kind, ())
-        if isinstance(each.get("rate"), dict)
-        for start, _ in each["rate"].get("phases", ())
-    ]
+    load = accounts.part(_load_by_kind).get(kind, ())
+    steps = [each["start"] for each in load if isinstance(each.get("start"), str)]
+    for rate in (each["rate"] for each in load if isinstance(each.get("rate"), dict)):
+        steps += (start for start, _ in rate.get("phases", ()))
     until = episode.frames[-1].until
-    since = max((each for each in steps if each < until), default=0)
-    later = copy(episode)
-    later.frames = [each for each in episode.frames if each.since >= since] or episode.frames[-1:]
-    return later
+    since = max((each for each in map(parse_duration, steps) if each < until), default=0)
+    cut = copy(episode)
+    cut.frames = [each for each in episode.frames if each.since >= since] or episode.frames[-1:]
+    if since:
+        cut.calm = [each for each in episode.whole_run if since < 2 * each.until <= 2 * since]
+    return cut
 
 
 def per_second(rate: float) -> str:
@@ -63,7 +64,7 @@ def per_second(rate: float) -> str:
 
 def source_words(accounts: Accounts, episode: Episode, kind: str) -> str:
     """It names the sources of the kind that were sending then."""
-    episode = _since_its_last_step(accounts, episode, kind)
+    episode = around_its_last_step(accounts, episode, kind)
     since, until = episode.frames[0].since, episode.frames[-1].until
     idle = {
         f"load[{index}]"
@@ -91,6 +92,11 @@ def excess_load(accounts: Accounts, episode: Episode, user: User) -> Stop | None
     if root != user.kind:
         words += f', and {per_second(episode.rate(user.kind))} "{user.kind}" came a second'
     words += f", where {per_second(capacity)} could be served"
+    shares: Counter[str] = Counter()
+    for each, share in episode.users().items():
+        shares[each.root] += share * (each.root != user.root)
+    for other, share in shares.most_common(1):
+        words += f', as "{other}" took {percent(share)} of it' * (10 * share > 1)
     return Stop(("source", root), words, episode.worst()[1])
 
 

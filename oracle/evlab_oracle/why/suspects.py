@@ -13,7 +13,14 @@ from ..stops import Stop, commonest, injected, percent
 from ..units import BILLION, FOREVER, SECOND, counted, format_duration, times
 from .callers import Callers
 from .episode import Episode
-from .explanations import is_steady, per_second, rate_kinds, source_words, sources
+from .explanations import (
+    around_its_last_step,
+    is_steady,
+    per_second,
+    rate_kinds,
+    source_words,
+    sources,
+)
 from .fleet import Outs
 from .profile import Frame, User
 
@@ -313,7 +320,8 @@ class Suspects:
                 if kind in self._accounts.part(Callers).ancestors(user.root):
                     kinds[user.kind] += share
             if factor > 1 and any(map(self._is_over_capacity, kinds)):
-                before = f"against {per_second(self._episode.rate(kind, is_calm=True))} before"
+                cut = around_its_last_step(self._accounts, self._episode, kind)
+                before = f"against {per_second(cut.rate(kind, is_calm=True))} before"
                 words = f"{source_words(self._accounts, self._episode, kind)}, {before}"
                 yield Surge(
                     Stop(("source", kind), words, last.seq),
