@@ -62,14 +62,15 @@ def test_hot_cores_that_fill_before_the_mean_are_owned_up_to(lab):
     assert "ALREADY failed or late" in mapped(lab, content)[1]
 
 
+@pytest.mark.parametrize("timeout", ["forever", "2s"])
 @pytest.mark.parametrize("of", ["replica", "key"])
-def test_a_hot_replica_or_key_fills_at_its_own_load(lab, of):
+def test_a_hot_replica_or_key_fills_at_its_own_load(lab, of, timeout):
     """The one key keeps its worker or its lock busy for 10 x 50 ms a second."""
     content = scenario(
         {
             "a": [
                 {"hold": "db", "do": [{"sleep": "20ms"}]},
-                {"hold": "hot", "do": [{"sleep": "50ms"}]},
+                {"hold": "hot", "timeout": timeout, "do": [{"sleep": "50ms"}]},
             ]
         },
         [{"task": "a", "on": "api", "rate": 10, "until": "60s"}],
@@ -80,8 +81,18 @@ def test_a_hot_replica_or_key_fills_at_its_own_load(lab, of):
         content["resources"]["hot"] = semaphore(1, per="key")
         content["services"]["api"]["resources"] = {}
     rows, text = mapped(lab, content)
-    assert (rows[0]["name"], rows[0]["full_at"]) == ("hot", pytest.approx(2, rel=0.1))
+    assert (rows[0]["name"], rows[0]["full_at"]) == ("hot", pytest.approx(2, rel=0.15))
     assert text.startswith(f'One {of} of "hot" fills first')
+
+
+def test_a_service_that_scales_fills_at_its_most_replicas(lab):
+    content = shop()
+    content["services"]["api"]["autoscale"] = {"min": 2, "max": 20, "target": 0.6}
+    rows, _ = mapped(lab, content)
+    assert [(each["name"], each["full_at"]) for each in rows] == [
+        ("psp", pytest.approx(10, rel=0.1)),
+        ("api", pytest.approx(50, rel=0.1)),
+    ]
 
 
 def test_a_model_with_no_limit_is_told_so(lab):

@@ -9,8 +9,9 @@ typedef struct {
     char *path;        /* of its figures in a summary */
     double per_second; /* that a rate limiter lets pass; or 0 */
     double busy, full_at;
+    const ServiceSpec *service; /* or NULL */
     bool is_per_key;
-    bool has_copies;  /* for replicas or keys, of which one may fill before the others */
+    bool has_copies;  /* that are chosen by key, so that one may fill before the others */
     bool is_uneven;   /* one does, and `full_at` is that one's */
     const Kind *user; /* the kind of request that uses it most, or NULL */
     double user_share;
@@ -26,7 +27,7 @@ typedef struct {
     int64_t load_end_ns;
     /* A run just below the load that fills the first part; `load` is 0 if there was none. */
     struct {
-        double load, busy, bad_share;
+        double load, busy, filled, bad_share;
         bool is_overloaded;
         const Part *fullest;
         double fullest_busy;

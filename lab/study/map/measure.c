@@ -1,6 +1,7 @@
 #include "study/map/map.h"
 
 #include "clock/clock.h"
+#include "evidence/summary.h"
 #include "study/axis.h"
 #include "study/figure.h"
 #include "study/judge/experiment.h"
@@ -28,14 +29,30 @@ typedef struct {
     const Map *map;
     const Kind *only; /* whose sources alone send, or NULL */
     bool is_longer;
-    double *busy; /* by part */
+    double *busy;   /* by part */
+    double *filled; /* likewise, but of the size that an autoscaler may grow it to */
     double bad_share;
     bool is_overloaded;
     size_t crowded; /* the part with copies that has the longest wait, or SIZE_MAX */
 } Gauging;
 
+static bool may_grow(const ServiceSpec *service)
+{
+    return service && service->most_replicas > service->replicas;
+}
+
+static bool balances_by_key(const Scenario *scenario, const ServiceSpec *service)
+{
+    json_t *keys = json_object_get(json_object_get(scenario->json, "services"), service->name);
+    const char *balance = json_string_value(json_object_get(keys, "balance"));
+    return service->most_replicas > 1 && balance && strcmp(balance, "by_key") == 0;
+}
+
 static char *copies_text(const ServiceSpec *service, const char *each)
 {
+    if (service && may_grow(service)) {
+        return memory_format("up to %s x %s", text_count(service->most_replicas).text, each);
+    }
     return service && service->replicas > 1
                ? memory_format("%s x %s", text_count(service->replicas).text, each)
                : memory_format("%s", each);
@@ -45,7 +62,8 @@ static void add_part(Map *map, Part part, const ServiceSpec *service, json_t *si
 {
     char *each = json_is_object(size) ? memory_format("a curve") : option_text(size);
     part.size = copies_text(service, each);
-    part.has_copies = part.is_per_key || (service && service->most_replicas > 1);
+    part.service = service;
+    part.has_copies = part.is_per_key || (service && balances_by_key(map->scenario, service));
     if (part.is_per_key) {
         text_append(&part.size, " a key");
     }
@@ -121,20 +139,32 @@ static void list_parts(Map *map)
     }
 }
 
-/* One that is full on average only waits for what is behind it. */
+static double share_of_its_most(const Part *part, json_t *summary)
+{
+    const ServiceSpec *service = part->service;
+    if (!may_grow(service)) {
+        return 1;
+    }
+    json_t *figures = json_object_get(json_object_get(summary, "services"), service->name);
+    return figure_at(figures, "replica_ns") / figure_at(summary, "duration_ns") /
+           (double)service->most_replicas;
+}
+
+/* Of the parts with copies, the one that turns most away, or else has the longest wait. */
 static size_t most_crowded(const Gauging *gauging, json_t *summary)
 {
     size_t crowded = SIZE_MAX;
-    double longest_ns = 0;
+    double most = 0;
     for (size_t i = 0; i < gauging->map->part_count; i++) {
         const Part *part = &gauging->map->parts[i];
-        char *path = memory_format("%s.oldest_queued_ns", part->path);
-        double ns = figure_at(summary, path);
-        if (part->has_copies && !(gauging->busy[i] > NEARLY + CLOSE_ENOUGH) && ns > longest_ns) {
-            longest_ns = ns;
+        json_t *figures = summary_find(summary, part->path);
+        double lost =
+            fmax(0, figure_at(figures, "rejected")) + fmax(0, figure_at(figures, "timed_out"));
+        double weight = lost * (double)LARGEST + fmax(0, figure_at(figures, "oldest_queued_ns"));
+        if (part->has_copies && weight > most) {
+            most = weight;
             crowded = i;
         }
-        free(path);
     }
     return crowded;
 }
@@ -156,7 +186,8 @@ static void gauge(Run *run, const Batch *unused)
     }
     Observation seen = experiment_run(&twin);
     double seconds = (double)(seen.tally->load.last_ns - seen.tally->load.first_ns) / 1e9;
-    gauging->busy = memory_allocate(gauging->map->part_count, sizeof(double));
+    gauging->busy = memory_allocate(2 * gauging->map->part_count, sizeof(double));
+    gauging->filled = gauging->busy + gauging->map->part_count;
     for (size_t i = 0; i < gauging->map->part_count; i++) {
         const Part *part = &gauging->map->parts[i];
         char *path =
@@ -164,6 +195,7 @@ static void gauge(Run *run, const Batch *unused)
         double figure = figure_at(seen.summary, path);
         gauging->busy[i] = part->per_second > 0 ? figure / seconds / part->per_second : figure;
         gauging->busy[i] = isfinite(gauging->busy[i]) ? fmin(1, gauging->busy[i]) : NAN;
+        gauging->filled[i] = gauging->busy[i] * share_of_its_most(part, seen.summary);
         free(path);
     }
     gauging->bad_share = 1 - figure_at(seen.summary, "all_requests.good_share");
@@ -195,8 +227,10 @@ static void measure_calm(Map *map)
     for (size_t i = 0; i < map->part_count; i++) {
         Part *part = &map->parts[i];
         double sum = 0;
+        double filled = 0;
         for (const Gauging *each = all; each < all + count; each++) {
             part->busy += each->only ? 0 : each->busy[i] / (double)seeds;
+            filled += each->only ? 0 : each->filled[i] / (double)seeds;
             sum += each->only ? fmax(0, each->busy[i]) : 0;
             if (each->only && each->busy[i] > part->user_share) {
                 part->user = each->only;
@@ -204,7 +238,7 @@ static void measure_calm(Map *map)
             }
         }
         part->user_share /= sum;
-        part->full_at = 1 / part->busy;
+        part->full_at = 1 / filled;
     }
     for (size_t i = 0; i < count; i++) {
         map->is_stopped |= i < seeds && all[i].run.status == STATUS_WATCHDOG;
@@ -260,18 +294,30 @@ static Gauging gauge_at(Map *map, double load, bool is_longer)
     return gauging;
 }
 
-/* A backlog grows at this load though no part is full on average, so one copy must be. */
-static void find_the_uneven(Map *map, Part *part, double load)
+static bool is_in_trouble(const Map *map, const Gauging *gauging)
+{
+    return gauging->is_overloaded || gauging->run.status == STATUS_WATCHDOG ||
+           gauging->bad_share > map->bad_share + CLOSE_ENOUGH;
+}
+
+/* Finds where the trouble begins. If no part is nearly full on average there, one copy must be. */
+static bool find_the_uneven(Map *map, double load, size_t crowded)
 {
     double lower = 1;
     for (int i = 0; i <= HALVINGS && lower < load; i++) {
         double middle = i ? sqrt(lower * load) : 1;
         Gauging gauging = gauge_at(map, middle, true);
-        *(gauging.is_overloaded || gauging.run.status == STATUS_WATCHDOG ? &load : &lower) = middle;
+        bool is_bad = is_in_trouble(map, &gauging);
+        *(is_bad ? &load : &lower) = middle;
+        crowded = is_bad ? gauging.crowded : crowded;
         free(gauging.busy);
     }
-    part->full_at = load;
-    part->is_uneven = true;
+    if (crowded == SIZE_MAX || load > (NEARLY - CLOSE_ENOUGH) * map->parts->full_at) {
+        return false;
+    }
+    map->parts[crowded].full_at = load;
+    map->parts[crowded].is_uneven = true;
+    return true;
 }
 
 /* Use need not follow the load: a cache hits more, a fleet grows. Returns whether it did. */
@@ -279,20 +325,23 @@ static bool check_the_first(Map *map)
 {
     const Part *first = map->parts;
     bool has_keys = false;
+    bool scales = false; /* so a run must be long enough for the fleet to settle */
     for (size_t i = 0; i < map->part_count; i++) {
         has_keys |= map->parts[i].is_per_key;
+        scales |= may_grow(map->parts[i].service);
     }
     double load = NEARLY * first->full_at;
     load = has_keys && !(load < HIGHEST_LOAD) ? HIGHEST_LOAD_ON_KEYS : load;
-    Gauging gauging = gauge_at(map, load, false);
+    Gauging gauging = gauge_at(map, load, scales);
     bool follows = true;
     map->check.load = 0;
-    if (gauging.is_overloaded && gauging.crowded != SIZE_MAX) {
-        find_the_uneven(map, &map->parts[gauging.crowded], load);
+    if (gauging.crowded != SIZE_MAX && is_in_trouble(map, &gauging) &&
+        find_the_uneven(map, load, gauging.crowded)) {
         qsort(map->parts, map->part_count, sizeof(Part), compare_parts);
     } else if (gauging.busy && gauging.run.status != STATUS_WATCHDOG) {
-        follows = !(fabs(gauging.busy[0] - NEARLY) >= CLOSE_ENOUGH) ||
-                  gauging.bad_share > map->bad_share + CLOSE_ENOUGH || gauging.is_overloaded;
+        follows =
+            !(fabs(gauging.filled[0] - NEARLY) >= CLOSE_ENOUGH) || is_in_trouble(map, &gauging);
+        map->check.filled = gauging.filled[0];
         map->check.load = load;
         map->check.busy = gauging.busy[0];
         map->check.bad_share = gauging.bad_share;
@@ -322,7 +371,7 @@ void map_measure(Map *map, const Options *options, const Scenario *scenario)
     for (int turn = 1;
          map->part_count && !map->is_stopped && !check_the_first(map) && turn < MOST_CHECKS;
          turn++) {
-        map->parts->full_at = map->check.load / map->check.busy;
+        map->parts->full_at = map->check.load / map->check.filled;
         qsort(map->parts, map->part_count, sizeof(Part), compare_parts);
     }
 }

@@ -112,12 +112,13 @@ json_t *map_answer_lines(const Map *map)
                     first->full_at > 1 ? "fills first, at about %s times %s load"
                                        : "is ALREADY full at %s times %s load",
                     times_text(first->full_at).text, whose);
-        text_append(&text, ", since its load is uneven. A backlog grew in a run at that load.");
-    } else if (first->is_per_key && map->check.load > 0) {
         text_append(
             &text,
-            "UNDECIDED: its limits are for each key, and no backlog grew at %s times %s load.",
-            times_text(map->check.load).text, whose);
+            ", since its load is uneven. In a run at that load, requests piled up or were lost there.");
+    } else if (first->is_per_key && map->check.load > 0) {
+        text_append(&text,
+                    "UNDECIDED: its limits are for each key, and none filled at %s times %s load.",
+                    times_text(map->check.load).text, whose);
     } else if (!(first->busy > 0)) {
         text_append(&text,
                     "UNDECIDED: no limited part is in use between its first request and its last.");
