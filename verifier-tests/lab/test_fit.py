@@ -173,6 +173,13 @@ def test_a_short_log_is_judged_beyond_its_median(lab, row_of, code):
     assert study(lab, "compare", content, steady_log(lab, row_of))[0] == code
 
 
+def test_a_short_outage_in_a_long_log_is_not_lost(lab):
+    content = scenario({"a": [{"sleep": "20ms"}]}, [{"task": "a", "rate": 1, "until": "9s"}])
+    log = steady_log(lab, lambda n: f"/a,{500 if 6000 <= n < 6040 else 200},20", 12_000)
+    code, _, text = study(lab, "compare", content, log, "--seeds=2")
+    assert (code, "from 600 s to 610 s, the error rate was really 40%" in text) == (3, True)
+
+
 @pytest.mark.parametrize(("broken", "code"), [(10, 0), (200, 2)])
 def test_lines_that_cannot_be_read_are_counted_and_most_are_refused(lab, broken, code):
     content = scenario({"a": [{"sleep": "20ms"}]}, [{"task": "a", "rate": 1, "until": "9s"}])

@@ -50,7 +50,9 @@ Cell *profile_of(const Measurement *measurement, Answer *answers, size_t count)
     size_t size = profile_size(measurement);
     Cell *profile = memory_allocate(size, sizeof *profile);
     size_t cells[3];
-    qsort(answers, count, sizeof *answers, compare_by_time);
+    if (count > 0) {
+        qsort(answers, count, sizeof *answers, compare_by_time);
+    }
     for (const Answer *answer = answers; answer < answers + count; answer++) {
         cells_of(measurement, answer, cells);
         for (size_t i = 0; i < 3; i++) {

@@ -8,6 +8,10 @@
 static const double RESOLUTION_NS = 1e6;
 static const double FEWEST_ERRORS = 0.005;
 static const double MOST_UNMATCHED = 0.05;
+/* One more run falls outside ten others one time in six, but seldom twice as far out. */
+static const double BEYOND_THE_SEEDS = 2;
+static const double ERRORS_OF_AN_OUTAGE = 0.1;
+static const double TIMES_AS_SLOW_IN_AN_OUTAGE = 10;
 
 typedef struct {
     const Trial *trial;
@@ -26,8 +30,9 @@ static double error_gap(const Comparison *comparison, size_t cell)
         trial_spread(comparison->trial, comparison->index, cell, offsetof(Cell, error_rate));
     /* A model with no errors still leaves room for three. */
     double chance = 3 * sqrt(own.median * (1 - own.median) / real->requests) + 3 / real->requests;
-    return fmax(0, real->error_rate - fmax(own.most, own.median + chance)) -
-           fmax(0, fmin(own.least, own.median - chance) - real->error_rate);
+    double most = own.median + fmax(chance, BEYOND_THE_SEEDS * (own.most - own.median));
+    double least = own.median - fmax(chance, BEYOND_THE_SEEDS * (own.median - own.least));
+    return fmax(0, real->error_rate - most) - fmax(0, least - real->error_rate);
 }
 
 /* Likewise for a percentile, as the logarithm of a factor. */
@@ -39,8 +44,8 @@ static double time_gap(const Comparison *comparison, size_t cell, size_t offset)
     Spread own = trial_spread(trial, comparison->index, cell, offset + offsetof(Percentile, at));
     Spread low = trial_spread(trial, comparison->index, cell, offset + offsetof(Percentile, low));
     Spread high = trial_spread(trial, comparison->index, cell, offset + offsetof(Percentile, high));
-    double least = fmin(own.least, low.median);
-    double most = fmax(own.most, high.median);
+    double least = fmin(own.median * pow(own.least / own.median, BEYOND_THE_SEEDS), low.median);
+    double most = fmax(own.median * pow(own.most / own.median, BEYOND_THE_SEEDS), high.median);
     return fmax(0, log(ns / (most + RESOLUTION_NS))) - fmax(0, log(least / (ns + RESOLUTION_NS)));
 }
 
@@ -51,6 +56,33 @@ static void add_parting(const Comparison *comparison, const char *where, const c
                           json_sprintf("%s%s, %s was really %s, and is %s in the model",
                                        comparison->lead, where, what, figure_text(real, show).text,
                                        figure_text(modelled, show).text));
+}
+
+static char *span_text(const Measurement *measurement, size_t from, size_t until)
+{
+    return memory_format("from %s s to %s s",
+                         text_count((int64_t)from * measurement->slot_ns / BILLION).text,
+                         text_count((int64_t)until * measurement->slot_ns / BILLION).text);
+}
+
+/* A short outage in a long log is lost in every sum. This tells of the first. */
+static void compare_each_slot(const Comparison *comparison)
+{
+    const Measurement *measurement = comparison->measurement;
+    for (size_t slot = 0; slot < measurement->slot_count; slot++) {
+        bool fails = error_gap(comparison, slot) > ERRORS_OF_AN_OUTAGE;
+        if (fails ||
+            time_gap(comparison, slot, offsetof(Cell, p90)) > log(TIMES_AS_SLOW_IN_AN_OUTAGE)) {
+            size_t at = fails ? offsetof(Cell, error_rate) : offsetof(Cell, p90.at);
+            char *where = span_text(measurement, slot, slot + 1);
+            add_parting(comparison, where, fails ? "the error rate" : "the p90",
+                        fails ? SHOW_SHARE : SHOW_DURATION,
+                        cell_figure(&measurement->real[slot], at),
+                        trial_spread(comparison->trial, comparison->index, slot, at).median);
+            free(where);
+            return;
+        }
+    }
 }
 
 /* Says where the gaps add up most, if their sum is more than is allowed. */
@@ -86,9 +118,7 @@ static void compare_slots(const Comparison *comparison, bool is_of_errors, doubl
         sums[2] += real->requests *
                    trial_spread(comparison->trial, comparison->index, slot, offset).median;
     }
-    char *where = memory_format("from %s s to %s s",
-                                text_count((int64_t)span[0] * measurement->slot_ns / BILLION).text,
-                                text_count((int64_t)span[1] * measurement->slot_ns / BILLION).text);
+    char *where = span_text(measurement, span[0], span[1]);
     add_parting(comparison, where, is_of_errors ? "the error rate" : "the median time",
                 is_of_errors ? SHOW_SHARE : SHOW_DURATION, sums[1] / sums[0], sums[2] / sums[0]);
     free(where);
@@ -117,7 +147,7 @@ static void compare_whole(const Comparison *comparison, size_t cell, const char 
         double fewest;
     } TIMES[] = {{"the median time", offsetof(Cell, p50), 30},
                  {"the p90", offsetof(Cell, p90), 30},
-                 {"the p99", offsetof(Cell, p99), 300}};
+                 {"the p99", offsetof(Cell, p99), 200}};
     for (size_t i = 0; i < COUNT_OF(TIMES); i++) {
         if (real->requests >= TIMES[i].fewest &&
             fabs(time_gap(comparison, cell, TIMES[i].offset)) > log1p(comparison->tolerance)) {
@@ -170,6 +200,9 @@ json_t *partings_of(const Fit *fit, const Trial *trial, double tolerance)
             char *where = memory_format("for \"%s\"", measurement->streams[kind].name);
             compare_whole(&comparison, measurement->slot_count + kind, where);
             free(where);
+        }
+        if (json_array_size(lines) == 0 && tolerance <= TOLERANCE_TO_AGREE) {
+            compare_each_slot(&comparison);
         }
         free(lead);
     }

@@ -83,8 +83,10 @@ static void invert(Linear *linear, double ridge)
             }
         }
     }
-    for (size_t i = 0; i < size * size; i++) {
-        linear->inverse[i / size][i % size] = rows[i / size][size + i % size];
+    for (size_t i = 0; i < size; i++) {
+        for (size_t j = 0; j < size; j++) {
+            linear->inverse[i][j] = rows[i][size + j];
+        }
     }
     free(rows);
 }
@@ -189,9 +191,11 @@ static Linear *linear_around(Fit *fit, const Trial *around)
         linear->slopes[i % 2][i / 2] = slope_of(fit, around, i / 2, i % 2);
     }
     linear->noise = weigh_features(fit, around, linear);
-    for (size_t i = 0; i < dials * dials; i++) {
-        linear->products[i / dials][i % dials] =
-            dot(linear->slopes[0][i / dials], linear->slopes[1][i % dials], linear->features);
+    for (size_t i = 0; i < dials; i++) {
+        for (size_t j = 0; j < dials; j++) {
+            linear->products[i][j] =
+                dot(linear->slopes[0][i], linear->slopes[1][j], linear->features);
+        }
     }
     invert(linear, linear->noise);
     for (size_t i = 0; i < dials; i++) {
