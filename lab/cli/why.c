@@ -59,7 +59,6 @@ static int run_why(const Options *options)
     }
     if (!why.is_stopped && why.worst->is_harmed) {
         why_search(&why, effort);
-        why_try_for_longer(&why);
     }
     const Change *told = why_best(&why);
     why_print(&why, text);

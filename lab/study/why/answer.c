@@ -106,6 +106,17 @@ static void add_trigger(char **text, const Harm *harm, const Suspect *suspect, b
     }
 }
 
+/* Alone it loses nothing, while another trigger does. */
+static bool only_adds(const Harm *harm, const Suspect *suspect)
+{
+    bool has_another = false;
+    for (const Suspect *each = harm->suspects; each < harm->suspects + harm->suspect_count;
+         each++) {
+        has_another |= each->is_trigger && 10 * each->lost_alone > harm->lost_with_all;
+    }
+    return suspect->is_trigger && has_another && suspect->lost_alone < 1;
+}
+
 static void add_triggers(char **text, const Harm *harm, bool names_places)
 {
     if (harm->trigger_count == 0) {
@@ -116,18 +127,20 @@ static void add_triggers(char **text, const Harm *harm, bool names_places)
     size_t told = 0;
     size_t enough = 0;
     size_t needed = 0;
+    const Suspect *adding = NULL;
     for (const Suspect *each = harm->suspects; each < harm->suspects + harm->suspect_count;
          each++) {
+        adding = !adding && only_adds(harm, each) ? each : adding;
         enough += each->is_trigger && 2 * each->lost_alone >= harm->lost_with_all;
         needed += each->is_trigger && 2 * each->lost_without <= harm->lost_with_all;
     }
     text_append(text, "%s",
-                !names_places                   ? " The cause was "
-                : needed == harm->trigger_count ? " That needs "
-                                                : " That comes of ");
+                !names_places                              ? " The cause was "
+                : needed == harm->trigger_count && !adding ? " That needs "
+                                                           : " That comes of ");
     for (const Suspect *each = harm->suspects; each < harm->suspects + harm->suspect_count;
          each++) {
-        if (each->is_trigger && told++ < MOST_NAMED) {
+        if (each->is_trigger && each != adding && told++ < MOST_NAMED) {
             text_append(text, "%s", told == 1 ? "" : "; and ");
             add_trigger(text, harm, each, names_places);
         }
@@ -137,6 +150,11 @@ static void add_triggers(char **text, const Harm *harm, bool names_places)
     }
     text_append(text, "%s.",
                 told > 1 && enough == told ? ". Each alone would lose at least half as many" : "");
+    if (adding) {
+        text_append(text, " It was made worse by ");
+        add_trigger(text, harm, adding, names_places);
+        text_append(text, ", which alone loses nothing.");
+    }
 }
 
 const Comeback *why_worst_comeback(const Why *why)
@@ -238,7 +256,7 @@ static void add_remedy(json_t *lines, const Why *why)
         why_add_sentence(
             lines,
             memory_format(
-                "None of the %zu changes tried saved even a tenth of them without doing other harm.",
+                "None of the %zu changes tried saved even a tenth of them for good, and without doing other harm.",
                 why->tried));
     } else if (2 * best->lost > why->lost) {
         why_add_sentence(lines,

@@ -178,10 +178,10 @@ static Arm arm_without(const Harm *harm, const Suspect *one, bool is_kept, Arena
     Arm arm = {harm->scenario,
                {arena_allocate(arena, harm->scenario->injection_count, sizeof(bool)),
                 arena_allocate(arena, harm->scenario->source_count, sizeof(bool))}};
-    for (const Suspect *each = harm->suspects; each < harm->suspects + harm->suspect_count;
-         each++) {
-        (each->is_source ? arm.removal.sources : arm.removal.injections)[each->index] =
-            (each == one) != is_kept;
+    for (size_t i = 0; i < harm->suspect_count; i++) {
+        Suspect each = harm->suspects[i];
+        (each.is_source ? arm.removal.sources : arm.removal.injections)[each.index] =
+            (one && (size_t)(one - harm->suspects) == i) != is_kept;
     }
     return arm;
 }
@@ -255,6 +255,7 @@ static void find_triggers(const Why *why, Harm *harm)
     double lost = 0;
     double anyway = 0;
     size_t unwell = 0;
+    INVARIANT(clear.readings);
     for (size_t seed = 0; seed < why->seeds; seed++) {
         const Reading *twin = clear.readings[seed];
         double own = lost_against(harm->scenario, harm->faulty.readings[seed], twin, NULL);
@@ -315,6 +316,7 @@ void harm_finish(Harm *harm)
 {
     arm_finish(&harm->faulty);
     arm_finish(&harm->calm);
+    arm_finish(&harm->longer);
     json_decref(harm->faulty.goals);
     json_decref(harm->assumed);
     free(harm->triggers.injections);

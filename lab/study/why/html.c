@@ -4,6 +4,7 @@
 #include "study/figure.h"
 #include "study/judge/experiment.h"
 #include "study/page.h"
+#include "support/fatal.h"
 #include "support/terminal.h"
 
 #include <inttypes.h>
@@ -28,6 +29,7 @@ static json_t *line_of(const Why *why, const char *name, const Arm *arm, int64_t
         for (size_t i = 0; i < arm->scenario->kind_count; i++) {
             *width_ns = larger(*width_ns, seen.tally->timelines[i].slot_ns);
         }
+        INVARIANT(*width_ns > 0);
         *width_ns *= *end_ns / (*width_ns * MOST_STEPS) + 1;
     }
     double sums[MOST_STEPS + 1][2] = {{0}};

@@ -2,7 +2,9 @@
  */
 #include "study/why/why.h"
 
-#include <stdlib.h>
+#include <math.h>
+
+static const double SHARE_TO_KEEP = 0.75;
 
 static double bad_share(const Arm *arm, size_t seed)
 {
@@ -15,44 +17,40 @@ static double bad_share(const Arm *arm, size_t seed)
     return bad / requests;
 }
 
-static Arm longer_arm(const Why *why, const Arm *arm)
+static void order_longer(const Why *why, Orders *orders, Arm *longer, const Arm *arm)
 {
-    const Run *run = &arm->readings[why->worst->worst_seed]->run;
-    return (Arm){arm->scenario, .most_events = 2 * TIMES_AS_LONG * run->events,
-                 .longer_from_ns = why->broken.load_end_ns};
+    size_t seed = why->worst->worst_seed;
+    longer->scenario = arm->scenario;
+    longer->most_events = arm->readings[seed]->run.events * 2 * TIMES_AS_LONG;
+    longer->longer_from_ns = why->broken.load_end_ns;
+    orders_add(orders, longer, seed);
 }
 
-void why_try_for_longer(Why *why)
+bool why_strike_off_delays(Why *why, Change *const *changes, size_t count)
 {
-    const Harm *harm = why->worst;
+    Harm *harm = why->worst;
     size_t seed = harm->worst_seed;
     size_t index = (size_t)(harm - why->cases);
-    if (harm->trigger_count > 0 || !why_best(why)) {
-        return;
+    if (harm->trigger_count > 0 || count == 0) {
+        return false;
     }
     Orders orders = {why->options};
-    Arm file = longer_arm(why, &harm->faulty);
-    Arm *arms = memory_allocate(why->ranked_count, sizeof(Arm));
-    orders_add(&orders, &file, seed);
-    for (size_t i = 0; i < why->ranked_count; i++) {
-        if (why->ranked[i]->standing == STANDING_COUNTS) {
-            arms[i] = longer_arm(why, &why->ranked[i]->faulty[index]);
-            orders_add(&orders, &arms[i], seed);
-        }
+    order_longer(why, &orders, &harm->longer, &harm->faulty);
+    for (size_t i = 0; i < count; i++) {
+        order_longer(why, &orders, &changes[i]->longer, &changes[i]->faulty[index]);
     }
     orders_run(&orders, "a longer load: ");
-    for (size_t i = 0; i < why->ranked_count; i++) {
-        Change *change = why->ranked[i];
-        if (change->standing == STANDING_COUNTS) {
-            double saving =
-                1 - bad_share(&change->faulty[index], seed) / bad_share(&harm->faulty, seed);
-            change->longer_saving = 1 - bad_share(&arms[i], seed) / bad_share(&file, seed);
-            if (2 * change->longer_saving < saving) {
-                change->standing = STANDING_PUTS_OFF;
-            }
+    bool has_struck = false;
+    for (Change *const *change = changes; change < changes + count; change++) {
+        double saving =
+            1 - bad_share(&(*change)->faulty[index], seed) / bad_share(&harm->faulty, seed);
+        (*change)->longer_saving =
+            1 - bad_share(&(*change)->longer, seed) / bad_share(&harm->longer, seed);
+        if ((*change)->longer_saving < SHARE_TO_KEEP * saving) {
+            (*change)->standing = STANDING_PUTS_OFF;
+            (*change)->searched = INFINITY;
+            has_struck = true;
         }
-        arm_finish(&arms[i]);
     }
-    arm_finish(&file);
-    free(arms);
+    return has_struck;
 }

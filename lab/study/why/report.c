@@ -100,6 +100,21 @@ static bool adds_a_second_replica(const Change *change)
     return adds;
 }
 
+/* Among the ideas that put the harm off in every size; or NULL. */
+static const Change *best_delay(const Why *why)
+{
+    const Change *best = NULL;
+    for (size_t i = 0; i < why->change_count; i++) {
+        const Change *change = why->changes[i];
+        bool is_lost = change->standing == STANDING_PUTS_OFF;
+        for (size_t j = 0; j < why->ranked_count; j++) {
+            is_lost &= !changes_are_one_idea(change, why->ranked[j]);
+        }
+        best = is_lost && (!best || change->longer_saving > best->longer_saving) ? change : best;
+    }
+    return best;
+}
+
 json_t *why_note_lines(const Why *why)
 {
     json_t *lines = json_array();
@@ -111,13 +126,15 @@ json_t *why_note_lines(const Why *why)
                            "Not counted: %s. It would lose %s, but miss the goal on %s when calm.",
                            change_text(change, "words"), why_count_text(change->lost).text,
                            change->missed_goal));
-        } else if (change->standing == STANDING_PUTS_OFF && json_array_size(lines) < MOST_NAMED) {
-            why_add_sentence(
-                lines,
-                memory_format(
-                    "Not counted: %s. It only puts the harm off, and saves %.0f%% under a load ten times as long.",
-                    change_text(change, "words"), fmax(0, 100 * change->longer_saving)));
         }
+    }
+    const Change *delay = best_delay(why);
+    if (delay) {
+        why_add_sentence(
+            lines,
+            memory_format(
+                "Not counted: %s. It puts the harm off, and saves only %.0f%% under a load ten times as long.",
+                change_text(delay, "words"), fmax(0, 100 * delay->longer_saving)));
     }
     if (why_best(why) && adds_a_second_replica(why_best(why))) {
         lines_add(

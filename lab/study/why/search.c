@@ -33,7 +33,7 @@ Change *why_add_change(Why *why, json_t *offer, size_t origin)
     return why->changes[why->change_count++] = change;
 }
 
-static bool are_one_idea(const Change *a, const Change *b)
+bool changes_are_one_idea(const Change *a, const Change *b)
 {
     return strcmp(change_text(a, "gist"), change_text(b, "gist")) == 0 &&
            strcmp(change_text(a, "place"), change_text(b, "place")) == 0;
@@ -72,7 +72,7 @@ static void gather_offers(Why *why, size_t index, json_t *known, Effort effort)
             Change *change = why_add_change(why, offer, index);
             const Change *before =
                 why->change_count > first + 1 ? why->changes[why->change_count - 2] : NULL;
-            change->size = before && are_one_idea(before, change) ? before->size + 1 : 0;
+            change->size = before && changes_are_one_idea(before, change) ? before->size + 1 : 0;
             for (size_t j = 0; j <= change->size; j++) {
                 why->changes[why->change_count - 1 - j]->sizes = change->size + 1;
             }
@@ -237,13 +237,14 @@ static Picks best_ideas(const Why *why, ChangeSort sort, size_t most, double lim
             bool is_the_same =
                 best.list[j]->searched == pick->searched && pick->searched > 0 &&
                 strcmp(change_text(best.list[j], "gist"), change_text(pick, "gist")) == 0;
-            pick = is_the_same || are_one_idea(best.list[j], pick) ? NULL : pick;
+            pick = is_the_same || changes_are_one_idea(best.list[j], pick) ? NULL : pick;
         }
         for (size_t j = i + 1; pick && j < all.count &&
                                all.list[j]->searched <= all.list[i]->searched + AS_GOOD * whole;
              j++) {
-            pick = are_one_idea(all.list[j], pick) && all.list[j]->size < pick->size ? all.list[j]
-                                                                                     : pick;
+            pick = changes_are_one_idea(all.list[j], pick) && all.list[j]->size < pick->size
+                       ? all.list[j]
+                       : pick;
         }
         if (pick) {
             best.list[best.count++] = pick;
@@ -259,7 +260,7 @@ static void refine(Why *why, ChangeSort sort, size_t most, double whole)
     Picks sizes = picks_create(why);
     for (size_t i = 0; i < why->change_count; i++) {
         for (size_t j = 0; j < best.count; j++) {
-            if (are_one_idea(best.list[j], why->changes[i])) {
+            if (changes_are_one_idea(best.list[j], why->changes[i])) {
                 sizes.list[sizes.count++] = why->changes[i];
             }
         }
@@ -408,6 +409,18 @@ static bool prove(Why *why, Picks finalists, size_t seeds)
     return is_in_doubt;
 }
 
+static Picks pick_finalists(const Why *why, Effort effort, double whole)
+{
+    double limit = (1 - WORTH_TELLING) * whole;
+    Picks finalists = best_ideas(why, CHANGE_SETTING, effort.settings, limit, whole);
+    Picks capacity = best_ideas(why, CHANGE_CAPACITY, effort.capacity, limit, whole);
+    for (size_t i = 0; i < capacity.count; i++) {
+        finalists.list[finalists.count++] = capacity.list[i];
+    }
+    free(capacity.list);
+    return finalists;
+}
+
 void why_search(Why *why, Effort effort)
 {
     json_t *known = json_object();
@@ -429,13 +442,11 @@ void why_search(Why *why, Effort effort)
     if (effort.partners > 0) {
         why_try_growing(why, offered, AS_GOOD * whole);
     }
-    double limit = (1 - WORTH_TELLING) * whole;
-    Picks finalists = best_ideas(why, CHANGE_SETTING, effort.settings, limit, whole);
-    Picks capacity = best_ideas(why, CHANGE_CAPACITY, effort.capacity, limit, whole);
-    for (size_t i = 0; i < capacity.count; i++) {
-        finalists.list[finalists.count++] = capacity.list[i];
+    Picks finalists = pick_finalists(why, effort, whole);
+    while (why_strike_off_delays(why, finalists.list, finalists.count)) {
+        free(finalists.list);
+        finalists = pick_finalists(why, effort, whole);
     }
-    free(capacity.list);
     size_t seeds = (size_t)larger((int64_t)why->seeds, FEWEST_SEEDS_OF_A_PROOF);
     if (prove(why, finalists, seeds)) {
         prove(why, finalists, TIMES_THE_SEEDS_IN_DOUBT * seeds);
@@ -476,6 +487,7 @@ void why_finish(Why *why)
             arm_finish(&change->calm[j]);
             scenario_destroy(change->faulty[j].scenario);
         }
+        arm_finish(&change->longer);
         json_decref(change->offer);
         json_decref(change->document);
         json_decref(change->params);

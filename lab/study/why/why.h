@@ -22,6 +22,7 @@ typedef struct {
     double lost_with_all; /* on the seeds that the suspects were tried on */
     Removal triggers;
     Arm faulty, calm; /* with no trigger the second is not run */
+    Arm longer;
     size_t worst_seed;
     bool is_harmed;
 } Harm;
@@ -40,11 +41,12 @@ typedef struct {
     json_t *document;   /* with the change; NULL until it is tried */
     json_t *params;     /* the names of those through which it was made */
     Arm *faulty, *calm; /* by case */
+    Arm longer;         /* of the worst case, if that has no trigger */
     double relevance;
     size_t size, sizes;   /* its place among the sizes of its idea */
     double searched;      /* what it lost on the seeds of the search */
     double lost;          /* and on the others */
-    double longer_saving; /* as a share, if it only puts the harm off */
+    double longer_saving; /* as a share, in its longer run */
     Standing standing;
     const char *missed_goal;
 } Change;
@@ -84,6 +86,9 @@ void why_finish(Why *why);
 void why_find_harm(Why *why);
 void why_search(Why *why, Effort effort);
 
+/* Whether they are sizes of one change. */
+bool changes_are_one_idea(const Change *a, const Change *b);
+
 Change *why_add_change(Why *why, json_t *offer, size_t origin);
 
 /* Runs each on the worst seed of each harmed case. */
@@ -92,8 +97,8 @@ void why_try(Why *why, Change *const *changes, size_t count, const char *doing);
 /* Adds a change made of the first `offered`, and stops growing at `small_loss`. */
 void why_try_growing(Why *why, size_t offered, double small_loss);
 
-/* Where the harm needs no trigger, strikes off the ranked changes that only put it off. */
-void why_try_for_longer(Why *why);
+/* Where the harm needs no trigger, strikes off those that only put it off. Returns whether any. */
+bool why_strike_off_delays(Why *why, Change *const *changes, size_t count);
 
 /* Follows the worst run under a longer load, and has the oracle name any fault that it hints at. */
 void why_examine(Why *why, bool wants_its_log);
