@@ -184,8 +184,9 @@ static void offer_changes(Offers *offers, const Site *site)
         offer_value(offers, site, CHANGE_SETTING, "a load of its own for each miss", "coalesce",
                     json_false());
     }
-    for (const double *spread = FACTORS(0.2, 0.5); ttl_ns > 0 && ttl_ns != ENDLESS && *spread > 0;
-         spread++) {
+    static const double SPREADS[] = {0.2, 0.5};
+    for (const double *spread = SPREADS;
+         ttl_ns > 0 && ttl_ns != ENDLESS && spread < SPREADS + COUNT_OF(SPREADS); spread++) {
         offer_value(offers, site, CHANGE_SETTING, "jitter in how long entries last", "ttl",
                     json_pack("{s:[oo]}", "uniform",
                               amount_json(UNIT_DURATION, (1 - *spread) * (double)ttl_ns),

@@ -72,6 +72,7 @@ static Member *by_key(Fleet *fleet, uint64_t request_key)
         }
         fleet->in_is_sorted = true;
     }
+    INVARIANT(fleet->in_count > 0);
     return fleet->in[request_key % fleet->in_count];
 }
 

@@ -14,8 +14,9 @@ static void offer_backoff(Offers *offers, const Site *site)
                     "backoff.jitter", json_string("full"));
         return;
     }
-    for (const double *factor = ns > 0 ? FACTORS(1) : FACTORS(0.03, 0.1, 0.3, 1);
-         ns >= 0 && *factor > 0; factor++) {
+    static const double SHARES[] = {0.03, 0.1, 0.3, 1};
+    const double *end = SHARES + COUNT_OF(SHARES);
+    for (const double *factor = ns > 0 ? end - 1 : SHARES; ns >= 0 && factor < end; factor++) {
         json_t *base =
             amount_json(UNIT_DURATION, *factor * (double)(ns > 0 ? ns : offers->patience_ns));
         offer_value(offers, site, CHANGE_SETTING, "a growing pause with jitter between attempts",

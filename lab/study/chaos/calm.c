@@ -3,6 +3,7 @@
 
 #include "evidence/capture.h"
 #include "study/scenario_file.h"
+#include "support/fatal.h"
 
 #include <stdlib.h>
 
@@ -65,6 +66,7 @@ Run *plan_run_calm(Plan *plan, const char *folder)
 {
     const Options *options = plan->options;
     size_t seeds = plan->seeds;
+    INVARIANT(seeds > 0);
     plan->calm = memory_allocate(2 * seeds, sizeof(Run));
     plan->twins = memory_allocate(seeds, sizeof(Twin));
     /* What would go down unaided in the time that a fault is watched is no fault's doing. */

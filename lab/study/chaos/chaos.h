@@ -53,10 +53,10 @@ typedef struct {
     const char *name; /* with which those faults' names begin */
     const char *key;
     Severity severity;
-    size_t count;
+    uint32_t count;
     int rungs[20];
-    uint32_t marks;      /* as bits */
-    size_t always_tried; /* beyond so many, it climbs only until there is harm; 0 for all */
+    uint32_t marks;        /* as bits */
+    uint32_t always_tried; /* beyond so many, it climbs only until there is harm; 0 for all */
 } Ladder;
 
 /* What one severity did on all the seeds that have had it. */

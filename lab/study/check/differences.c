@@ -125,7 +125,8 @@ bool against_has_other_faults(const Regression *change)
 /* With no `within`, the bad share is the error rate over again. */
 static bool repeats_the_errors(const Measure *measure)
 {
-    return measure->is_the_bad_share && measure->kind->objective->within_ns == ENDLESS;
+    return measure->kind && measure->is_the_bad_share &&
+           measure->kind->objective->within_ns == ENDLESS;
 }
 
 static void add_measures(json_t *lines, const Regression *change, Shift shift, const char *note)

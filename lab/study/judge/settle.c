@@ -5,6 +5,7 @@
 #include "study/figure.h"
 #include "study/judge/claim.h"
 #include "study/judge/experiment.h"
+#include "support/fatal.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -72,6 +73,7 @@ static Outages outages_in(Reruns *reruns, const Experiment *change, const Kind *
     }
     size_t first = (size_t)json_integer_value(json_object_get(reruns->numbers, key));
     free(key);
+    INVARIANT(reruns->rows);
     return reruns->rows[first + kind->index];
 }
 
