@@ -112,22 +112,13 @@ static json_t *describe_more_bad(const Kind *kind, double share, double before)
                         figure_text(before, SHOW_SHARE).text);
 }
 
-static json_t *describe_slower(const Kind *kind, double mean_ns, double before_ns)
-{
-    return json_sprintf(IF_LONGER " \"%s\" takes %s on average, against %s", kind->name,
-                        figure_text(mean_ns, SHOW_DURATION).text,
-                        figure_text(before_ns, SHOW_DURATION).text);
-}
-
 /* Of one kind in one case, over the seeds. */
 static json_t *describe_decline(const Run *first, const Run *end, size_t cases, const Kind *kind,
                                 bool is_final)
 {
     Served sums[2] = {{0}};
     /* A collapse in a few seeds is lost in the mean, but is far beyond the worst of the twins. */
-    struct {
-        double bad_share, mean_ns;
-    } worst[2] = {{0}};
+    double worst[2] = {0};
     Differences bad = {0};
     Differences slower = {0};
     for (const Run *run = first; run < end; run += cases) {
@@ -142,8 +133,7 @@ static json_t *describe_decline(const Run *first, const Run *end, size_t cases, 
         for (size_t i = 0; i < COUNT_OF(sides); i++) {
             sums[i] = (Served){sums[i].requests + sides[i].requests, sums[i].bad + sides[i].bad,
                                sums[i].mean_ns + sides[i].mean_ns};
-            worst[i].bad_share = fmax(worst[i].bad_share, sides[i].bad / sides[i].requests);
-            worst[i].mean_ns = fmax(worst[i].mean_ns, sides[i].mean_ns);
+            worst[i] = fmax(worst[i], sides[i].bad / sides[i].requests);
         }
     }
     double share = sums[1].bad / sums[1].requests;
@@ -154,15 +144,14 @@ static json_t *describe_decline(const Run *first, const Run *end, size_t cases, 
     if (is_no_luck && is_a_rise(bad, ONE_POINT, is_final)) {
         return describe_more_bad(kind, share, sums[0].bad / sums[0].requests);
     }
-    if (is_no_luck && is_final && worst[1].bad_share > worst[0].bad_share + ONE_POINT) {
-        return describe_more_bad(kind, worst[1].bad_share, worst[0].bad_share);
+    if (is_no_luck && is_final && worst[1] > worst[0] + ONE_POINT) {
+        return describe_more_bad(kind, worst[1], worst[0]);
     }
-    if (is_a_rise(slower, log(2), is_final)) {
-        return describe_slower(kind, sums[1].mean_ns / slower.count,
-                               sums[0].mean_ns / slower.count);
-    }
-    if (is_final && worst[1].mean_ns > 2 * worst[0].mean_ns) {
-        return describe_slower(kind, worst[1].mean_ns, worst[0].mean_ns);
+    /* With a heavy tail, most short runs have a mean far below the true one. */
+    if (is_a_rise(slower, log(2), is_final) && sums[1].mean_ns > 2 * sums[0].mean_ns) {
+        return json_sprintf(IF_LONGER " \"%s\" takes %s on average, against %s", kind->name,
+                            figure_text(sums[1].mean_ns / slower.count, SHOW_DURATION).text,
+                            figure_text(sums[0].mean_ns / slower.count, SHOW_DURATION).text);
     }
     return NULL;
 }
