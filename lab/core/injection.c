@@ -22,12 +22,20 @@ static bool strikes(const Engine *engine, const Injection *injection, Effect eff
     return is_there && injection->start_ns <= engine->now_ns && engine->now_ns < until_ns;
 }
 
+static void note_struck(const Engine *engine, size_t index, int64_t until_ns)
+{
+    if (index == 0) {
+        engine->tally->struck_until_ns = larger(engine->tally->struck_until_ns, until_ns);
+    }
+}
+
 int64_t injection_apply_slow(const Engine *engine, const Task *task, int64_t ns)
 {
     for (size_t i = 0; i < engine->scenario->injection_count; i++) {
         const Injection *injection = &engine->scenario->injections[i];
         if (strikes(engine, injection, INJECT_SLOW, task)) {
             ns = scale_by(ns, injection->amount);
+            note_struck(engine, i, ns == ENDLESS ? 0 : engine_deadline(engine, ns));
         }
     }
     return ns;
@@ -69,9 +77,7 @@ static Flow intercept(Engine *engine, Task *task, Frame *frame)
             }
             int64_t until_ns =
                 smaller(engine_deadline(engine, injection->delay.ns), injection->delay.until_ns);
-            if (index == 0) {
-                engine->tally->first_delayed_until_ns = until_ns;
-            }
+            note_struck(engine, index, until_ns);
             engine_log(engine, (Event){&EVENT_SLEEP, task, frame->step, .numbers = {until_ns}});
             return wait_begin(engine, task->thread, &SLEEPING, NULL, until_ns);
         }

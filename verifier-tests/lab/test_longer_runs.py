@@ -122,3 +122,54 @@ def test_a_stall_ends_when_its_task_goes_on(lab):
     line = study(lab, "chaos", content, "--only=stall one upload", "--seeds=1")[0]
     assert (line["grade"], line["lost"] > 0) == ("spreads", True)
     assert line["recovery_ns"] <= 2 * 10**9
+
+
+def test_a_rare_kind_with_a_heavy_tail_fails_no_ample_pool(lab):
+    report = {"sleep": {"lognormal": {"p50": "100ms", "p99": "10s"}}}
+    content = scenario(
+        {"a": [{"sleep": "10ms"}], "report": [report]},
+        [
+            {"task": kind, "on": "pool", "rate": rate, "until": "60s"}
+            for kind, rate in (("a", 5), ("report", 0.05))
+        ],
+        {"pool": executor("$threads")},
+        params={"threads": 64},
+        objectives=TIMELY,
+        expect=GOAL,
+    )
+    assert study(lab, "find", content, "--min=threads=63..64")[0]["answer"] == 63
+
+
+def test_a_size_that_only_puts_the_harm_off_gives_way_to_the_next(lab):
+    """The load ends by needing 15.2 threads."""
+    rate = {"ramp": [["0s", 20], ["60s", 76]]}
+    content = scenario(
+        {"a": [{"sleep": "200ms"}]},
+        [{"task": "a", "on": "pool", "rate": rate, "until": "60s"}],
+        {"pool": executor(10)},
+        objectives=TIMELY,
+    )
+    (edit,) = study(lab, "why", content, "--only=capacity")[0]["changes"][0]["edits"]
+    assert edit["to"] >= 16
+
+
+def test_more_load_on_a_kind_that_fails_anyway_is_no_harm(lab):
+    content = scenario(
+        {"a": [{"sleep": "50ms"}, {"fail": 0.05}]},
+        [{"task": "a", "on": "pool", "rate": 2, "until": "60s"}],
+        {"pool": executor(20)},
+        objectives=TIMELY,
+    )
+    assert study(lab, "chaos", content, "--only=load", "--seeds=3")[0]["grade"] == "survived"
+
+
+def test_a_backlog_that_grows_behind_slowed_work_does_not_last(lab):
+    """At 100 times, a piece of work holds one of the two threads for 10 s."""
+    content = scenario(
+        {"a": [{"call": "query", "on": "db"}], "query": [{"sleep": {"exp": "100ms"}}]},
+        [{"task": "a", "rate": 10, "until": "60s"}],
+        {"db": executor(2)},
+        objectives=TIMELY,
+    )
+    line = study(lab, "chaos", content, "--only=slow query", "--for=10s")[0]
+    assert line["grade"] == "lingers"

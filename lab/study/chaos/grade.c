@@ -24,14 +24,16 @@ static Loss loss_in(const Plan *plan, size_t seed, const Tally *tally, const Kin
     const Timeline *timeline = &tally->timelines[kind->index];
     int64_t until_ns = tally->scenario->until_ns - plan->margin_ns;
     KindReading twin = twin_reading(&plan->twins[seed], kind, from_ns, until_ns);
+    KindReading own = timeline_reading(timeline, from_ns, ENDLESS);
+    /* Under more load, the chance in the twin's count is multiplied too. */
+    double times = fmax(1, own.requests / fmax(1, twin.requests));
     return (Loss){
-        kind_lost(kind_is_a_closed_loop(tally->scenario, kind),
-                  timeline_reading(timeline, from_ns, ENDLESS), twin),
+        kind_lost(kind_is_a_closed_loop(tally->scenario, kind), own, twin),
         fmax(kind_is_a_closed_loop(tally->scenario, kind)
                  ? 0
                  : timeline_reading(timeline, from_ns, from_ns + counted_ns).requests,
              twin_reading(&plan->twins[seed], kind, from_ns, from_ns + counted_ns).requests),
-        reading_bad(twin)};
+        reading_bad(twin) * (2 * times * times - 1)};
 }
 
 /* Where some requests are bad anyway, a fault also moves their number by chance. */
@@ -120,19 +122,29 @@ static bool runs_away(const Blow *blow)
     return blow->is_worsening && blow->course >= COURSE_RECURS;
 }
 
+/* Work that began under the fault keeps its length, so the fault is not out of it yet. */
+static bool has_work_of_the_fault(const Blow *blow, const Tally *tally)
+{
+    return tally->duration_ns - tally->longest_working_ns < blow->fault_end_ns;
+}
+
 static void plan_next_run(Blow *blow, const Plan *plan, const Tally *tally, bool is_clear,
                           bool is_over)
 {
     int64_t watched_ns = blow->until_ns - blow->fault_end_ns;
-    /* Work that began under the fault keeps its length, so the fault is not out of it yet. */
-    bool still_works = tally->duration_ns - tally->longest_working_ns < blow->fault_end_ns;
-    bool is_settled = is_over ? runs_away(blow) && !still_works &&
-                                    watched_ns >= 2 * larger(plan->for_ns, plan->longest_pause_ns)
-                              : blow->course == COURSE_LASTS && watched_ns >= plan->patience_ns;
-    if (is_over && !is_clear && still_works && watched_ns == plan->patience_ns) {
-        blow->next_until_ns = blow->fault_end_ns + TIMES_AS_LONG_AGAIN * watched_ns;
-    } else if (is_settled) {
+    int64_t rid_of_it_ns = blow->until_ns - larger(blow->fault_end_ns, tally->struck_until_ns);
+    bool still_works = has_work_of_the_fault(blow, tally);
+    bool is_settled = is_over
+                          ? runs_away(blow) && !still_works && blow->recovery_ns >= watched_ns &&
+                                rid_of_it_ns >= 2 * larger(plan->for_ns, plan->longest_pause_ns)
+                          : blow->course == COURSE_LASTS && watched_ns >= plan->patience_ns;
+    if (is_settled) {
         return;
+    }
+    /* A backlog that stands may yet wear off, so "lasts" needs a still longer look. */
+    bool may_last = (still_works && !is_clear) || stays_down(blow);
+    if (is_over && may_last && watched_ns == plan->patience_ns) {
+        blow->next_until_ns = blow->fault_end_ns + TIMES_AS_LONG_AGAIN * watched_ns;
     } else if (is_over) {
         int64_t next_ns = TIMES_AS_LONG_AGAIN * larger(watched_ns, plan->for_ns / 2);
         next_ns = 2 * next_ns > plan->patience_ns ? plan->patience_ns : next_ns;
@@ -153,9 +165,8 @@ static int64_t done_at_ns(const Injection *injection, const Tally *tally)
     if (injection->effect == INJECT_DEPLOY) {
         return tally->services[injection->service->index].deployed_ns;
     }
-    return injection->effect == INJECT_DELAY && injection->delay.count == 1
-               ? tally->first_delayed_until_ns
-               : 0;
+    return injection->effect == INJECT_DELAY && injection->delay.count == 1 ? tally->struck_until_ns
+                                                                            : 0;
 }
 
 void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, bool is_damaged)
@@ -178,22 +189,28 @@ void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, b
     int64_t done_ns = done_at_ns(injection, tally);
     bool is_over = done_ns < until_ns;
     int64_t end_ns = larger(injection->until_ns, is_over ? done_ns : 0);
+    Loss *losses = blow->losses;
     *blow = (Blow){until_ns,
                    0,
                    end_ns,
-                   blow->losses,
+                   losses,
                    .is_worsening = backlog_grows(tally, end_ns),
                    .is_damaged = is_damaged};
     bool is_clear = !blow->is_worsening && !tally->is_holding_back;
     for (size_t i = 0; i < scenario->kind_count; i++) {
         if (scenario->kinds[i]->objective) {
-            blow->losses[i] =
+            losses[i] =
                 loss_in(plan, seed, tally, scenario->kinds[i], plan->start_ns, plan->for_ns);
             is_clear &= watch_kind(blow, plan, seed, tally, scenario->kinds[i]);
         }
     }
     if (plan->keeps_load_up && !is_damaged) {
         plan_next_run(blow, plan, tally, is_clear, is_over);
+        if (!blow->next_until_ns && is_over && stays_down(blow) &&
+            has_work_of_the_fault(blow, tally)) {
+            blow->course = COURSE_DRAINS;
+            blow->is_worsening = false;
+        }
     } else if (!is_over) {
         blow->doubt = "the load ends before the fault does";
     }

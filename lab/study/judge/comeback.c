@@ -7,6 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Between two outages, or from `end_ns` to one. An outage that wears off has only short ones. */
+static int64_t longest_lull_ns(const Outages *outages, int64_t end_ns)
+{
+    int64_t longest_ns = 0;
+    for (size_t i = 0; i < outages->count; i++) {
+        int64_t from_ns = larger(end_ns, i ? outages->list[i - 1].until_ns : 0);
+        longest_ns = larger(longest_ns, outages->list[i].from_ns - from_ns);
+    }
+    return longest_ns;
+}
+
 Comeback comeback_in(const Tally *tally, const Kind *kind, int64_t end_ns)
 {
     Outages outages = outages_of(tally, kind);
@@ -21,7 +32,8 @@ Comeback comeback_in(const Tally *tally, const Kind *kind, int64_t end_ns)
         comeback.course = COURSE_DRAINS;
     } else if (outages.is_open) {
         comeback.course = COURSE_LASTS;
-    } else if (last.from_ns - end_ns > last_ns - last.from_ns) {
+    } else if (last.from_ns - end_ns > last_ns - last.from_ns &&
+               last_ns - last.until_ns <= longest_lull_ns(&outages, end_ns)) {
         comeback.course = COURSE_RECURS;
     }
     free(outages.list);
