@@ -198,7 +198,7 @@ static void offer_changes(Offers *offers, const Site *site)
         offer_sizes(offers, site, CHANGE_CAPACITY, "a higher rate limit", key, unit, base, LONGER);
         offer_sizes(offers, site, CHANGE_SETTING, "a lower rate limit", key, unit, base, LESS);
         offer_sizes(offers, site, CHANGE_SETTING, "room for a larger burst", "burst", UNIT_COUNT,
-                    spec->period_ns ? 0 : spec->size, LONGER);
+                    spec->period_ns ? 0 : spec->size, MORE);
     }
 }
 
