@@ -29,6 +29,13 @@ static void note_struck(const Engine *engine, size_t index, int64_t until_ns)
     }
 }
 
+void injection_note_computed(const Engine *engine, int64_t began_ns)
+{
+    if (injection_in_force(engine->scenario->injections, began_ns)) {
+        note_struck(engine, 0, engine->now_ns);
+    }
+}
+
 int64_t injection_apply_slow(const Engine *engine, const Task *task, int64_t ns)
 {
     for (size_t i = 0; i < engine->scenario->injection_count; i++) {

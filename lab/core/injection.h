@@ -20,3 +20,6 @@ extern const Step INTERCEPTION;
 /* Returns a source's phases with its `load` injections applied. The engine owns them. */
 const RatePhase *injection_scale_rates(Engine *engine, const SourceSpec *source,
                                        const RatePhase *phases, size_t count);
+
+/* A slowed kind has ended a piece of computing, which shared cores may have drawn out. */
+void injection_note_computed(const Engine *engine, int64_t began_ns);

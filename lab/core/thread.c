@@ -2,6 +2,7 @@
 
 #include "core/accounts.h"
 #include "core/cores.h"
+#include "core/injection.h"
 #include "core/log.h"
 #include "core/pool.h"
 #include "core/task.h"
@@ -119,6 +120,9 @@ void wait_end(Engine *engine, Thread *thread, Wake wake)
     wait_count(engine, thread);
     if (thread->wait->computes) {
         cores_note_computing(engine, thread->task, -1);
+        if (thread->task->kind->is_slowed) {
+            injection_note_computed(engine, thread->wait_began_ns);
+        }
     }
     if (thread->line) {
         list_remove(thread->line, &thread->link);
