@@ -79,11 +79,11 @@ static json_t *caveats_after(const Fit *fit)
             json_string(
                 "Its capacity is only an upper bound: nothing filled in what it was fitted to. Fit it to a test with more load."));
     }
-    json_t *partings = partings_of(fit, &fit->after, TOLERANCE_TO_AGREE);
-    if (json_array_size(partings) > 0) {
+    json_t *mismatches = mismatches_of(fit, &fit->after, TOLERANCE_TO_AGREE);
+    if (json_array_size(mismatches) > 0) {
         json_object_set_new(caveats, "fit",
                             json_sprintf("It only comes near what it was fitted to: %s.",
-                                         json_string_value(json_array_get(partings, 0))));
+                                         json_string_value(json_array_get(mismatches, 0))));
     } else if (json_object_get(caveats, "fit")) {
         json_object_set_new(caveats, "fit", json_null());
     }
@@ -91,7 +91,7 @@ static json_t *caveats_after(const Fit *fit)
     if (json_object_get(caveats, "traces")) {
         json_object_set_new(caveats, "traces", json_null());
     }
-    json_decref(partings);
+    json_decref(mismatches);
     return caveats;
 }
 
@@ -101,8 +101,8 @@ static void write_fitted(const Fit *fit, json_t *as_written, FILE *text)
     json_t *settings = trial_settings(fit, &fit->after);
     json_t *one = json_object_get(json_object_get(changed, "cases"), fit->case_name);
     json_object_update_existing(json_object_get(one, "set"), settings);
-    for (size_t i = 0; i < fit->dial_count; i++) {
-        const char *name = fit->dials[i].name;
+    for (size_t i = 0; i < fit->param_count; i++) {
+        const char *name = fit->params[i].name;
         if (!json_object_get(json_object_get(one, "set"), name)) {
             json_object_set(json_object_get(changed, "params"), name,
                             json_object_get(settings, name));
@@ -126,12 +126,13 @@ static json_t *fit_json(const Fit *fit, bool fits)
 {
     json_t *ranges = json_object();
     json_t *loose = json_array();
-    for (const Dial *dial = fit->dials; fits && dial < fit->dials + fit->dial_count; dial++) {
+    for (const FreeParam *param = fit->params; fits && param < fit->params + fit->param_count;
+         param++) {
         json_object_set_new(
-            ranges, dial->name,
-            json_pack("[oo]", dial_value(dial, dial->low), dial_value(dial, dial->high)));
-        if (dial_is_loose(dial)) {
-            json_array_append_new(loose, json_string(dial->name));
+            ranges, param->name,
+            json_pack("[oo]", param_value(param, param->low), param_value(param, param->high)));
+        if (param_is_loose(param)) {
+            json_array_append_new(loose, json_string(param->name));
         }
     }
     json_t *json = trial_json(fit, &fit->after);
@@ -148,7 +149,7 @@ static int run_fit(const Options *options)
     json_t *as_written;
     Fit fit;
     fit_init(&fit, options, "fit", scenario_file_with_settings(options, &as_written));
-    fit_choose_dials(&fit);
+    fit_choose_params(&fit);
     trials_run(&fit, &fit.before, 1);
     fit_search(&fit);
     bool fits = trial_is_within(&fit, &fit.after, TOLERANCE_TO_FIT);
@@ -157,7 +158,7 @@ static int run_fit(const Options *options)
     }
     terminal_put_lines(text, "", fit_answer_lines(&fit));
     if (fits) {
-        terminal_put_table(text, fit_dial_table(&fit), 1);
+        terminal_put_table(text, fit_param_table(&fit), 1);
     }
     terminal_put_table(text, fit_figure_table(&fit, &fit.before, &fit.after), 1);
     fputc('\n', text);

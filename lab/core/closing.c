@@ -17,11 +17,11 @@ enum {
 typedef struct {
     int64_t unanswered_from_ns;
     int64_t overdue_from_ns, overdue; /* it takes many that are overdue to lower that age */
-} Patience;
+} AgeLimit;
 
 typedef struct {
     Engine *engine;
-    Patience *patience; /* by kind */
+    AgeLimit *age_limit; /* by kind */
 } Closing;
 
 static Samples *ok_responses(const Engine *engine, const Kind *kind)
@@ -30,20 +30,20 @@ static Samples *ok_responses(const Engine *engine, const Kind *kind)
     return kind->is_only_requested ? &tally->latency : &tally->requests.ok_responses;
 }
 
-static Patience patience_for(const Engine *engine, const Kind *kind)
+static AgeLimit age_limit_for(const Engine *engine, const Kind *kind)
 {
-    Patience patience = {.overdue_from_ns = ENDLESS};
+    AgeLimit age_limit = {.overdue_from_ns = ENDLESS};
     if (engine->tally->status != STATUS_HORIZON ||
         engine->tally->timelines[kind->index].open == 0) {
-        return patience;
+        return age_limit;
     }
-    patience.unanswered_from_ns = kind->objective->within_ns;
-    if (patience.unanswered_from_ns == ENDLESS) {
+    age_limit.unanswered_from_ns = kind->objective->within_ns;
+    if (age_limit.unanswered_from_ns == ENDLESS) {
         Statistics completed = statistics_of(ok_responses(engine, kind));
-        patience.unanswered_from_ns = completed.max;
-        patience.overdue_from_ns = clamp_wide((Wide)completed.p99 * TIMES_THE_P99) + 1;
+        age_limit.unanswered_from_ns = completed.max;
+        age_limit.overdue_from_ns = clamp_wide((Wide)completed.p99 * TIMES_THE_P99) + 1;
     }
-    return patience;
+    return age_limit;
 }
 
 static bool is_open_request(const Task *task)
@@ -55,27 +55,27 @@ static void count_overdue(void *record, void *context)
 {
     const Task *task = record;
     const Closing *closing = context;
-    Patience *patience = &closing->patience[task->kind->index];
+    AgeLimit *age_limit = &closing->age_limit[task->kind->index];
     if (is_open_request(task) &&
-        closing->engine->now_ns - task->submitted_ns >= patience->overdue_from_ns) {
-        patience->overdue++;
+        closing->engine->now_ns - task->submitted_ns >= age_limit->overdue_from_ns) {
+        age_limit->overdue++;
     }
 }
 
 /* A service whose slow requests do come back is not dead: it has a heavy tail. */
-static void give_up_on_overdue(const Engine *engine, const Kind *kind, Patience *patience)
+static void give_up_on_overdue(const Engine *engine, const Kind *kind, AgeLimit *age_limit)
 {
-    if (100 * patience->overdue <= engine->tally->kinds[kind->index].requests.offered) {
+    if (100 * age_limit->overdue <= engine->tally->kinds[kind->index].requests.offered) {
         return;
     }
     const Samples *completed = ok_responses(engine, kind);
     int64_t came_back = 0;
     for (size_t i = 0; i < completed->count; i++) {
-        came_back += completed->values[i] >= patience->overdue_from_ns;
+        came_back += completed->values[i] >= age_limit->overdue_from_ns;
     }
-    if (patience->overdue > TIMES_AS_MANY_AS_CAME_BACK * came_back) {
-        patience->unanswered_from_ns =
-            smaller(patience->unanswered_from_ns, patience->overdue_from_ns);
+    if (age_limit->overdue > TIMES_AS_MANY_AS_CAME_BACK * came_back) {
+        age_limit->unanswered_from_ns =
+            smaller(age_limit->unanswered_from_ns, age_limit->overdue_from_ns);
     }
 }
 
@@ -105,7 +105,7 @@ static void close_task(void *record, void *context)
     }
     account_waste(engine, task);
     if (is_open_request(task)) {
-        int64_t unanswered_from_ns = closing->patience[task->kind->index].unanswered_from_ns;
+        int64_t unanswered_from_ns = closing->age_limit[task->kind->index].unanswered_from_ns;
         account_unfinished(engine, task, engine->now_ns - task->submitted_ns < unanswered_from_ns);
     }
 }
@@ -113,17 +113,17 @@ static void close_task(void *record, void *context)
 void close_accounts(Engine *engine)
 {
     const Scenario *scenario = engine->scenario;
-    Closing closing = {engine, memory_allocate(scenario->kind_count, sizeof(Patience))};
+    Closing closing = {engine, memory_allocate(scenario->kind_count, sizeof(AgeLimit))};
     for (size_t i = 0; i < scenario->kind_count; i++) {
-        closing.patience[i] = patience_for(engine, scenario->kinds[i]);
+        closing.age_limit[i] = age_limit_for(engine, scenario->kinds[i]);
     }
     slab_visit(&engine->tasks, count_overdue, &closing);
     for (size_t i = 0; i < scenario->kind_count; i++) {
-        give_up_on_overdue(engine, scenario->kinds[i], &closing.patience[i]);
+        give_up_on_overdue(engine, scenario->kinds[i], &closing.age_limit[i]);
     }
     slab_visit(&engine->threads, close_wait, engine);
     slab_visit(&engine->tasks, close_task, &closing);
-    free(closing.patience);
+    free(closing.age_limit);
     cores_close(engine);
 }
 

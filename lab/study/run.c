@@ -14,7 +14,7 @@ void run_finish(Run *run)
     json_decref(run->findings);
     json_decref(run->longer.reason);
     free(run->longer.served);
-    free(run->comebacks);
+    free(run->late_recoveries);
     free(run->folder);
     if (run->sketch) {
         fclose(run->sketch);

@@ -33,7 +33,7 @@ typedef enum {
 typedef struct {
     Course course;
     int64_t ns; /* from its fault to the end of its last outage, in a longer run */
-} Comeback;
+} LateRecovery;
 
 typedef enum {
     PACE_UNTRIED,
@@ -72,7 +72,7 @@ typedef struct {
     double distance, objective; /* for a search that works them out */
     json_t *summary;            /* or NULL, unless its batch keeps them */
 
-    Comeback *comebacks; /* by kind; NULL unless one was still down after a fault */
+    LateRecovery *late_recoveries; /* by kind; NULL unless one was still down after a fault */
     bool was_followed;
     LongerTwin longer;
 

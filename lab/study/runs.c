@@ -48,10 +48,10 @@ static void note_open_outages(Run *run, const Tally *tally, json_t *summary)
         }
         Outages outages = outages_of(tally, scenario->kinds[i]);
         if (outage_recovery(scenario, run->load_end_ns, &outages, outages.count - 1).has_faults) {
-            if (!run->comebacks) {
-                run->comebacks = memory_allocate(scenario->kind_count, sizeof(Comeback));
+            if (!run->late_recoveries) {
+                run->late_recoveries = memory_allocate(scenario->kind_count, sizeof(LateRecovery));
             }
-            run->comebacks[i].course = COURSE_UNKNOWN;
+            run->late_recoveries[i].course = COURSE_UNKNOWN;
         }
         free(outages.list);
     }
@@ -91,7 +91,7 @@ static void take_claim(Run *run, const Tally *tally, json_t *summary)
     run->hinted_fault = claim_hinted_fault(tally);
     run->load_end_ns = tally_load_end_ns(tally);
     run->leaked = claim_leaked(tally);
-    if (!run->comebacks) {
+    if (!run->late_recoveries) {
         note_open_outages(run, tally, summary);
     }
     judge_goals(run, tally, summary);

@@ -1,7 +1,7 @@
 #include "study/search.h"
 
 #include "evidence/capture.h"
-#include "study/judge/comeback.h"
+#include "study/judge/late_recovery.h"
 #include "study/scenario_file.h"
 #include "support/fatal.h"
 
@@ -186,7 +186,7 @@ static void keep_both_sides(Search *search)
     }
     runs_keep_and_verify(runs, count, search->folder, search->options->jobs);
     for (size_t i = 0; i < count; i++) {
-        comebacks_follow(runs[i], 1, 1, run_warns_of_metastable);
+        runs_follow_recovery(runs[i], 1, 1, run_warns_of_metastable);
     }
 }
 

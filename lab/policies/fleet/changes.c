@@ -42,7 +42,7 @@ static void offer_for_probe(Offers *offers, const Site *service, const FleetSpec
     char *title =
         memory_format("%s: %s probe", service->title, spec->restarts ? "liveness" : "readiness");
     site.title = title;
-    if (spec->errand.pool) {
+    if (spec->job.pool) {
         offer_value(offers, &site, CHANGE_SETTING, "a probe that does not queue with the traffic",
                     "on", json_string(service->service->name));
     }

@@ -16,7 +16,7 @@ typedef struct {
     const Kind *kind;
     const ResourceSpec *pool;
     Step place;
-} ErrandSpec;
+} ReplicaJobSpec;
 
 typedef struct {
     int64_t after_ns;
@@ -25,7 +25,7 @@ typedef struct {
 } RestartSpec;
 
 typedef struct {
-    ErrandSpec errand;
+    ReplicaJobSpec job;
     int64_t every_ns, timeout_ns, failures, passes;
     bool restarts;
     RestartSpec restart;
@@ -45,7 +45,7 @@ typedef struct {
     size_t probe_count;
     bool lists_probes, has_liveness_probe;
     struct {
-        ErrandSpec errand; /* its kind is NULL with no `startup` */
+        ReplicaJobSpec job; /* its kind is NULL with no `startup` */
         RestartSpec restart;
     } startup;
     struct {
@@ -68,11 +68,11 @@ typedef struct {
 typedef struct {
     Task *task;    /* the outstanding one, with a reference; or NULL */
     Timer verdict; /* woken by its outcome */
-} Errand;
+} ReplicaJob;
 
 /* One probe of one replica. */
 typedef struct {
-    Errand errand;
+    ReplicaJob job;
     Member *member;
     const ProbeSpec *spec;
     int64_t failures, passes; /* in a row */
@@ -108,7 +108,7 @@ struct Member {
 
     Probing probes[MOST_PROBES];
     int64_t cleared_in_round; /* in which it last passed a probe that was sent at rest, or 0 */
-    Errand startup;
+    ReplicaJob startup;
     Timer restart, drain, out_of_memory;
     const RestartSpec *restarted_by;
     int64_t doublings; /* the restarts that its next pause goes by */
@@ -176,16 +176,16 @@ void balancer_forget(Member *member);
 /* Called as a member's state is about to become that. */
 void balancer_note_state(const Engine *engine, Member *member, ReplicaState state);
 
-/* errand.c */
+/* replica_job.c */
 
 Step place_of(Node node);
 
 /* Submits the task, and offers it once its timeout, which may be ENDLESS, has been set. */
-void errand_send(Engine *engine, Member *member, Errand *errand, const ErrandSpec *spec,
-                 int64_t ordinal, int64_t timeout_ns);
+void replica_job_send(Engine *engine, Member *member, ReplicaJob *job, const ReplicaJobSpec *spec,
+                      int64_t ordinal, int64_t timeout_ns);
 
 /* Its task runs on, and gets no verdict. */
-void errand_forget(Engine *engine, Errand *errand);
+void replica_job_forget(Engine *engine, ReplicaJob *job);
 
 /* probe.c and probe_ending.c */
 

@@ -44,8 +44,8 @@ static void read_startup(Reader *reader, Node node, const ServiceSpec *service, 
     read_members(reader, node, STARTUP_KEYS);
     Node task = node_required(reader, node, "task");
     Node again_after = node_option(reader, node, "again_after");
-    spec->startup.errand = (ErrandSpec){read_kind_name(reader, task), NULL, place_of(node)};
-    note_submit(reader, task, spec->startup.errand.kind, (Target){.service = service});
+    spec->startup.job = (ReplicaJobSpec){read_kind_name(reader, task), NULL, place_of(node)};
+    note_submit(reader, task, spec->startup.job.kind, (Target){.service = service});
     spec->startup.restart = read_restart(reader, again_after);
     if (spec->startup.restart.after_ns == 0) {
         reader_refuse(reader, again_after, "must be above 0");
@@ -132,7 +132,7 @@ static void judge_startup(Engine *engine, Timer *timer)
     bool passed = member->startup.task->outcome == OUTCOME_COMPLETED;
     engine_log(engine, (Event){&EVENT_STARTED_UP, .replica = &member->replica,
                                .words = {passed ? "passed" : "failed"}});
-    errand_forget(engine, &member->startup);
+    replica_job_forget(engine, &member->startup);
     if (passed) {
         turn_ready(engine, member);
         fleet_reconcile(engine, member->fleet);
@@ -144,7 +144,7 @@ static void judge_startup(Engine *engine, Timer *timer)
 static void begin_to_start(Engine *engine, Member *member)
 {
     Fleet *fleet = member->fleet;
-    const ErrandSpec *startup = &fleet->spec->startup.errand;
+    const ReplicaJobSpec *startup = &fleet->spec->startup.job;
     member->started_ns = member->replica.up_since_ns = engine->now_ns;
     if (!startup->kind) {
         turn_ready(engine, member);
@@ -153,7 +153,7 @@ static void begin_to_start(Engine *engine, Member *member)
     member_change(engine, member, REPLICA_STARTING, member->replica.unready);
     if (load_is_due(engine, fleet)) {
         member->startup.verdict = (Timer){judge_startup};
-        errand_send(engine, member, &member->startup, startup, fleet->startups++, ENDLESS);
+        replica_job_send(engine, member, &member->startup, startup, fleet->startups++, ENDLESS);
     }
 }
 
@@ -192,10 +192,10 @@ void member_add(Engine *engine, Fleet *fleet)
     begin_to_start(engine, member);
 }
 
-static void forget_errands(Engine *engine, Member *member)
+static void forget_jobs(Engine *engine, Member *member)
 {
     probes_forget(engine, member);
-    errand_forget(engine, &member->startup);
+    replica_job_forget(engine, &member->startup);
 }
 
 static void tear_down(Engine *engine, Member *member)
@@ -232,7 +232,7 @@ void member_hold_down(Engine *engine, Member *member)
     for (size_t i = 0; i < engine->scenario->service_count; i++) {
         clearances_end((Fleet *)engine->services[i]);
     }
-    forget_errands(engine, member);
+    forget_jobs(engine, member);
     tear_down(engine, member);
     if (!member->generation) {
         go(engine, member);
@@ -300,7 +300,7 @@ void member_remove(Engine *engine, Member *member)
     member->fleet->service.tally->old_replicas = member->fleet->old.members.length;
     member_change(engine, member, REPLICA_DRAINING, false);
     balancer_forget(member);
-    forget_errands(engine, member);
+    forget_jobs(engine, member);
     if (!member->replica.residents.first) {
         go(engine, member);
         return;

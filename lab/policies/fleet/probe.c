@@ -32,9 +32,9 @@ static void read_probe(Reader *reader, Node node, const ServiceSpec *service, Pr
         reader_refuse(reader, passes,
                       "applies only to a readiness probe, which has no \"restart\"");
     }
-    spec->errand = (ErrandSpec){read_kind_name(reader, node_required(reader, node, "task")),
-                                target.pool, place_of(node)};
-    note_submit(reader, on, spec->errand.kind, target);
+    spec->job = (ReplicaJobSpec){read_kind_name(reader, node_required(reader, node, "task")),
+                                 target.pool, place_of(node)};
+    note_submit(reader, on, spec->job.kind, target);
     spec->every_ns =
         read_positive(reader, node_option(reader, node, "every"), UNIT_DURATION, 10 * BILLION);
     spec->timeout_ns =
@@ -63,7 +63,8 @@ void read_probes(Reader *reader, Node node, const ServiceSpec *service, FleetSpe
     }
 }
 
-static void advise_liveness(Advisor *advisor, const ServiceSpec *service, const ErrandSpec *probe)
+static void advise_liveness(Advisor *advisor, const ServiceSpec *service,
+                            const ReplicaJobSpec *probe)
 {
     const Scenario *scenario = advisor->scenario;
     Advisor probing = *advisor;
@@ -88,7 +89,7 @@ void advise_probes(Advisor *advisor, const ServiceSpec *service)
     const FleetSpec *spec = service->settings;
     for (size_t i = 0; i < spec->probe_count; i++) {
         if (spec->probes[i].restarts) {
-            advise_liveness(advisor, service, &spec->probes[i].errand);
+            advise_liveness(advisor, service, &spec->probes[i].job);
         }
     }
 }
@@ -96,7 +97,7 @@ void advise_probes(Advisor *advisor, const ServiceSpec *service)
 void probes_forget(Engine *engine, Member *member)
 {
     for (Probing *probing = member->probes; probing < member->probes + MOST_PROBES; probing++) {
-        errand_forget(engine, &probing->errand);
+        replica_job_forget(engine, &probing->job);
         probing->failures = probing->passes = 0;
     }
 }
@@ -105,7 +106,7 @@ static void log_verdict(Engine *engine, const Probing *probing, bool passed)
 {
     bool names_probe = probing->member->fleet->spec->lists_probes;
     engine_log(engine,
-               (Event){&EVENT_PROBED, .step = names_probe ? &probing->spec->errand.place : NULL,
+               (Event){&EVENT_PROBED, .step = names_probe ? &probing->spec->job.place : NULL,
                        .replica = &probing->member->replica,
                        .words = {passed ? "passed" : "failed"}});
 }
@@ -141,12 +142,12 @@ static void count_pass(Engine *engine, Probing *probing)
 
 static void give_verdict(Engine *engine, Timer *timer)
 {
-    Probing *probing = OWNER(timer, Probing, errand.verdict);
-    Task *probe = probing->errand.task;
+    Probing *probing = OWNER(timer, Probing, job.verdict);
+    Task *probe = probing->job.task;
     bool passed = probe->outcome == OUTCOME_COMPLETED;
     bool at_work = probe->started && probe->outcome == OUTCOME_NONE;
     log_verdict(engine, probing, passed);
-    probing->errand.task = NULL;
+    probing->job.task = NULL;
     task_time_out(engine, probe);
     if (at_work && !(probe->pool && probe->pool->type->never_interrupts)) {
         task_signal(engine, probe);
@@ -164,11 +165,11 @@ static void probe_member(Engine *engine, Prober *prober, Probing *probing, bool 
             log_verdict(engine, probing, false);
             count_failure(engine, probing);
         }
-    } else if (!probing->errand.task && (due || (spec->restarts && replica_is_suspect(member)))) {
+    } else if (!probing->job.task && (due || (spec->restarts && replica_is_suspect(member)))) {
         probing->sent_at_rest = !due;
-        probing->errand.verdict = (Timer){give_verdict};
-        errand_send(engine, member, &probing->errand, &spec->errand, prober->sent++,
-                    spec->timeout_ns);
+        probing->job.verdict = (Timer){give_verdict};
+        replica_job_send(engine, member, &probing->job, &spec->job, prober->sent++,
+                         spec->timeout_ns);
     }
 }
 
@@ -178,8 +179,7 @@ static void tick(Engine *engine, Timer *timer)
     Fleet *fleet = prober->fleet;
     ptrdiff_t which = prober - fleet->probers;
     const ProbeSpec *spec = &fleet->spec->probes[which];
-    engine_log(engine,
-               (Event){&EVENT_TIMER, .step = &spec->errand.place, .service = &fleet->service});
+    engine_log(engine, (Event){&EVENT_TIMER, .step = &spec->job.place, .service = &fleet->service});
     bool due = load_is_due(engine, fleet);
     if (due && spec->restarts) {
         clearances_end(fleet);

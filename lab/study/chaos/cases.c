@@ -2,7 +2,7 @@
 #include "study/chaos/chaos.h"
 
 #include "evidence/capture.h"
-#include "study/judge/comeback.h"
+#include "study/judge/late_recovery.h"
 #include "study/scenario_file.h"
 #include "study/why/why.h"
 #include "study/written.h"
@@ -57,11 +57,11 @@ static json_t *calm_case(const Plan *plan)
 }
 
 /* The greatest share that a kind which does not meet the fault loses. */
-static double spread_at(const Plan *plan, const Fault *fault, size_t rung)
+static double spread_at(const Plan *plan, const Fault *fault, size_t level)
 {
     double share = 0;
     for (size_t i = 0; i < plan->scenario->kind_count; i++) {
-        Loss loss = fault_loss(plan, fault, rung, plan->scenario->kinds[i]);
+        Loss loss = fault_loss(plan, fault, level, plan->scenario->kinds[i]);
         share = fmax(share, fault->is_met[i] ? 0 : loss.lost / loss.requests);
     }
     return share;
@@ -69,26 +69,27 @@ static double spread_at(const Plan *plan, const Fault *fault, size_t rung)
 
 /* Where a fault only just spreads, those that meet it lose little, and any fix that sheds them
  * would look worse. So a fix is tried where the others first lose half, or failing that most. */
-static size_t plain_rung(const Plan *plan, const Fault *fault)
+static size_t plain_level(const Plan *plan, const Fault *fault)
 {
-    size_t best = fault->rung;
-    for (size_t rung = best + 1; fault->toll.grade == GRADE_SPREADS && rung < fault->ladder->count;
-         rung++) {
+    size_t best = fault->level;
+    for (size_t level = best + 1;
+         fault->grading.grade == GRADE_SPREADS && level < fault->scale->count; level++) {
         double so_far = spread_at(plan, fault, best);
-        best = so_far < 0.5 && spread_at(plan, fault, rung) > so_far ? rung : best;
+        best = so_far < 0.5 && spread_at(plan, fault, level) > so_far ? level : best;
     }
     return best;
 }
 
-static json_t *fault_goals(const Plan *plan, const Fault *fault, const Toll *toll)
+static json_t *fault_goals(const Plan *plan, const Fault *fault, const Grading *grading)
 {
-    int64_t length_ns = toll->worst->fault_end_ns - plan->start_ns;
+    int64_t length_ns = grading->worst->fault_end_ns - plan->start_ns;
     /* The recovery from a deploy counts from its start. */
     int64_t most_ns = larger(plan->for_ns, length_ns) +
                       (json_object_get(fault->inject, "deploy") ? length_ns : 0);
-    double fair = fault->replica_share > 0
-                      ? fault_fair_share(fault, toll->met / (double)larger(1, (int64_t)toll->seeds))
-                      : 1;
+    double fair =
+        fault->replica_share > 0
+            ? fault_fair_share(fault, grading->met / (double)larger(1, (int64_t)grading->seeds))
+            : 1;
     json_t *block = json_object();
     for (size_t i = 0; i < plan->scenario->kind_count; i++) {
         const Kind *kind = plan->scenario->kinds[i];
@@ -107,21 +108,21 @@ static json_t *fault_goals(const Plan *plan, const Fault *fault, const Toll *tol
                    at_least(usual, fault->is_met[i] ? fair : plan->allowed[i]));
         }
     }
-    if (toll->worst->is_worsening && toll->worst->course < COURSE_RECURS) {
+    if (grading->worst->is_worsening && grading->worst->course < COURSE_RECURS) {
         json_object_set_new(block, "backlog_growth", json_integer(0));
     }
     return block;
 }
 
 /* `watched_ns` is how long the load goes on after the fault. */
-static json_t *fault_case(const Plan *plan, const Fault *fault, size_t rung, int64_t watched_ns)
+static json_t *fault_case(const Plan *plan, const Fault *fault, size_t level, int64_t watched_ns)
 {
-    Toll toll = fault_toll(plan, fault, rung, 0, plan->seeds);
+    Grading grading = fault_grading(plan, fault, level, 0, plan->seeds);
     int64_t until_ns =
         plan->keeps_load_up
-            ? larger(toll.worst->fault_end_ns, plan->start_ns + plan->for_ns) + watched_ns
+            ? larger(grading.worst->fault_end_ns, plan->start_ns + plan->for_ns) + watched_ns
             : plan->calm_until_ns;
-    json_t *inject = fault_inject(plan, fault, rung);
+    json_t *inject = fault_inject(plan, fault, level);
     json_t *service = json_object_get(json_object_get(plan->scenario->json, "services"),
                                       json_string_value(json_object_get(inject, "crash")));
     if (fault_is_of_a_lone_pod(fault) && !json_is_object(json_object_get(service, "autoscale"))) {
@@ -130,8 +131,8 @@ static json_t *fault_case(const Plan *plan, const Fault *fault, size_t rung, int
     json_t *one = json_pack(
         "{s:o, s:o, s:o}", "about",
         json_sprintf("Chaos graded the fault \"%s\" as \"%s\", at the settings of that time.",
-                     fault->name, GRADE_NAMES[toll.grade]),
-        "set", plan_settings(plan, inject, until_ns), "expect", fault_goals(plan, fault, &toll));
+                     fault->name, GRADE_NAMES[grading.grade]),
+        "set", plan_settings(plan, inject, until_ns), "expect", fault_goals(plan, fault, &grading));
     json_decref(inject);
     return one;
 }
@@ -175,13 +176,14 @@ static json_t *document_of(Chaos *chaos, bool is_to_fix)
     json_object_set_new(document, "cases", cases);
     for (Fault *fault = chaos->faults; fault < chaos->faults + chaos->shown_count; fault++) {
         int64_t watched_ns =
-            2 * larger(plan->for_ns, fault->toll.worst->fault_end_ns - plan->start_ns);
-        const char *name = add_case(
-            cases, fault->name,
-            fault_case(plan, fault, is_to_fix ? plain_rung(plan, fault) : fault->rung, watched_ns));
+            2 * larger(plan->for_ns, fault->grading.worst->fault_end_ns - plan->start_ns);
+        const char *name =
+            add_case(cases, fault->name,
+                     fault_case(plan, fault, is_to_fix ? plain_level(plan, fault) : fault->level,
+                                watched_ns));
         if (!is_to_fix) {
             fault->shown.identity =
-                (RunIdentity){NULL, name, plan->calm[fault->toll.worst_seed].identity.seed};
+                (RunIdentity){NULL, name, plan->calm[fault->grading.worst_seed].identity.seed};
         }
     }
     drop_unused_params(document);
@@ -212,7 +214,7 @@ void chaos_write_cases(Chaos *chaos)
 static void seek_fix(const Chaos *chaos, Fault *fault)
 {
     const Plan *plan = &chaos->plan;
-    json_t *one = fault_case(plan, fault, plain_rung(plan, fault), plan->for_ns / 2);
+    json_t *one = fault_case(plan, fault, plain_level(plan, fault), plan->for_ns / 2);
     json_object_update_new(one, calm_case(plan));
     json_t *document = json_deep_copy(plan->document);
     json_object_set_new(document, "cases", json_pack("{s:o}", "fault", one));
@@ -238,7 +240,7 @@ static void seek_fix(const Chaos *chaos, Fault *fault)
         fault->fix = json_pack("{s:s, s:s, s:s, s:s, s:f, s:o}", "when_calm", calm, "sort",
                                change_sort(best) == CHANGE_SETTING ? "setting" : "capacity",
                                "words", change_text(best, "words"), "severity",
-                               fault_severity_text(plan, fault, plain_rung(plan, fault)).text,
+                               fault_severity_text(plan, fault, plain_level(plan, fault)).text,
                                "saves", round(1000 * (1 - best->lost / why.lost)) / 1000, "edits",
                                why_edits(&why, best));
         free(calm);
@@ -248,7 +250,7 @@ static void seek_fix(const Chaos *chaos, Fault *fault)
 
 void chaos_seek_fix(Chaos *chaos)
 {
-    for (size_t i = 0; i < chaos->shown_count && !chaos->faults[i].toll.worst->is_damaged &&
+    for (size_t i = 0; i < chaos->shown_count && !chaos->faults[i].grading.worst->is_damaged &&
                        (i == 0 || !chaos->faults[i - 1].fix);
          i++) {
         seek_fix(chaos, &chaos->faults[i]);
@@ -273,7 +275,7 @@ void chaos_verify_worst(Chaos *chaos)
     capture_remove_seeds(chaos->folder, identity->case_name);
     runs_execute(run, 1, (Batch){1});
     runs_keep_and_verify(&run, 1, chaos->folder, 1);
-    if (chaos->faults->toll.grade != GRADE_LASTS) {
+    if (chaos->faults->grading.grade != GRADE_LASTS) {
         run_keep_proven_warnings(run);
     }
 }

@@ -71,10 +71,10 @@ static bool aim(const Plan *plan, Fault *fault)
 {
     json_t *inject = json_copy(fault->inject);
     json_object_del(inject, "until");
-    if (fault->ladder->key) {
-        json_object_set_new(inject, fault->ladder->key,
-                            fault->ladder->severity == SEVERITY_DURATION ? json_string("1s")
-                                                                         : json_integer(1));
+    if (fault->scale->key) {
+        json_object_set_new(inject, fault->scale->key,
+                            fault->scale->severity == SEVERITY_DURATION ? json_string("1s")
+                                                                        : json_integer(1));
     }
     Scenario *scenario = plan_scenario(plan, inject, plan->calm_until_ns);
     const Injection *injection = scenario->injections;
@@ -94,10 +94,10 @@ static bool aim(const Plan *plan, Fault *fault)
 
 static void fault_finish(const Plan *plan, Fault *fault)
 {
-    for (size_t i = 0; fault->blows && i < fault->ladder->count * plan->seeds; i++) {
-        free(fault->blows[i].losses);
+    for (size_t i = 0; fault->impacts && i < fault->scale->count * plan->seeds; i++) {
+        free(fault->impacts[i].losses);
     }
-    free(fault->blows);
+    free(fault->impacts);
     free(fault->is_met);
     free(fault->met_in);
     json_decref(fault->fix);
@@ -116,7 +116,8 @@ void chaos_init(Chaos *chaos, const Options *options)
     bool *is_picked = pick(chaos);
     for (size_t i = 0; i < json_array_size(chaos->offered); i++) {
         json_t *offer = json_array_get(chaos->offered, i);
-        Fault fault = {name_of(offer), json_object_get(offer, "inject"), ladder_of(name_of(offer)),
+        Fault fault = {name_of(offer), json_object_get(offer, "inject"),
+                       severity_scale_of(name_of(offer)),
                        json_string_value(json_object_get(offer, "why_not")),
                        json_is_true(json_object_get(offer, "everyday"))};
         bool is_needed = !fault.inject || aim(&chaos->plan, &fault);
@@ -197,7 +198,7 @@ static void arm(const Plan *plan, Fault *fault)
     }
     fault->misses_its_task = fault->victim && tasks_struck(plan, fault->victim) == 0;
     aim_at_the_busiest(plan, fault);
-    fault->blows = memory_allocate(fault->ladder->count * plan->seeds, sizeof(Blow));
+    fault->impacts = memory_allocate(fault->scale->count * plan->seeds, sizeof(SeedImpact));
     bool is_of_a_zone = json_object_get(fault->inject, "zone") != NULL;
     for (size_t i = 0;
          (is_of_a_zone || json_object_get(fault->inject, "replica")) && i < scenario->service_count;
@@ -222,11 +223,11 @@ static int compare_faults(const void *a, const void *b)
     for (size_t i = 0; i < 2; i++) {
         const Fault *fault = sides[i];
         if (!fault->why_not) {
-            keys[i][0] = 1 + fault_does_harm(fault) + (fault->toll.grade == GRADE_LASTS);
-            keys[i][1] = round(1000 * fault->toll.share);
+            keys[i][0] = 1 + fault_does_harm(fault) + (fault->grading.grade == GRADE_LASTS);
+            keys[i][1] = round(1000 * fault->grading.share);
             keys[i][2] = fault->is_everyday;
-            keys[i][3] = fault->toll.grade;
-            keys[i][4] = -(double)fault->rung / (double)fault->ladder->count;
+            keys[i][3] = fault->grading.grade;
+            keys[i][4] = -(double)fault->level / (double)fault->scale->count;
         }
     }
     for (size_t i = 0; i < COUNT_OF(keys[0]); i++) {
@@ -282,7 +283,7 @@ int chaos_exit_code(const Chaos *chaos)
         if (!fault->why_not) {
             has_tried = true;
             has_doubt |= fault->doubt != NULL;
-            fails |= fault->toll.grade >= chaos->fail_on || run_shows_fault(&fault->shown);
+            fails |= fault->grading.grade >= chaos->fail_on || run_shows_fault(&fault->shown);
         }
     }
     if (fails) {

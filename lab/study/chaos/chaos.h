@@ -37,7 +37,7 @@ typedef struct {
     bool is_damaged;           /* by a deadlock or a leak */
     bool rests_on_a_hint;      /* of that */
     const char *doubt, *limit; /* why nothing can be concluded from it, or NULL */
-} Blow;
+} SeedImpact;
 
 typedef enum {
     SEVERITY_NONE,
@@ -54,10 +54,10 @@ typedef struct {
     const char *key;
     Severity severity;
     uint32_t count;
-    int rungs[20];
+    int levels[20];
     uint32_t marks;        /* as bits */
     uint32_t always_tried; /* beyond so many, it climbs only until there is harm; 0 for all */
-} Ladder;
+} SeverityScale;
 
 /* What one severity did on all the seeds that have had it. */
 typedef struct {
@@ -67,43 +67,43 @@ typedef struct {
     Grade grade;
     double lost, share, met; /* the last counts the requests that could meet the fault */
     size_t worst_seed;
-    const Blow *worst, *doubtful;
-} Toll;
+    const SeedImpact *worst, *doubtful;
+} Grading;
 
 typedef struct {
     const char *name;
     json_t *inject; /* as the model offers it */
-    const Ladder *ladder;
+    const SeverityScale *scale;
     const char *why_not; /* it does not apply, and counts for nothing */
     bool is_everyday, distrusts_hints, misses_its_task;
     const Kind *victim;   /* or NULL */
     bool *is_met;         /* by kind of request */
     bool *met_in;         /* by service */
     double replica_share; /* of those requests, if it strikes only some replicas; or 0 */
-    Blow *blows;          /* by severity, then by seed */
+    SeedImpact *impacts;  /* by severity, then by seed */
 
     /* The least severity with the worst grade. */
-    size_t rung;
-    Toll toll;
+    size_t level;
+    Grading grading;
     const char *doubt, *limit;
     Run shown;   /* its run for the oracle; `identity` is set only for the first few faults */
     json_t *fix; /* {"sort", "words", "severity", "saves", "edits"}; or NULL */
     size_t fixes_tried;
 } Fault;
 
-/* The ladder of a fault with that name. */
-const Ladder *ladder_of(const char *name);
+/* The severities of a fault with that name. */
+const SeverityScale *severity_scale_of(const char *name);
 
 /* The fault's injection at a severity. */
-json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung);
-Label fault_severity_text(const Plan *plan, const Fault *fault, size_t rung);
+json_t *fault_inject(const Plan *plan, const Fault *fault, size_t level);
+Label fault_severity_text(const Plan *plan, const Fault *fault, size_t level);
 
 /* The name of its worst grade, or "untried" or "undecided". */
 const char *fault_grade_word(const Fault *fault);
 
 static inline bool fault_does_harm(const Fault *fault)
 {
-    return !fault->why_not && fault->toll.grade > GRADE_SURVIVED;
+    return !fault->why_not && fault->grading.grade > GRADE_SURVIVED;
 }
 
 static inline bool fault_is_of_a_lone_pod(const Fault *fault)
@@ -112,15 +112,17 @@ static inline bool fault_is_of_a_lone_pod(const Fault *fault)
            !json_object_get(fault->inject, "replica") && !json_object_get(fault->inject, "zone");
 }
 
-/* When the load of a blow's first run ends. `stall_ns` is 0 but for one task's delay. */
+/* When the load of a severity's first run ends. `stall_ns` is 0 but for one task's delay. */
 int64_t fault_first_until_ns(const Plan *plan, const Fault *fault, int64_t stall_ns);
 
 /* Enters what a run shows. `is_damaged` says whether it has a deadlock or a leak. */
-void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, bool is_damaged);
+void impact_enter(SeedImpact *impact, const Plan *plan, size_t seed, const Tally *tally,
+                  bool is_damaged);
 
 /* Over the seeds from one number up to another. */
-Toll fault_toll(const Plan *plan, const Fault *fault, size_t rung, size_t from, size_t until);
-Loss fault_loss(const Plan *plan, const Fault *fault, size_t rung, const Kind *kind);
+Grading fault_grading(const Plan *plan, const Fault *fault, size_t level, size_t from,
+                      size_t until);
+Loss fault_loss(const Plan *plan, const Fault *fault, size_t level, const Kind *kind);
 bool loss_is_harm(const Plan *plan, Loss loss, const Kind *kind);
 
 /* The most that a fault of some replicas may fairly cost those who meet it, as a share. */
@@ -133,7 +135,7 @@ bool fault_recoveries(const Plan *plan, const Fault *fault, int64_t range_ns[2])
 json_t *fault_harmed_kinds(const Plan *plan, const Fault *fault);
 
 /* How many of its severities, from the mildest, were survived. */
-size_t fault_rungs_survived(const Plan *plan, const Fault *fault);
+size_t fault_levels_survived(const Plan *plan, const Fault *fault);
 
 enum {
     MOST_FAULTS_SHOWN = 3
@@ -162,7 +164,7 @@ void chaos_execute(Chaos *chaos, void (*so_far)(const Chaos *));
 int chaos_exit_code(const Chaos *chaos);
 void chaos_finish(Chaos *chaos);
 
-/* Finds the toll of the everyday faults, or of the others. */
+/* Grades the everyday faults, or the others. */
 void chaos_try_faults(Chaos *chaos, bool everyday);
 
 /* Writes the scenario with the worst faults as cases, and seeks a fix for the worst that has one.

@@ -2,7 +2,7 @@
  * docs/spec/chaos.md has the rules. */
 #include "study/chaos/chaos.h"
 
-#include "study/judge/comeback.h"
+#include "study/judge/late_recovery.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -55,14 +55,14 @@ int64_t fault_first_until_ns(const Plan *plan, const Fault *fault, int64_t stall
 }
 
 /* Whether ever fewer of its requests are bad, as while a cache refills. */
-static bool is_on_the_mend(const Blow *blow, const Timeline *timeline)
+static bool is_on_the_mend(const SeedImpact *impact, const Timeline *timeline)
 {
-    int64_t third_ns = (blow->until_ns - blow->fault_end_ns) / 3;
+    int64_t third_ns = (impact->until_ns - impact->fault_end_ns) / 3;
     KindReading middle =
-        timeline_reading(timeline, blow->until_ns - 2 * third_ns, blow->until_ns - third_ns);
-    KindReading last = timeline_reading(timeline, blow->until_ns - third_ns, blow->until_ns);
+        timeline_reading(timeline, impact->until_ns - 2 * third_ns, impact->until_ns - third_ns);
+    KindReading last = timeline_reading(timeline, impact->until_ns - third_ns, impact->until_ns);
     KindReading first =
-        timeline_reading(timeline, blow->fault_end_ns, blow->until_ns - 2 * third_ns);
+        timeline_reading(timeline, impact->fault_end_ns, impact->until_ns - 2 * third_ns);
     double before = reading_bad(first) / first.requests;
     double between = reading_bad(middle) / middle.requests;
     double margin = between / 20 + 3 * sqrt(2 * between * (1 - between) / middle.requests);
@@ -70,39 +70,39 @@ static bool is_on_the_mend(const Blow *blow, const Timeline *timeline)
 }
 
 /* Returns whether the kind has been well again for long enough to trust it. */
-static bool watch_kind(Blow *blow, const Plan *plan, size_t seed, const Tally *tally,
+static bool watch_kind(SeedImpact *impact, const Plan *plan, size_t seed, const Tally *tally,
                        const Kind *kind)
 {
-    int64_t later_half_ns = (blow->until_ns - blow->fault_end_ns) / 2;
+    int64_t later_half_ns = (impact->until_ns - impact->fault_end_ns) / 2;
     Outages outages = outages_of(tally, kind);
     int64_t last_ns = outages.count ? outages.list[outages.count - 1].until_ns : 0;
     free(outages.list);
-    blow->down_ns = larger(blow->down_ns, outages.down_ns);
+    impact->down_ns = larger(impact->down_ns, outages.down_ns);
     if (!json_object_get(plan->fed, kind->name)) {
-        blow->doubt = outages.is_open ? "the load ends before it could come back" : blow->doubt;
+        impact->doubt = outages.is_open ? "the load ends before it could come back" : impact->doubt;
         return true;
     }
     Course course =
-        outages.count ? comeback_in(tally, kind, blow->fault_end_ns).course : COURSE_NONE;
+        outages.count ? late_recovery_in(tally, kind, impact->fault_end_ns).course : COURSE_NONE;
     /* A quiet route, or a small share of a busy one, can go on losing with no outage. */
-    Loss late = loss_in(plan, seed, tally, kind, blow->until_ns - later_half_ns, later_half_ns);
+    Loss late = loss_in(plan, seed, tally, kind, impact->until_ns - later_half_ns, later_half_ns);
     bool still_loses = exceeds(late, fmax(ONE_POINT, plan->allowed[kind->index])) && late.lost >= 2;
     if (course == COURSE_RECURS && !still_loses) {
         course = COURSE_COMES_BACK;
     } else if (course == COURSE_NONE && still_loses) {
-        course = series_falls(&tally->backlog_over_time, blow->fault_end_ns) ? COURSE_DRAINS
-                                                                             : COURSE_LASTS;
+        course = series_falls(&tally->backlog_over_time, impact->fault_end_ns) ? COURSE_DRAINS
+                                                                               : COURSE_LASTS;
     } else if (course == COURSE_COMES_BACK && still_loses &&
-               last_ns < blow->until_ns - later_half_ns) {
+               last_ns < impact->until_ns - later_half_ns) {
         course = COURSE_LASTS;
     }
-    if (course == COURSE_LASTS && is_on_the_mend(blow, &tally->timelines[kind->index])) {
+    if (course == COURSE_LASTS && is_on_the_mend(impact, &tally->timelines[kind->index])) {
         course = COURSE_DRAINS;
     }
-    blow->course = course > blow->course ? course : blow->course;
-    blow->recovery_ns = larger(blow->recovery_ns, last_ns - blow->fault_end_ns);
+    impact->course = course > impact->course ? course : impact->course;
+    impact->recovery_ns = larger(impact->recovery_ns, last_ns - impact->fault_end_ns);
     return course <= COURSE_COMES_BACK && outages.down_at_end_ns == 0 &&
-           last_ns <= blow->until_ns - later_half_ns;
+           last_ns <= impact->until_ns - later_half_ns;
 }
 
 static bool backlog_grows(const Tally *tally, int64_t from_ns)
@@ -112,50 +112,50 @@ static bool backlog_grows(const Tally *tally, int64_t from_ns)
     return series_growth(series->points + first, series->count - first).rise > 0;
 }
 
-static bool stays_down(const Blow *blow)
+static bool stays_down(const SeedImpact *impact)
 {
-    return blow->is_damaged || blow->is_worsening || blow->course >= COURSE_RECURS;
+    return impact->is_damaged || impact->is_worsening || impact->course >= COURSE_RECURS;
 }
 
-static bool runs_away(const Blow *blow)
+static bool runs_away(const SeedImpact *impact)
 {
-    return blow->is_worsening && blow->course >= COURSE_RECURS;
+    return impact->is_worsening && impact->course >= COURSE_RECURS;
 }
 
 /* Work that began under the fault keeps its length, so the fault is not out of it yet. */
-static bool has_work_of_the_fault(const Blow *blow, const Tally *tally)
+static bool has_work_of_the_fault(const SeedImpact *impact, const Tally *tally)
 {
-    return tally->duration_ns - tally->longest_working_ns < blow->fault_end_ns;
+    return tally->duration_ns - tally->longest_working_ns < impact->fault_end_ns;
 }
 
-static void plan_next_run(Blow *blow, const Plan *plan, const Tally *tally, bool is_clear,
+static void plan_next_run(SeedImpact *impact, const Plan *plan, const Tally *tally, bool is_clear,
                           bool is_over)
 {
-    int64_t watched_ns = blow->until_ns - blow->fault_end_ns;
-    int64_t rid_of_it_ns = blow->until_ns - larger(blow->fault_end_ns, tally->struck_until_ns);
-    bool still_works = has_work_of_the_fault(blow, tally);
-    bool is_settled = is_over
-                          ? runs_away(blow) && !still_works && blow->recovery_ns >= watched_ns &&
-                                rid_of_it_ns >= 2 * larger(plan->for_ns, plan->longest_pause_ns)
-                          : blow->course == COURSE_LASTS && watched_ns >= plan->patience_ns;
+    int64_t watched_ns = impact->until_ns - impact->fault_end_ns;
+    int64_t rid_of_it_ns = impact->until_ns - larger(impact->fault_end_ns, tally->struck_until_ns);
+    bool still_works = has_work_of_the_fault(impact, tally);
+    bool is_settled = is_over ? runs_away(impact) && !still_works &&
+                                    impact->recovery_ns >= watched_ns &&
+                                    rid_of_it_ns >= 2 * larger(plan->for_ns, plan->longest_pause_ns)
+                              : impact->course == COURSE_LASTS && watched_ns >= plan->patience_ns;
     if (is_settled) {
         return;
     }
     /* A backlog that stands may yet wear off, so "lasts" needs a still longer look. */
-    bool may_last = (still_works && !is_clear) || stays_down(blow);
+    bool may_last = (still_works && !is_clear) || stays_down(impact);
     if (is_over && may_last && watched_ns == plan->patience_ns) {
-        blow->next_until_ns = blow->fault_end_ns + TIMES_AS_LONG_AGAIN * watched_ns;
+        impact->next_until_ns = impact->fault_end_ns + TIMES_AS_LONG_AGAIN * watched_ns;
     } else if (is_over) {
         int64_t next_ns = TIMES_AS_LONG_AGAIN * larger(watched_ns, plan->for_ns / 2);
         next_ns = 2 * next_ns > plan->patience_ns ? plan->patience_ns : next_ns;
-        blow->next_until_ns =
+        impact->next_until_ns =
             (is_clear && 2 * watched_ns >= plan->for_ns) || watched_ns >= plan->patience_ns
                 ? 0
-                : blow->fault_end_ns + next_ns;
+                : impact->fault_end_ns + next_ns;
     } else if (watched_ns < LONGEST_DEPLOY_NS) {
-        blow->next_until_ns = blow->fault_end_ns + 3 * watched_ns;
+        impact->next_until_ns = impact->fault_end_ns + 3 * watched_ns;
     } else {
-        blow->doubt = "the deploy did not finish in 2 h";
+        impact->doubt = "the deploy did not finish in 2 h";
     }
 }
 
@@ -169,71 +169,73 @@ static int64_t done_at_ns(const Injection *injection, const Tally *tally)
                                                                             : 0;
 }
 
-void blow_enter(Blow *blow, const Plan *plan, size_t seed, const Tally *tally, bool is_damaged)
+void impact_enter(SeedImpact *impact, const Plan *plan, size_t seed, const Tally *tally,
+                  bool is_damaged)
 {
     const Scenario *scenario = tally->scenario;
     const Injection *injection = scenario->injections;
     int64_t until_ns = scenario->until_ns - plan->margin_ns;
-    if (!blow->losses) {
-        blow->losses = memory_allocate(scenario->kind_count, sizeof(Loss));
+    if (!impact->losses) {
+        impact->losses = memory_allocate(scenario->kind_count, sizeof(Loss));
     }
     if (tally->status == STATUS_WATCHDOG) {
         /* A shorter run stands if its backlog was already running away. */
-        bool stands = runs_away(blow);
-        blow->doubt = stands ? NULL : "a limit stopped a run";
-        blow->limit = stands ? NULL : tally->limit;
-        blow->until_ns = blow->until_ns ? blow->until_ns : until_ns;
-        blow->next_until_ns = 0;
+        bool stands = runs_away(impact);
+        impact->doubt = stands ? NULL : "a limit stopped a run";
+        impact->limit = stands ? NULL : tally->limit;
+        impact->until_ns = impact->until_ns ? impact->until_ns : until_ns;
+        impact->next_until_ns = 0;
         return;
     }
     int64_t done_ns = done_at_ns(injection, tally);
     bool is_over = done_ns < until_ns;
     int64_t end_ns = larger(injection->until_ns, is_over ? done_ns : 0);
-    Loss *losses = blow->losses;
-    *blow = (Blow){until_ns,
-                   0,
-                   end_ns,
-                   losses,
-                   .is_worsening = backlog_grows(tally, end_ns),
-                   .is_damaged = is_damaged};
-    bool is_clear = !blow->is_worsening && !tally->is_holding_back;
+    Loss *losses = impact->losses;
+    *impact = (SeedImpact){until_ns,
+                           0,
+                           end_ns,
+                           losses,
+                           .is_worsening = backlog_grows(tally, end_ns),
+                           .is_damaged = is_damaged};
+    bool is_clear = !impact->is_worsening && !tally->is_holding_back;
     for (size_t i = 0; i < scenario->kind_count; i++) {
         if (scenario->kinds[i]->objective) {
             losses[i] =
                 loss_in(plan, seed, tally, scenario->kinds[i], plan->start_ns, plan->for_ns);
-            is_clear &= watch_kind(blow, plan, seed, tally, scenario->kinds[i]);
+            is_clear &= watch_kind(impact, plan, seed, tally, scenario->kinds[i]);
         }
     }
     if (plan->keeps_load_up && !is_damaged) {
-        plan_next_run(blow, plan, tally, is_clear, is_over);
-        if (!blow->next_until_ns && is_over && stays_down(blow) &&
-            has_work_of_the_fault(blow, tally)) {
-            blow->course = COURSE_DRAINS;
-            blow->is_worsening = false;
+        plan_next_run(impact, plan, tally, is_clear, is_over);
+        if (!impact->next_until_ns && is_over && stays_down(impact) &&
+            has_work_of_the_fault(impact, tally)) {
+            impact->course = COURSE_DRAINS;
+            impact->is_worsening = false;
         }
     } else if (!is_over) {
-        blow->doubt = "the load ends before the fault does";
+        impact->doubt = "the load ends before the fault does";
     }
 }
 
-static Loss sum_of(const Plan *plan, const Fault *fault, size_t rung, const Kind *kind, size_t from,
-                   size_t until)
+static Loss sum_of(const Plan *plan, const Fault *fault, size_t level, const Kind *kind,
+                   size_t from, size_t until)
 {
     /* That the one task which stalls is late is the fault itself, and no harm that it does. */
     bool spares_one = json_object_get(fault->inject, "delay") &&
                       json_object_get(fault->inject, "count") && fault->is_met[kind->index];
     Loss sum = {0};
-    for (const Blow *blow = &fault->blows[rung * plan->seeds + from]; from++ < until; blow++) {
-        Loss own = blow->losses ? blow->losses[kind->index] : (Loss){0};
+    for (const SeedImpact *impact = &fault->impacts[level * plan->seeds + from]; from++ < until;
+         impact++) {
+        Loss own = impact->losses ? impact->losses[kind->index] : (Loss){0};
         sum = (Loss){sum.lost + fmax(0, own.lost - spares_one), sum.requests + own.requests,
                      sum.bad_anyway + own.bad_anyway};
     }
     return sum;
 }
 
-Loss fault_loss(const Plan *plan, const Fault *fault, size_t rung, const Kind *kind)
+Loss fault_loss(const Plan *plan, const Fault *fault, size_t level, const Kind *kind)
 {
-    return sum_of(plan, fault, rung, kind, 0, plan->seeds);
+    return sum_of(plan, fault, level, kind, 0, plan->seeds);
 }
 
 double fault_fair_share(const Fault *fault, double requests)
@@ -242,103 +244,104 @@ double fault_fair_share(const Fault *fault, double requests)
     return (fair + fmax(FEWEST_REQUESTS, 3 * sqrt(fair * fmax(0, 1 - fair / requests)))) / requests;
 }
 
-static void raise_grade(Toll *toll, Grade grade)
+static void raise_grade(Grading *grading, Grade grade)
 {
-    toll->grade = grade > toll->grade ? grade : toll->grade;
+    grading->grade = grade > grading->grade ? grade : grading->grade;
 }
 
-static void grade_losses(Toll *toll, const Plan *plan, const Fault *fault, size_t rung, size_t from,
-                         size_t until)
+static void grade_losses(Grading *grading, const Plan *plan, const Fault *fault, size_t level,
+                         size_t from, size_t until)
 {
     double requests = 0;
     Loss met = {0};
     for (size_t i = 0; i < plan->scenario->kind_count; i++) {
-        Loss loss = sum_of(plan, fault, rung, plan->scenario->kinds[i], from, until);
-        toll->lost += loss.lost;
+        Loss loss = sum_of(plan, fault, level, plan->scenario->kinds[i], from, until);
+        grading->lost += loss.lost;
         requests += loss.requests;
         if (fault->is_met[i]) {
             met = (Loss){met.lost + loss.lost, met.requests + loss.requests,
                          met.bad_anyway + loss.bad_anyway};
         }
         if (loss_is_harm(plan, loss, plan->scenario->kinds[i])) {
-            raise_grade(toll, fault->is_met[i] ? GRADE_CONTAINED : GRADE_SPREADS);
+            raise_grade(grading, fault->is_met[i] ? GRADE_CONTAINED : GRADE_SPREADS);
         }
     }
-    toll->met = met.requests;
-    toll->share = toll->lost > 0 ? fmin(1, toll->lost / requests) : 0;
+    grading->met = met.requests;
+    grading->share = grading->lost > 0 ? fmin(1, grading->lost / requests) : 0;
     double fair =
         fault->replica_share > 0 && met.requests > 0 ? fault_fair_share(fault, met.requests) : 1;
     if (fair < 1 && exceeds(met, fair)) {
-        raise_grade(toll, GRADE_SPREADS);
+        raise_grade(grading, GRADE_SPREADS);
     }
 }
 
-static Grade grade_by_time(const Plan *plan, const Blow *blow)
+static Grade grade_by_time(const Plan *plan, const SeedImpact *impact)
 {
-    int64_t length_ns = larger(plan->for_ns, blow->fault_end_ns - plan->start_ns);
-    if (!plan->keeps_load_up && !blow->is_damaged) {
+    int64_t length_ns = larger(plan->for_ns, impact->fault_end_ns - plan->start_ns);
+    if (!plan->keeps_load_up && !impact->is_damaged) {
         return GRADE_SURVIVED;
     }
-    if (stays_down(blow) && !blow->next_until_ns && (!blow->doubt || blow->is_damaged)) {
+    if (stays_down(impact) && !impact->next_until_ns && (!impact->doubt || impact->is_damaged)) {
         return GRADE_LASTS;
     }
-    return blow->recovery_ns > length_ns || (blow->course == COURSE_DRAINS && !blow->next_until_ns)
+    return impact->recovery_ns > length_ns ||
+                   (impact->course == COURSE_DRAINS && !impact->next_until_ns)
                ? GRADE_LINGERS
                : GRADE_SURVIVED;
 }
 
-Toll fault_toll(const Plan *plan, const Fault *fault, size_t rung, size_t from, size_t until)
+Grading fault_grading(const Plan *plan, const Fault *fault, size_t level, size_t from, size_t until)
 {
-    Toll toll = {0};
+    Grading grading = {0};
     double worst = -1;
     for (size_t seed = from; seed < until; seed++) {
-        const Blow *blow = &fault->blows[rung * plan->seeds + seed];
-        if (!blow->until_ns) {
+        const SeedImpact *impact = &fault->impacts[level * plan->seeds + seed];
+        if (!impact->until_ns) {
             continue;
         }
-        toll.seeds += !blow->next_until_ns;
-        toll.is_open |= blow->next_until_ns != 0;
-        toll.runs_away |= runs_away(blow);
-        toll.doubtful = blow->doubt ? blow : toll.doubtful;
-        Toll own = {.grade = grade_by_time(plan, blow)};
-        raise_grade(&toll, own.grade);
-        grade_losses(&own, plan, fault, rung, seed, seed + 1);
+        grading.seeds += !impact->next_until_ns;
+        grading.is_open |= impact->next_until_ns != 0;
+        grading.runs_away |= runs_away(impact);
+        grading.doubtful = impact->doubt ? impact : grading.doubtful;
+        Grading own = {.grade = grade_by_time(plan, impact)};
+        raise_grade(&grading, own.grade);
+        grade_losses(&own, plan, fault, level, seed, seed + 1);
         if (1e12 * (int)own.grade + own.lost > worst) {
             worst = 1e12 * (int)own.grade + own.lost;
-            toll.worst = blow;
-            toll.worst_seed = seed;
+            grading.worst = impact;
+            grading.worst_seed = seed;
         }
     }
-    grade_losses(&toll, plan, fault, rung, from, until);
-    return toll;
+    grade_losses(&grading, plan, fault, level, from, until);
+    return grading;
 }
 
 bool fault_recoveries(const Plan *plan, const Fault *fault, int64_t range_ns[2])
 {
     range_ns[0] = ENDLESS;
     range_ns[1] = 0;
-    for (size_t place = fault->rung * plan->seeds; place < fault->ladder->count * plan->seeds;
+    for (size_t place = fault->level * plan->seeds; place < fault->scale->count * plan->seeds;
          place++) {
-        const Blow *blow = &fault->blows[place];
-        if (blow->until_ns && !blow->next_until_ns && !blow->doubt && !stays_down(blow)) {
-            range_ns[0] =
-                smaller(range_ns[0], blow->course == COURSE_DRAINS ? ENDLESS : blow->recovery_ns);
-            range_ns[1] =
-                larger(range_ns[1], blow->course == COURSE_DRAINS ? ENDLESS : blow->recovery_ns);
+        const SeedImpact *impact = &fault->impacts[place];
+        if (impact->until_ns && !impact->next_until_ns && !impact->doubt && !stays_down(impact)) {
+            range_ns[0] = smaller(range_ns[0],
+                                  impact->course == COURSE_DRAINS ? ENDLESS : impact->recovery_ns);
+            range_ns[1] = larger(range_ns[1],
+                                 impact->course == COURSE_DRAINS ? ENDLESS : impact->recovery_ns);
         }
     }
-    return range_ns[0] != ENDLESS && fault->toll.grade != GRADE_LASTS;
+    return range_ns[0] != ENDLESS && fault->grading.grade != GRADE_LASTS;
 }
 
-size_t fault_rungs_survived(const Plan *plan, const Fault *fault)
+size_t fault_levels_survived(const Plan *plan, const Fault *fault)
 {
     size_t survived = 0;
-    for (size_t rung = 0; rung < fault->ladder->count; rung++) {
-        Toll toll = fault_toll(plan, fault, rung, 0, plan->seeds);
-        if (toll.grade > GRADE_SURVIVED || toll.doubtful) {
+    for (size_t level = 0; level < fault->scale->count; level++) {
+        Grading grading = fault_grading(plan, fault, level, 0, plan->seeds);
+        if (grading.grade > GRADE_SURVIVED || grading.doubtful) {
             break;
         }
-        survived = toll.seeds ? rung + 1 : survived;
+        survived = grading.seeds ? level + 1 : survived;
     }
     return survived;
 }
@@ -348,6 +351,7 @@ const char *fault_grade_word(const Fault *fault)
     if (fault->why_not) {
         return "untried";
     }
-    return fault->doubt && fault->toll.grade <= GRADE_CONTAINED ? "undecided"
-                                                                : GRADE_NAMES[fault->toll.grade];
+    return fault->doubt && fault->grading.grade <= GRADE_CONTAINED
+               ? "undecided"
+               : GRADE_NAMES[fault->grading.grade];
 }

@@ -47,7 +47,7 @@ static const Kind *felled_by_a_pod(const Plan *plan, const Fault *fault)
     bool is_a_pod = fault->is_everyday && json_object_get(fault->inject, "crash") &&
                     !json_object_get(fault->inject, "zone");
     for (size_t i = 0; is_a_pod && fault_does_harm(fault) && i < plan->scenario->kind_count; i++) {
-        Loss loss = fault_loss(plan, fault, fault->rung, plan->scenario->kinds[i]);
+        Loss loss = fault_loss(plan, fault, fault->level, plan->scenario->kinds[i]);
         if (loss.lost > 0.6 * loss.requests && loss.lost > most) {
             most = loss.lost;
             felled = plan->scenario->kinds[i];
@@ -66,11 +66,12 @@ static void add_pods(char **text, const Chaos *chaos)
         }
         text_append(text, "%s of \"%s\" takes ", told == 1 ? "One pod" : "; one",
                     json_string_value(json_object_get(fault->inject, "crash")));
-        Loss loss = fault_loss(&chaos->plan, fault, fault->rung, kind);
-        if (fault->toll.share >= 0.995) {
+        Loss loss = fault_loss(&chaos->plan, fault, fault->level, kind);
+        if (fault->grading.share >= 0.995) {
             text_append(text, "every request down");
-        } else if (fault->toll.share > 0.5) {
-            text_append(text, "%s of all requests down", chaos_share_text(fault->toll.share).text);
+        } else if (fault->grading.share > 0.5) {
+            text_append(text, "%s of all requests down",
+                        chaos_share_text(fault->grading.share).text);
         } else {
             text_append(text, "%s of \"%s\" down",
                         loss.lost >= 0.995 * loss.requests
@@ -94,12 +95,12 @@ static void add_load(char **text, const Chaos *chaos)
             (fault->doubt && !fault_does_harm(fault))) {
             continue;
         }
-        size_t survived = fault_rungs_survived(&chaos->plan, fault);
-        double times = fault->ladder->rungs[survived ? survived - 1 : 0] / 1000.0;
+        size_t survived = fault_levels_survived(&chaos->plan, fault);
+        double times = fault->scale->levels[survived ? survived - 1 : 0] / 1000.0;
         text_append(text, "It %s %g times today's load for %s. ",
-                    survived == 0                      ? "cannot carry even"
-                    : survived == fault->ladder->count ? "carries at least"
-                                                       : "carries",
+                    survived == 0                     ? "cannot carry even"
+                    : survived == fault->scale->count ? "carries at least"
+                                                      : "carries",
                     times, text_duration(chaos->plan.for_ns).text);
     }
 }

@@ -5,21 +5,21 @@
 
 #include <stdlib.h>
 
-static const char *grade_at(const Plan *plan, const Fault *fault, size_t rung)
+static const char *grade_at(const Plan *plan, const Fault *fault, size_t level)
 {
-    Toll toll = fault_toll(plan, fault, rung, 0, plan->seeds);
-    if (!toll.worst || (toll.is_open && toll.grade != GRADE_LASTS)) {
+    Grading grading = fault_grading(plan, fault, level, 0, plan->seeds);
+    if (!grading.worst || (grading.is_open && grading.grade != GRADE_LASTS)) {
         return "untried";
     }
-    bool has_doubt = toll.doubtful || (fault->doubt && fault->toll.grade == GRADE_SURVIVED);
-    return has_doubt && toll.grade <= GRADE_CONTAINED ? "undecided" : GRADE_NAMES[toll.grade];
+    bool has_doubt = grading.doubtful || (fault->doubt && fault->grading.grade == GRADE_SURVIVED);
+    return has_doubt && grading.grade <= GRADE_CONTAINED ? "undecided" : GRADE_NAMES[grading.grade];
 }
 
 static json_t *outcome_text(const Plan *plan, const Fault *fault)
 {
-    Label severity = fault_severity_text(plan, fault, fault->rung);
+    Label severity = fault_severity_text(plan, fault, fault->level);
     return json_sprintf("%s%s%s: loses %s (%s)", fault->name, *severity.text ? " at " : "",
-                        severity.text, chaos_share_text(fault->toll.share).text,
+                        severity.text, chaos_share_text(fault->grading.share).text,
                         fault_grade_word(fault));
 }
 
@@ -27,13 +27,13 @@ static json_t *faults_page(const Chaos *chaos)
 {
     json_t *faults = json_array();
     for (const Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
-        if (fault->blows && !chaos->trouble) {
+        if (fault->impacts && !chaos->trouble) {
             json_t *severities = json_array();
             json_t *grades = json_array();
-            for (size_t rung = 0; rung < fault->ladder->count; rung++) {
+            for (size_t level = 0; level < fault->scale->count; level++) {
                 json_array_append_new(
-                    severities, json_string(fault_severity_text(&chaos->plan, fault, rung).text));
-                json_array_append_new(grades, json_string(grade_at(&chaos->plan, fault, rung)));
+                    severities, json_string(fault_severity_text(&chaos->plan, fault, level).text));
+                json_array_append_new(grades, json_string(grade_at(&chaos->plan, fault, level)));
             }
             json_array_append_new(faults, json_pack("{s:s, s:O, s:o, s:o, s:o, s:o}", "name",
                                                     fault->name, "inject", fault->inject, "down",
@@ -78,10 +78,10 @@ void chaos_write_html(const Chaos *chaos)
     }
     for (const Fault *fault = chaos->faults; fault < chaos->faults + (chaos->shown_count > 0);
          fault++) {
-        char *name = memory_format("%s%s%s", fault->name, fault->ladder->key ? " at " : "",
-                                   fault_severity_text(&chaos->plan, fault, fault->rung).text);
-        json_array_append_new(
-            page.cases, page_case(name, GRADE_NAMES[fault->toll.grade], TONE_BAD, &fault->shown));
+        char *name = memory_format("%s%s%s", fault->name, fault->scale->key ? " at " : "",
+                                   fault_severity_text(&chaos->plan, fault, fault->level).text);
+        json_array_append_new(page.cases, page_case(name, GRADE_NAMES[fault->grading.grade],
+                                                    TONE_BAD, &fault->shown));
         page.verified += run_is_verified(&fault->shown);
         free(name);
     }

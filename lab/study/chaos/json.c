@@ -16,7 +16,7 @@ json_t *fault_harmed_kinds(const Plan *plan, const Fault *fault)
     json_t *kinds = json_array();
     for (size_t i = 0; !fault->why_not && i < plan->scenario->kind_count; i++) {
         const Kind *kind = plan->scenario->kinds[i];
-        if (loss_is_harm(plan, fault_loss(plan, fault, fault->rung, kind), kind)) {
+        if (loss_is_harm(plan, fault_loss(plan, fault, fault->level, kind), kind)) {
             json_array_append_new(kinds, json_string(kind->name));
         }
     }
@@ -31,22 +31,23 @@ static json_t *time_json(int64_t ns)
 static json_t *fault_json(const Chaos *chaos, const Fault *fault)
 {
     const Plan *plan = &chaos->plan;
-    const Blow *blow = fault->why_not ? NULL : fault->toll.worst;
+    const SeedImpact *impact = fault->why_not ? NULL : fault->grading.worst;
     int64_t range_ns[2];
-    bool is_back = blow && fault_recoveries(plan, fault, range_ns);
-    bool was_seen = is_back && !blow->doubt && blow->course <= COURSE_COMES_BACK;
+    bool is_back = impact && fault_recoveries(plan, fault, range_ns);
+    bool was_seen = is_back && !impact->doubt && impact->course <= COURSE_COMES_BACK;
     return json_pack(
         "{s:s, s:s, s:o?, s:o, s:I, s:o?, s:o?, s:I, s:f, s:b, s:O?, s:o?, s:o, s:o, s:o?, s:s*, s:O*}",
         "fault", fault->name, "grade", fault_grade_word(fault), "inject",
-        blow ? fault_inject(plan, fault, fault->rung) : NULL, "down",
-        fault_harmed_kinds(plan, fault), "down_ns", (json_int_t)(blow ? blow->down_ns : 0),
-        "recovery_ns", was_seen ? json_integer(blow->recovery_ns) : NULL, "recovery_range_ns",
+        impact ? fault_inject(plan, fault, fault->level) : NULL, "down",
+        fault_harmed_kinds(plan, fault), "down_ns", (json_int_t)(impact ? impact->down_ns : 0),
+        "recovery_ns", was_seen ? json_integer(impact->recovery_ns) : NULL, "recovery_range_ns",
         is_back ? json_pack("[oo]", time_json(range_ns[0]), time_json(range_ns[1])) : NULL, "lost",
-        (json_int_t)round(fault->toll.lost), "lost_share", round(1e6 * fault->toll.share) / 1e6,
-        "everyday", fault->is_everyday, "fix", fault->fix, "seed",
-        blow ? json_integer(plan->calm[fault->toll.worst_seed].identity.seed) : NULL, "verified",
-        verified_seeds(&fault->shown), "verified_until_ns", run_reach_json(&fault->shown),
-        "load_until_ns", blow ? json_integer(blow->until_ns) : NULL, "reason",
+        (json_int_t)round(fault->grading.lost), "lost_share",
+        round(1e6 * fault->grading.share) / 1e6, "everyday", fault->is_everyday, "fix", fault->fix,
+        "seed", impact ? json_integer(plan->calm[fault->grading.worst_seed].identity.seed) : NULL,
+        "verified", verified_seeds(&fault->shown), "verified_until_ns",
+        run_reach_json(&fault->shown), "load_until_ns",
+        impact ? json_integer(impact->until_ns) : NULL, "reason",
         fault->why_not ? fault->why_not : fault->doubt, "caveats",
         json_object_get(plan->scenario->json, "caveats"));
 }

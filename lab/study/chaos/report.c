@@ -45,10 +45,10 @@ static json_t *down_text(const Plan *plan, const Fault *fault)
     return cell;
 }
 
-static json_t *comeback_text(const Plan *plan, const Fault *fault)
+static json_t *late_recovery_text(const Plan *plan, const Fault *fault)
 {
-    const Blow *blow = fault->toll.worst;
-    Label watched = long_duration(blow->until_ns - blow->fault_end_ns);
+    const SeedImpact *impact = fault->grading.worst;
+    Label watched = long_duration(impact->until_ns - impact->fault_end_ns);
     int64_t range_ns[2];
     if (fault_recoveries(plan, fault, range_ns)) {
         if (range_ns[1] == 0) {
@@ -64,16 +64,16 @@ static json_t *comeback_text(const Plan *plan, const Fault *fault)
                    ? json_sprintf("in %s", most.text)
                    : json_sprintf("in %s to %s", least.text, most.text);
     }
-    if (blow->is_damaged) {
+    if (impact->is_damaged) {
         return json_string("never: a deadlock or a leak");
     }
-    if (blow->doubt) {
+    if (impact->doubt) {
         return json_string("not seen");
     }
-    const char *words = blow->course == COURSE_LASTS    ? "not in"
-                        : blow->course == COURSE_RECURS ? "down again and again for"
-                        : blow->is_worsening            ? "its backlog still grows after"
-                                                        : "still draining after";
+    const char *words = impact->course == COURSE_LASTS    ? "not in"
+                        : impact->course == COURSE_RECURS ? "down again and again for"
+                        : impact->is_worsening            ? "its backlog still grows after"
+                                                          : "still draining after";
     return json_sprintf("%s %s", words, watched.text);
 }
 
@@ -84,8 +84,8 @@ static bool *choose_rows(const Chaos *chaos)
     size_t rows[GRADE_COUNT] = {0};
     for (size_t i = 0; i < chaos->fault_count && fault_does_harm(&chaos->faults[i]); i++) {
         const Fault *fault = &chaos->faults[i];
-        bool is_grave = !fault->is_everyday && fault->toll.grade >= GRADE_SPREADS &&
-                        rows[fault->toll.grade]++ < MOST_ROWS_OF_A_GRADE;
+        bool is_grave = !fault->is_everyday && fault->grading.grade >= GRADE_SPREADS &&
+                        rows[fault->grading.grade]++ < MOST_ROWS_OF_A_GRADE;
         has_row[i] = fault->is_everyday || is_grave || i < MOST_FAULTS_SHOWN;
     }
     size_t count = 0;
@@ -113,9 +113,9 @@ json_t *chaos_table(const Chaos *chaos)
                 json_pack("[osssoo]",
                           json_sprintf("%s%s", fault->name,
                                        fault_is_of_a_lone_pod(fault) ? ", its one replica" : ""),
-                          fault_severity_text(plan, fault, fault->rung).text,
-                          fault_grade_word(fault), chaos_share_text(fault->toll.share).text,
-                          down_text(plan, fault), comeback_text(plan, fault)));
+                          fault_severity_text(plan, fault, fault->level).text,
+                          fault_grade_word(fault), chaos_share_text(fault->grading.share).text,
+                          down_text(plan, fault), late_recovery_text(plan, fault)));
         }
     }
     free(has_row);
@@ -208,7 +208,7 @@ json_t *chaos_fix_lines(const Chaos *chaos)
                     chaos_share_text(json_number_value(json_object_get(fault->fix, "saves"))).text,
                     json_string_value(json_object_get(fault->fix, "words")),
                     json_string_value(json_object_get(fault->fix, "when_calm"))));
-        } else if (fault == chaos->faults && fault->toll.worst->is_damaged) {
+        } else if (fault == chaos->faults && fault->grading.worst->is_damaged) {
             json_array_append_new(
                 lines,
                 json_sprintf(
@@ -252,12 +252,12 @@ void chaos_print_evidence(const Chaos *chaos, FILE *stream)
     }
     if (chaos->shown_count > 0) {
         const Fault *fault = chaos->faults;
-        Label severity = fault_severity_text(&chaos->plan, fault, fault->rung);
+        Label severity = fault_severity_text(&chaos->plan, fault, fault->level);
         char *name =
             memory_format("%s%s%s", fault->name, *severity.text ? " at " : "", severity.text);
         if (fault->shown.folder) {
             print_run(&fault->shown, name, stream);
-            fputs(run_shows_fault(&fault->shown) && fault->toll.grade != GRADE_LASTS
+            fputs(run_shows_fault(&fault->shown) && fault->grading.grade != GRADE_LASTS
                       ? "FAILED: the oracle found a fault there, which its grade does not show.\n"
                       : "",
                   stream);

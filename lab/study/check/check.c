@@ -2,7 +2,7 @@
 #include "study/check/check.h"
 
 #include "evidence/capture.h"
-#include "study/judge/comeback.h"
+#include "study/judge/late_recovery.h"
 #include "support/fatal.h"
 
 #include <stdlib.h>
@@ -111,7 +111,7 @@ static void verify(Check *check)
 
 static bool was_still_down(const Run *run)
 {
-    return run->comebacks != NULL;
+    return run->late_recoveries != NULL;
 }
 
 void check_verify(Check *check)
@@ -120,13 +120,13 @@ void check_verify(Check *check)
     if (!options->no_verify) {
         verify(check);
     }
-    comebacks_follow(check->runs, run_count(check), options->jobs,
-                     options->verify ? run_is_any : run_is_kept);
+    runs_follow_recovery(check->runs, run_count(check), options->jobs,
+                         options->verify ? run_is_any : run_is_kept);
     for (size_t i = 0; i < check->input.case_count && !options->is_lenient; i++) {
         Run *runs = check_case_runs(check, i);
         if (!runs_find(runs, check->seeds, run_was_followed) &&
             runs_find(runs, check->seeds, was_still_down)) {
-            comebacks_follow(runs_find(runs, check->seeds, was_still_down), 1, 1, run_is_any);
+            runs_follow_recovery(runs_find(runs, check->seeds, was_still_down), 1, 1, run_is_any);
         }
     }
 }

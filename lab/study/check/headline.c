@@ -101,7 +101,7 @@ CaseResult check_case_result(const Check *check, size_t index)
 }
 
 /* What a longer load made of the kind, in the seeds that were given one. */
-static void add_comebacks(char **text, const Check *check, size_t index, const Kind *kind)
+static void add_late_recoveries(char **text, const Check *check, size_t index, const Kind *kind)
 {
     static const char *const WORDS[][2] = {
         [COURSE_COMES_BACK] = {"comes back ", " after its last fault"},
@@ -118,11 +118,11 @@ static void add_comebacks(char **text, const Check *check, size_t index, const K
         int64_t least_ns = ENDLESS;
         int64_t most_ns = 0;
         for (const Run *run = runs; run < runs + check->seeds; run++) {
-            if (run->comebacks && run->comebacks[kind->index].course == course) {
+            if (run->late_recoveries && run->late_recoveries[kind->index].course == course) {
                 count++;
                 last = run;
-                least_ns = smaller(least_ns, run->comebacks[kind->index].ns);
-                most_ns = larger(most_ns, run->comebacks[kind->index].ns);
+                least_ns = smaller(least_ns, run->late_recoveries[kind->index].ns);
+                most_ns = larger(most_ns, run->late_recoveries[kind->index].ns);
             }
         }
         if (!last) {
@@ -164,7 +164,7 @@ static void add_outages(char **text, const Check *check, size_t index)
             text_append(text, ", and %sstill was when the load ended",
                         isinf(recovery.median) ? "" : "in some seeds ");
         }
-        add_comebacks(text, check, index, kind);
+        add_late_recoveries(text, check, index, kind);
     }
     if (kinds > MOST_KINDS_NAMED) {
         text_append(text, "; and so were %zu more", kinds - MOST_KINDS_NAMED);

@@ -202,14 +202,15 @@ static json_t *longer_json(const Check *check, size_t index)
     json_t *list = json_array();
     for (const Run *run = runs; run < runs + check->seeds; run++) {
         for (size_t i = 0; run->was_followed && i < scenario->kind_count; i++) {
-            Comeback comeback = run->comebacks[i];
-            if (comeback.course != COURSE_NONE) {
-                json_array_append_new(
-                    list, json_pack("{s:I, s:s, s:s, s:o?}", "seed", (json_int_t)run->identity.seed,
-                                    "kind", scenario->kinds[i]->name, "course",
-                                    COURSES[comeback.course], "recovery_ns",
-                                    comeback.course == COURSE_COMES_BACK ? json_integer(comeback.ns)
-                                                                         : NULL));
+            LateRecovery late_recovery = run->late_recoveries[i];
+            if (late_recovery.course != COURSE_NONE) {
+                json_array_append_new(list, json_pack("{s:I, s:s, s:s, s:o?}", "seed",
+                                                      (json_int_t)run->identity.seed, "kind",
+                                                      scenario->kinds[i]->name, "course",
+                                                      COURSES[late_recovery.course], "recovery_ns",
+                                                      late_recovery.course == COURSE_COMES_BACK
+                                                          ? json_integer(late_recovery.ns)
+                                                          : NULL));
             }
         }
     }

@@ -5,7 +5,7 @@
 #include "study/fit/measurement.h"
 
 enum {
-    MOST_DIALS = 64,
+    MOST_FREE_PARAMS = 64,
     MOST_RIVALS = 4,
 };
 
@@ -18,11 +18,11 @@ typedef struct {
     json_t *was;
     double start;     /* the position of that */
     double low, high; /* the positions that fit about as well */
-} Dial;
+} FreeParam;
 
 /* The model at some settings, and its runs. */
 typedef struct {
-    double at[MOST_DIALS]; /* NAN for a dial that stays as it is */
+    double at[MOST_FREE_PARAMS]; /* NAN for a param that stays as it is */
     size_t first_seed, seeds;
     Cell **profiles; /* by measurement, then by seed; NULL before it has run */
     bool is_stopped; /* by a limit, or it is no valid scenario */
@@ -35,12 +35,12 @@ typedef struct {
     Scenario *scenario;
     Measurement *measurements;
     size_t measurement_count, run_count;
-    Dial dials[MOST_DIALS];
-    size_t dial_count;
+    FreeParam params[MOST_FREE_PARAMS];
+    size_t param_count;
     Trial before, after;
     Trial rivals[MOST_RIVALS]; /* other moves that fit nearly as well, which have not run */
     size_t rival_count;
-    json_t *alike; /* pairs of dials' names that the data cannot tell apart */
+    json_t *alike; /* pairs of params' names that the data cannot tell apart */
 } Fit;
 
 /* Takes over the document. Ends the process if an input is bad. */
@@ -48,13 +48,13 @@ void fit_init(Fit *fit, const Options *options, const char *command, json_t *doc
 void fit_finish(Fit *fit);
 
 /* Those of --vary, or else the services' costs. */
-void fit_choose_dials(Fit *fit);
-json_t *dial_value(const Dial *dial, double at);
+void fit_choose_params(Fit *fit);
+json_t *param_value(const FreeParam *param, double at);
 json_t *trial_settings(const Fit *fit, const Trial *trial);
 
-static inline double trial_position(const Fit *fit, const Trial *trial, size_t dial)
+static inline double trial_position(const Fit *fit, const Trial *trial, size_t param)
 {
-    return trial->at[dial] == trial->at[dial] ? trial->at[dial] : fit->dials[dial].start;
+    return trial->at[param] == trial->at[param] ? trial->at[param] : fit->params[param].start;
 }
 
 /* A trial of the model as it is; and another at the same settings. Neither has run. */
@@ -73,13 +73,13 @@ double trial_misfit(const Fit *fit, const Trial *trial);
 /* Sets `after` and the rivals; and then the ranges, and `alike`. */
 void fit_search(Fit *fit);
 void fit_find_ranges(Fit *fit);
-bool dial_is_loose(const Dial *dial);
+bool param_is_loose(const FreeParam *param);
 
 /* Over a trial's seeds, the figure of a cell that lies at that offset. */
 Spread trial_spread(const Trial *trial, size_t measurement, size_t cell, size_t offset);
 
 /* Sentences on where the two part by more than the seeds do and that share. */
-json_t *partings_of(const Fit *fit, const Trial *trial, double tolerance);
+json_t *mismatches_of(const Fit *fit, const Trial *trial, double tolerance);
 
 static const double TOLERANCE_TO_AGREE = 0.15;
 static const double TOLERANCE_TO_FIT = 0.6;
@@ -91,7 +91,7 @@ bool fit_shows_a_limit(const Fit *fit, const Trial *trial);
 
 json_t *compare_answer_lines(const Fit *fit);
 json_t *fit_answer_lines(const Fit *fit);
-json_t *fit_dial_table(const Fit *fit);
+json_t *fit_param_table(const Fit *fit);
 
 /* `after` may be NULL. */
 json_t *fit_figure_table(const Fit *fit, const Trial *before, const Trial *after);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    FEW_DIALS = 4,
+    FEW_FREE_PARAMS = 4,
     HALVINGS = 4,
 };
 
@@ -18,13 +18,13 @@ static const double AS_WELL = 1.1;
 static const double FAR_WORSE = 8;
 
 typedef struct {
-    size_t dials, features;
+    size_t params, features;
     double noise;
-    /* By dial, how the features change with it. The two are from seeds of their own, so that their
-     * noise does not pass for a difference between dials. */
-    double *slopes[2][MOST_DIALS];
-    double products[MOST_DIALS][MOST_DIALS];
-    double inverse[MOST_DIALS][MOST_DIALS];
+    /* By param, how the features change with it. The two are from seeds of their own, so that their
+     * noise does not pass for a difference between params. */
+    double *slopes[2][MOST_FREE_PARAMS];
+    double products[MOST_FREE_PARAMS][MOST_FREE_PARAMS];
+    double inverse[MOST_FREE_PARAMS][MOST_FREE_PARAMS];
 } Linear;
 
 static double dot(const double *a, const double *b, size_t count)
@@ -36,22 +36,22 @@ static double dot(const double *a, const double *b, size_t count)
     return sum;
 }
 
-static double *slope_of(Fit *fit, const Trial *around, size_t dial, size_t side)
+static double *slope_of(Fit *fit, const Trial *around, size_t param, size_t side)
 {
-    const json_t *values = fit->dials[dial].values;
+    const json_t *values = fit->params[param].values;
     double step = values ? fmax(STEP, 1 / fmax(1, (double)json_array_size(values) - 1)) : STEP;
-    size_t seeds = fit->dial_count > FEW_DIALS ? 1 : 2;
+    size_t seeds = fit->param_count > FEW_FREE_PARAMS ? 1 : 2;
     Trial ends[] = {trial_like(around, side * seeds, seeds),
                     trial_like(around, side * seeds, seeds)};
-    ends[0].at[dial] = fmax(0, trial_position(fit, around, dial) - step);
-    ends[1].at[dial] = fmin(1, trial_position(fit, around, dial) + step);
+    ends[0].at[param] = fmax(0, trial_position(fit, around, param) - step);
+    ends[1].at[param] = fmin(1, trial_position(fit, around, param) + step);
     trials_run(fit, ends, 2);
     double *below = features_of(fit, &ends[0], SIZE_MAX);
     double *slope = features_of(fit, &ends[1], SIZE_MAX);
     for (size_t i = features_count(fit); i-- > 0;) {
         slope[i] = ends[0].is_stopped || ends[1].is_stopped
                        ? 0
-                       : (slope[i] - below[i]) / (ends[1].at[dial] - ends[0].at[dial]);
+                       : (slope[i] - below[i]) / (ends[1].at[param] - ends[0].at[param]);
     }
     free(below);
     trial_finish(fit, &ends[0]);
@@ -62,8 +62,8 @@ static double *slope_of(Fit *fit, const Trial *around, size_t dial, size_t side)
 /* Of the products, with `ridge` on their diagonal; by Gauss and Jordan. */
 static void invert(Linear *linear, double ridge)
 {
-    size_t size = linear->dials;
-    double(*rows)[2 * MOST_DIALS] = memory_allocate(size, sizeof *rows);
+    size_t size = linear->params;
+    double(*rows)[2 * MOST_FREE_PARAMS] = memory_allocate(size, sizeof *rows);
     for (size_t i = 0; i < size; i++) {
         for (size_t j = 0; j < size; j++) {
             rows[i][j] = linear->products[i][j] + (i == j ? ridge : 0);
@@ -91,13 +91,13 @@ static void invert(Linear *linear, double ridge)
     free(rows);
 }
 
-/* How far that dial would move, to take the features from `mean` to `seen`. */
-static double shift_for(const Linear *linear, size_t dial, const double *seen, const double *mean)
+/* How far that param would move, to take the features from `mean` to `seen`. */
+static double shift_for(const Linear *linear, size_t param, const double *seen, const double *mean)
 {
     double shift = 0;
-    for (size_t j = 0; j < linear->dials; j++) {
-        shift += linear->inverse[dial][j] * (dot(linear->slopes[0][j], seen, linear->features) -
-                                             dot(linear->slopes[0][j], mean, linear->features));
+    for (size_t j = 0; j < linear->params; j++) {
+        shift += linear->inverse[param][j] * (dot(linear->slopes[0][j], seen, linear->features) -
+                                              dot(linear->slopes[0][j], mean, linear->features));
     }
     return shift;
 }
@@ -111,9 +111,9 @@ static void widen_to_the_ends(Fit *fit, size_t index)
     trials[1].at[index] = 1;
     trials_run(fit, trials, COUNT_OF(trials));
     double allowed = AS_WELL * trial_misfit(fit, &trials[2]);
-    Dial *dial = &fit->dials[index];
-    dial->low = trial_misfit(fit, &trials[0]) <= allowed ? 0 : dial->low;
-    dial->high = trial_misfit(fit, &trials[1]) <= allowed ? 1 : dial->high;
+    FreeParam *param = &fit->params[index];
+    param->low = trial_misfit(fit, &trials[0]) <= allowed ? 0 : param->low;
+    param->high = trial_misfit(fit, &trials[1]) <= allowed ? 1 : param->high;
     for (size_t i = 0; i < COUNT_OF(trials); i++) {
         trial_finish(fit, &trials[i]);
     }
@@ -121,13 +121,13 @@ static void widen_to_the_ends(Fit *fit, size_t index)
 
 static void find_the_alike(Fit *fit, const Linear *linear, double noise)
 {
-    for (size_t i = 0; i < linear->dials; i++) {
-        for (size_t j = i + 1; j < linear->dials; j++) {
+    for (size_t i = 0; i < linear->params; i++) {
+        for (size_t j = i + 1; j < linear->params; j++) {
             double own[] = {linear->products[i][i], linear->products[j][j]};
             double shared = fabs(linear->products[i][j] + linear->products[j][i]) / 2;
             if (STEP * fmin(own[0], own[1]) > noise && shared > ALIKE * sqrt(own[0] * own[1])) {
                 json_array_append_new(fit->alike,
-                                      json_pack("[ss]", fit->dials[i].name, fit->dials[j].name));
+                                      json_pack("[ss]", fit->params[i].name, fit->params[j].name));
             }
         }
     }
@@ -146,14 +146,14 @@ static void widen(Fit *fit, const Trial *around, size_t index, const Linear *lin
     }
     /* What the ridge holds back may be anywhere in the range. */
     variance +=
-        pow(ridge / 3, 2) * dot(linear->inverse[index], linear->inverse[index], linear->dials);
+        pow(ridge / 3, 2) * dot(linear->inverse[index], linear->inverse[index], linear->params);
     double *real = features_of(fit, NULL, 0);
     double at = trial_position(fit, around, index);
     double centre = at + shift_for(linear, index, real, mean);
     double doubt = fmax(LEAST_DOUBT, DEVIATIONS * sqrt(variance));
-    Dial *dial = &fit->dials[index];
-    dial->low = fmin(dial->low, fmax(0, fmin(at, centre - doubt)));
-    dial->high = fmax(dial->high, fmin(1, fmax(at, centre + doubt)));
+    FreeParam *param = &fit->params[index];
+    param->low = fmin(param->low, fmax(0, fmin(at, centre - doubt)));
+    param->high = fmax(param->high, fmin(1, fmax(at, centre + doubt)));
     free(real);
     free(mean);
 }
@@ -173,7 +173,7 @@ static double weigh_features(const Fit *fit, const Trial *around, Linear *linear
         noise += features_distance(fit, one, mean) / (double)(around->seeds - 1);
         free(one);
     }
-    for (size_t i = 0; i < linear->features * linear->dials; i++) {
+    for (size_t i = 0; i < linear->features * linear->params; i++) {
         linear->slopes[0][i / linear->features][i % linear->features] /=
             1 + variances[i % linear->features] * (double)linear->features / noise;
     }
@@ -185,20 +185,20 @@ static double weigh_features(const Fit *fit, const Trial *around, Linear *linear
 static Linear *linear_around(Fit *fit, const Trial *around)
 {
     Linear *linear = memory_allocate(1, sizeof *linear);
-    size_t dials = linear->dials = fit->dial_count;
+    size_t params = linear->params = fit->param_count;
     linear->features = features_count(fit);
-    for (size_t i = 0; i < 2 * dials; i++) {
+    for (size_t i = 0; i < 2 * params; i++) {
         linear->slopes[i % 2][i / 2] = slope_of(fit, around, i / 2, i % 2);
     }
     linear->noise = weigh_features(fit, around, linear);
-    for (size_t i = 0; i < dials; i++) {
-        for (size_t j = 0; j < dials; j++) {
+    for (size_t i = 0; i < params; i++) {
+        for (size_t j = 0; j < params; j++) {
             linear->products[i][j] =
                 dot(linear->slopes[0][i], linear->slopes[1][j], linear->features);
         }
     }
     invert(linear, linear->noise);
-    for (size_t i = 0; i < dials; i++) {
+    for (size_t i = 0; i < params; i++) {
         /* A model that misses by more than its seeds do knows its params that much less well. */
         widen(fit, around, i, linear, linear->noise,
               fmax(1, trial_misfit(fit, around) / linear->noise));
@@ -208,23 +208,24 @@ static Linear *linear_around(Fit *fit, const Trial *around)
 
 static void linear_destroy(Linear *linear)
 {
-    for (size_t i = 0; i < 2 * linear->dials; i++) {
+    for (size_t i = 0; i < 2 * linear->params; i++) {
         free(linear->slopes[i % 2][i / 2]);
     }
     free(linear);
 }
 
-/* Whether that is too far to that side, even with every other dial as far against it as it goes. */
+/* Whether that is too far to that side, even with every other param as far against it as it goes.
+ */
 static bool overshoots(Fit *fit, const Linear *linear, size_t index, double at, double side)
 {
     Trial trial = trial_like(&fit->after, 0, 1);
     double *direction = memory_allocate(linear->features, sizeof *direction);
-    for (size_t i = 0; i < fit->dial_count; i++) {
+    for (size_t i = 0; i < fit->param_count; i++) {
         double along = linear->products[index][i] + linear->products[i][index] < 0 &&
                                json_array_size(fit->options->varied)
                            ? -side
                            : side;
-        trial.at[i] = i == index ? at : along > 0 ? fit->dials[i].low : fit->dials[i].high;
+        trial.at[i] = i == index ? at : along > 0 ? fit->params[i].low : fit->params[i].high;
         for (size_t j = 0; j < linear->features; j++) {
             direction[j] += along * linear->slopes[0][i][j];
         }
@@ -259,8 +260,8 @@ static void trim(Fit *fit, const Linear *linear, size_t index, double *end, doub
 
 void fit_find_ranges(Fit *fit)
 {
-    for (size_t i = 0; i < fit->dial_count; i++) {
-        fit->dials[i].low = fit->dials[i].high = trial_position(fit, &fit->after, i);
+    for (size_t i = 0; i < fit->param_count; i++) {
+        fit->params[i].low = fit->params[i].high = trial_position(fit, &fit->after, i);
         widen_to_the_ends(fit, i);
     }
     Linear *linear = linear_around(fit, &fit->after);
@@ -273,9 +274,9 @@ void fit_find_ranges(Fit *fit)
         }
         trial_finish(fit, rival);
     }
-    for (size_t i = 0; i < fit->dial_count; i++) {
-        trim(fit, linear, i, &fit->dials[i].high, 1);
-        trim(fit, linear, i, &fit->dials[i].low, -1);
+    for (size_t i = 0; i < fit->param_count; i++) {
+        trim(fit, linear, i, &fit->params[i].high, 1);
+        trim(fit, linear, i, &fit->params[i].low, -1);
     }
     linear_destroy(linear);
 }

@@ -15,19 +15,19 @@ enum {
 static const char STOPPED[] =
     "UNDECIDED: a limit stopped the model's run; raise the scenario's limits.";
 
-static void add_partings(json_t *lines, const char *lead, const Fit *fit, const Trial *trial)
+static void add_mismatches(json_t *lines, const char *lead, const Fit *fit, const Trial *trial)
 {
-    json_t *partings = partings_of(fit, trial, TOLERANCE_TO_AGREE);
-    size_t count = json_array_size(partings);
+    json_t *mismatches = mismatches_of(fit, trial, TOLERANCE_TO_AGREE);
+    size_t count = json_array_size(mismatches);
     for (size_t i = 0; i < count && i < MOST_NAMED; i++) {
         lines_add(lines, memory_format("%s %s.", i ? "Also," : lead,
-                                       json_string_value(json_array_get(partings, i))));
+                                       json_string_value(json_array_get(mismatches, i))));
     }
     lines_add(lines, count > MOST_NAMED
                          ? memory_format("They part in %zu more way%s, which --json lists.",
                                          count - MOST_NAMED, text_plural(count - MOST_NAMED))
                          : NULL);
-    json_decref(partings);
+    json_decref(mismatches);
     for (size_t i = 0; i < fit->measurement_count && count > 0; i++) {
         size_t all = profile_size(&fit->measurements[i]) - 1;
         if (fit->measurements[i].real[all].error_rate > 0.01 &&
@@ -78,7 +78,7 @@ json_t *compare_answer_lines(const Fit *fit)
                           ? ""
                           : " Nothing filled in that time, so this says nothing of its capacity."));
     } else {
-        add_partings(lines, "The model DIFFERS from what was measured:", fit, &fit->before);
+        add_mismatches(lines, "The model DIFFERS from what was measured:", fit, &fit->before);
     }
     add_warnings(lines, fit);
     return caveats_add(lines, fit->scenario);
@@ -89,14 +89,14 @@ static char *moves_text(const Fit *fit)
     json_t *settings = trial_settings(fit, &fit->after);
     char *text = NULL;
     size_t moved = 0;
-    for (size_t i = 0; i < fit->dial_count; i++) {
+    for (size_t i = 0; i < fit->param_count; i++) {
         moved += !isnan(fit->after.at[i]);
     }
-    for (const Dial *dial = fit->dials; dial < fit->dials + fit->dial_count && moved <= MOST_NAMED;
-         dial++) {
-        if (!isnan(fit->after.at[dial - fit->dials])) {
-            char *value = option_text(json_object_get(settings, dial->name));
-            text_append(&text, "%s%s=%s", text ? ", " : "With ", dial->name, value);
+    for (const FreeParam *param = fit->params;
+         param < fit->params + fit->param_count && moved <= MOST_NAMED; param++) {
+        if (!isnan(fit->after.at[param - fit->params])) {
+            char *value = option_text(json_object_get(settings, param->name));
+            text_append(&text, "%s%s=%s", text ? ", " : "With ", param->name, value);
             free(value);
         }
     }
@@ -110,13 +110,13 @@ static void add_doubts(json_t *lines, const Fit *fit)
 {
     char *text = NULL;
     size_t count = 0;
-    for (const Dial *dial = fit->dials; dial < fit->dials + fit->dial_count; dial++) {
-        if (dial_is_loose(dial) && count++ < (size_t)2 * MOST_NAMED) {
+    for (const FreeParam *param = fit->params; param < fit->params + fit->param_count; param++) {
+        if (param_is_loose(param) && count++ < (size_t)2 * MOST_NAMED) {
             text_append(&text, "%s %s",
                         text                          ? ","
                         : json_array_size(fit->alike) ? "Each by itself, the data does not pin down"
                                                       : "The data does not pin down",
-                        dial->name);
+                        param->name);
         }
     }
     if (text) {
@@ -154,14 +154,14 @@ json_t *fit_answer_lines(const Fit *fit)
             memory_format(
                 "NOTHING FITS. %s, the model comes nearest. It lacks something, or other params must move: see --vary.",
                 moves));
-        add_partings(lines, "Even then,", fit, &fit->after);
+        add_mismatches(lines, "Even then,", fit, &fit->after);
     } else {
         bool agrees = trial_is_within(fit, &fit->after, TOLERANCE_TO_AGREE);
         lines_add(lines, memory_format(
                              "%s, the model %s.", moves,
                              agrees ? "agrees with what was measured"
                                     : "comes near what was measured, but does NOT agree with it"));
-        add_partings(lines, "They still part:", fit, &fit->after);
+        add_mismatches(lines, "They still part:", fit, &fit->after);
         add_doubts(lines, fit);
     }
     free(moves);
@@ -178,16 +178,16 @@ static json_t *value_text(json_t *value)
     return cell;
 }
 
-json_t *fit_dial_table(const Fit *fit)
+json_t *fit_param_table(const Fit *fit)
 {
     json_t *rows = json_pack("[[ssss]]", "param", "was", "fitted", "fits about as well");
     json_t *settings = trial_settings(fit, &fit->after);
-    for (const Dial *dial = fit->dials; dial < fit->dials + fit->dial_count; dial++) {
-        json_t *ends[] = {value_text(dial_value(dial, dial->low)),
-                          value_text(dial_value(dial, dial->high))};
+    for (const FreeParam *param = fit->params; param < fit->params + fit->param_count; param++) {
+        json_t *ends[] = {value_text(param_value(param, param->low)),
+                          value_text(param_value(param, param->high))};
         json_array_append_new(
-            rows, json_pack("[sooo]", dial->name, value_text(json_incref(dial->was)),
-                            value_text(json_incref(json_object_get(settings, dial->name))),
+            rows, json_pack("[sooo]", param->name, value_text(json_incref(param->was)),
+                            value_text(json_incref(json_object_get(settings, param->name))),
                             json_sprintf("%s to %s", json_string_value(ends[0]),
                                          json_string_value(ends[1]))));
         json_decref(ends[0]);

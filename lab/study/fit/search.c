@@ -19,7 +19,7 @@ static const double AFTER_THE_FIRST = 0.9;
 static const double AFTER_ANOTHER = 0.7;
 static const double AS_WELL = 2;
 
-/* A dial; or with the number of dials, all of them. */
+/* A param; or with the number of params, all of them. */
 typedef struct {
     size_t which;
     Trial trial;
@@ -29,8 +29,8 @@ typedef struct {
 static Trial shifted(const Fit *fit, const Trial *from, size_t which, double by, size_t seeds)
 {
     Trial trial = trial_like(from, 0, seeds);
-    for (size_t i = 0; i < fit->dial_count; i++) {
-        if (i == which || which == fit->dial_count) {
+    for (size_t i = 0; i < fit->param_count; i++) {
+        if (i == which || which == fit->param_count) {
             trial.at[i] = fmin(1, fmax(0, trial_position(fit, from, i) + by));
         }
     }
@@ -53,7 +53,7 @@ static void take_best(Fit *fit, Move *move, Trial *trials, size_t count)
 static Move survey(Fit *fit, const Trial *from, size_t which)
 {
     Trial trials[MARKS];
-    double now = which < fit->dial_count ? trial_position(fit, from, which) : 0.5;
+    double now = which < fit->param_count ? trial_position(fit, from, which) : 0.5;
     for (size_t i = 0; i < MARKS; i++) {
         trials[i] = shifted(fit, from, which, (double)i / (MARKS - 1) - now, 1);
     }
@@ -65,7 +65,7 @@ static Move survey(Fit *fit, const Trial *from, size_t which)
 /* Looks to both sides, by ever shorter steps. */
 static void refine(Fit *fit, Move *move, int from_halving, int until_halving)
 {
-    const json_t *values = move->which < fit->dial_count ? fit->dials[move->which].values : NULL;
+    const json_t *values = move->which < fit->param_count ? fit->params[move->which].values : NULL;
     double least = values ? 1 / fmax(1, (double)json_array_size(values) - 1) : 0;
     for (int halving = from_halving; halving < until_halving; halving++) {
         double step = fmax(least, ldexp(1.0 / (MARKS - 1), -halving));
@@ -120,10 +120,10 @@ static size_t best_moves(Fit *fit, const Trial *from, const size_t *made, size_t
                          Move best[MOST_RIVALS])
 {
     bool may_move_all =
-        made_count == 0 && fit->dial_count > 1 && json_array_size(fit->options->varied) == 0;
-    Move *moves = memory_allocate(fit->dial_count + 1, sizeof *moves);
+        made_count == 0 && fit->param_count > 1 && json_array_size(fit->options->varied) == 0;
+    Move *moves = memory_allocate(fit->param_count + 1, sizeof *moves);
     size_t count = 0;
-    for (size_t which = 0; which < fit->dial_count + may_move_all; which++) {
+    for (size_t which = 0; which < fit->param_count + may_move_all; which++) {
         bool is_new = true;
         for (size_t i = 0; i < made_count; i++) {
             is_new &= made[i] != which;
@@ -135,7 +135,7 @@ static size_t best_moves(Fit *fit, const Trial *from, const size_t *made, size_t
     qsort(moves, count, sizeof *moves, compare_moves);
     size_t followed = 0;
     for (size_t i = 0; i < count; i++) {
-        if (i < MOST_RIVALS - 1 || moves[i].which == fit->dial_count) {
+        if (i < MOST_RIVALS - 1 || moves[i].which == fit->param_count) {
             weigh(fit, &moves[i]);
             refine(fit, &moves[i], 1, HALVINGS);
             best[followed++] = moves[i];
@@ -151,7 +151,7 @@ static size_t best_moves(Fit *fit, const Trial *from, const size_t *made, size_t
 static Move first_move(Fit *fit, const Move *moves, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
-        if (moves[i].which == fit->dial_count && moves[i].misfit < AS_WELL * moves[0].misfit &&
+        if (moves[i].which == fit->param_count && moves[i].misfit < AS_WELL * moves[0].misfit &&
             moves[0].misfit > misfit_of_chance(fit, &moves[0].trial)) {
             return moves[i];
         }
@@ -166,7 +166,7 @@ void fit_search(Fit *fit)
     size_t made[MOST_MOVES];
     Move firsts[MOST_RIVALS];
     size_t first_count = 0;
-    for (size_t count = 0; count < MOST_MOVES && count < fit->dial_count &&
+    for (size_t count = 0; count < MOST_MOVES && count < fit->param_count &&
                            now.misfit > misfit_of_chance(fit, &now.trial);
          count++) {
         Move moves[MOST_RIVALS];

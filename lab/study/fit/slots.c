@@ -54,7 +54,7 @@ json_t *trial_json(const Fit *fit, const Trial *trial)
         "{s:o, s:o?, s:o, s:o?, s:O}", "agrees",
         trial->is_stopped ? json_null()
                           : json_boolean(trial_is_within(fit, trial, TOLERANCE_TO_AGREE)),
-        "partings", trial->is_stopped ? NULL : partings_of(fit, trial, TOLERANCE_TO_AGREE),
+        "mismatches", trial->is_stopped ? NULL : mismatches_of(fit, trial, TOLERANCE_TO_AGREE),
         "measured", side_json(first, &real), "modelled",
         trial->is_stopped ? NULL : side_json(first, trial), "warnings",
         json_object_get(first->json, "warnings"));

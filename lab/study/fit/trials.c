@@ -36,9 +36,9 @@ void fit_finish(Fit *fit)
 {
     trial_finish(fit, &fit->before);
     trial_finish(fit, &fit->after);
-    for (Dial *dial = fit->dials; dial < fit->dials + fit->dial_count; dial++) {
-        free(dial->name);
-        json_decref(dial->values);
+    for (FreeParam *param = fit->params; param < fit->params + fit->param_count; param++) {
+        free(param->name);
+        json_decref(param->values);
     }
     measurements_destroy(fit->measurements, fit->measurement_count);
     scenario_destroy(fit->scenario);
@@ -49,7 +49,7 @@ void fit_finish(Fit *fit)
 Trial trial_as_it_is(size_t seeds)
 {
     Trial trial = {.seeds = seeds};
-    for (size_t i = 0; i < MOST_DIALS; i++) {
+    for (size_t i = 0; i < MOST_FREE_PARAMS; i++) {
         trial.at[i] = NAN;
     }
     return trial;
@@ -58,7 +58,7 @@ Trial trial_as_it_is(size_t seeds)
 Trial trial_like(const Trial *trial, size_t first_seed, size_t seeds)
 {
     Trial other = {.first_seed = first_seed, seeds};
-    for (size_t i = 0; i < MOST_DIALS; i++) {
+    for (size_t i = 0; i < MOST_FREE_PARAMS; i++) {
         other.at[i] = trial->at[i];
     }
     return other;
@@ -76,11 +76,11 @@ void trial_finish(const Fit *fit, Trial *trial)
 json_t *trial_settings(const Fit *fit, const Trial *trial)
 {
     json_t *settings = json_object();
-    for (size_t i = 0; i < fit->dial_count; i++) {
-        const Dial *dial = &fit->dials[i];
-        json_object_set_new(settings, dial->name,
-                            isnan(trial->at[i]) ? json_incref(dial->was)
-                                                : dial_value(dial, trial->at[i]));
+    for (size_t i = 0; i < fit->param_count; i++) {
+        const FreeParam *param = &fit->params[i];
+        json_object_set_new(settings, param->name,
+                            isnan(trial->at[i]) ? json_incref(param->was)
+                                                : param_value(param, trial->at[i]));
     }
     return settings;
 }

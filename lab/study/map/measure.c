@@ -34,7 +34,7 @@ typedef struct {
     double bad_share;
     bool is_overloaded;
     size_t crowded; /* the part with copies that has the longest wait, or SIZE_MAX */
-} Gauging;
+} LoadTrial;
 
 static bool may_grow(const ServiceSpec *service)
 {
@@ -151,12 +151,12 @@ static double share_of_its_most(const Part *part, json_t *summary)
 }
 
 /* Of the parts with copies, the one that turns most away, or else has the longest wait. */
-static size_t most_crowded(const Gauging *gauging, json_t *summary)
+static size_t most_crowded(const LoadTrial *trial, json_t *summary)
 {
     size_t crowded = SIZE_MAX;
     double most = 0;
-    for (size_t i = 0; i < gauging->map->part_count; i++) {
-        const Part *part = &gauging->map->parts[i];
+    for (size_t i = 0; i < trial->map->part_count; i++) {
+        const Part *part = &trial->map->parts[i];
         json_t *figures = summary_find(summary, part->path);
         double lost =
             fmax(0, figure_at(figures, "rejected")) + fmax(0, figure_at(figures, "timed_out"));
@@ -172,35 +172,35 @@ static size_t most_crowded(const Gauging *gauging, json_t *summary)
 static void gauge(Run *run, const Batch *unused)
 {
     (void)unused;
-    Gauging *gauging = (Gauging *)run;
+    LoadTrial *trial = (LoadTrial *)run;
     Experiment twin;
-    experiment_init(&twin, &run->identity, gauging->map->load_end_ns);
+    experiment_init(&twin, &run->identity, trial->map->load_end_ns);
     experiment_make_twin(&twin);
-    for (size_t i = 0; gauging->only && i < twin.scenario.source_count; i++) {
-        if (twin.sources[i].kind != gauging->only) {
+    for (size_t i = 0; trial->only && i < twin.scenario.source_count; i++) {
+        if (twin.sources[i].kind != trial->only) {
             experiment_take_out_source(&twin, i);
         }
     }
-    if (gauging->is_longer) {
+    if (trial->is_longer) {
         experiment_lengthen(&twin, TIMES_AS_LONG);
     }
     Observation seen = experiment_run(&twin);
     double seconds = (double)(seen.tally->load.last_ns - seen.tally->load.first_ns) / 1e9;
-    gauging->busy = memory_allocate(2 * gauging->map->part_count, sizeof(double));
-    gauging->filled = gauging->busy + gauging->map->part_count;
-    for (size_t i = 0; i < gauging->map->part_count; i++) {
-        const Part *part = &gauging->map->parts[i];
+    trial->busy = memory_allocate(2 * trial->map->part_count, sizeof(double));
+    trial->filled = trial->busy + trial->map->part_count;
+    for (size_t i = 0; i < trial->map->part_count; i++) {
+        const Part *part = &trial->map->parts[i];
         char *path =
             memory_format("%s.%s", part->path, part->per_second > 0 ? "passed" : "busy_share");
         double figure = figure_at(seen.summary, path);
-        gauging->busy[i] = part->per_second > 0 ? figure / seconds / part->per_second : figure;
-        gauging->busy[i] = isfinite(gauging->busy[i]) ? fmin(1, gauging->busy[i]) : NAN;
-        gauging->filled[i] = gauging->busy[i] * share_of_its_most(part, seen.summary);
+        trial->busy[i] = part->per_second > 0 ? figure / seconds / part->per_second : figure;
+        trial->busy[i] = isfinite(trial->busy[i]) ? fmin(1, trial->busy[i]) : NAN;
+        trial->filled[i] = trial->busy[i] * share_of_its_most(part, seen.summary);
         free(path);
     }
-    gauging->bad_share = 1 - figure_at(seen.summary, "all_requests.good_share");
-    gauging->is_overloaded = figure_at(seen.summary, "backlog_growth") > 0;
-    gauging->crowded = most_crowded(gauging, seen.summary);
+    trial->bad_share = 1 - figure_at(seen.summary, "all_requests.good_share");
+    trial->is_overloaded = figure_at(seen.summary, "backlog_growth") > 0;
+    trial->crowded = most_crowded(trial, seen.summary);
     run->status = seen.tally->status;
     observation_finish(seen);
     experiment_finish(&twin);
@@ -211,13 +211,13 @@ static void measure_calm(Map *map)
 {
     const Scenario *scenario = map->scenario;
     size_t seeds = (size_t)map->options->seeds;
-    Gauging *all = memory_allocate(seeds + scenario->kind_count, sizeof *all);
+    LoadTrial *all = memory_allocate(seeds + scenario->kind_count, sizeof *all);
     Run **runs = memory_allocate(seeds + scenario->kind_count, sizeof(Run *));
     size_t count = 0;
     for (size_t i = 0; i < seeds + scenario->kind_count; i++) {
         const Kind *only = i < seeds ? NULL : scenario->kinds[i - seeds];
         if (!only || only->objective) {
-            all[count] = (Gauging){
+            all[count] = (LoadTrial){
                 {{scenario, "", runs_seed(map->options, scenario, only ? 0 : i)}}, map, only};
             runs[count] = &all[count].run;
             count++;
@@ -228,7 +228,7 @@ static void measure_calm(Map *map)
         Part *part = &map->parts[i];
         double sum = 0;
         double filled = 0;
-        for (const Gauging *each = all; each < all + count; each++) {
+        for (const LoadTrial *each = all; each < all + count; each++) {
             part->busy += each->only ? 0 : each->busy[i] / (double)seeds;
             filled += each->only ? 0 : each->filled[i] / (double)seeds;
             sum += each->only ? fmax(0, each->busy[i]) : 0;
@@ -281,23 +281,23 @@ static Scenario *with_load(const Scenario *scenario, double times)
 }
 
 /* `busy` is NULL if that load cannot be run. */
-static Gauging gauge_at(Map *map, double load, bool is_longer)
+static LoadTrial gauge_at(Map *map, double load, bool is_longer)
 {
     Scenario *scenario = load >= 1 && load < HIGHEST_LOAD ? with_load(map->scenario, load) : NULL;
-    Gauging gauging = {.map = map, .is_longer = is_longer, .crowded = SIZE_MAX};
+    LoadTrial trial = {.map = map, .is_longer = is_longer, .crowded = SIZE_MAX};
     if (scenario) {
-        gauging.run.identity = (RunIdentity){scenario, "", runs_seed(map->options, scenario, 0)};
-        gauge(&gauging.run, NULL);
+        trial.run.identity = (RunIdentity){scenario, "", runs_seed(map->options, scenario, 0)};
+        gauge(&trial.run, NULL);
         map->run_count++;
         scenario_destroy(scenario);
     }
-    return gauging;
+    return trial;
 }
 
-static bool is_in_trouble(const Map *map, const Gauging *gauging)
+static bool is_in_trouble(const Map *map, const LoadTrial *trial)
 {
-    return gauging->is_overloaded || gauging->run.status == STATUS_WATCHDOG ||
-           gauging->bad_share > map->bad_share + CLOSE_ENOUGH;
+    return trial->is_overloaded || trial->run.status == STATUS_WATCHDOG ||
+           trial->bad_share > map->bad_share + CLOSE_ENOUGH;
 }
 
 /* Finds where the trouble begins. If no part is nearly full on average there, one copy must be. */
@@ -306,11 +306,11 @@ static bool find_the_uneven(Map *map, double load, size_t crowded)
     double lower = 1;
     for (int i = 0; i <= HALVINGS && lower < load; i++) {
         double middle = i ? sqrt(lower * load) : 1;
-        Gauging gauging = gauge_at(map, middle, true);
-        bool is_bad = is_in_trouble(map, &gauging);
+        LoadTrial trial = gauge_at(map, middle, true);
+        bool is_bad = is_in_trouble(map, &trial);
         *(is_bad ? &load : &lower) = middle;
-        crowded = is_bad ? gauging.crowded : crowded;
-        free(gauging.busy);
+        crowded = is_bad ? trial.crowded : crowded;
+        free(trial.busy);
     }
     if (crowded == SIZE_MAX || load > (NEARLY - CLOSE_ENOUGH) * map->parts->full_at) {
         return false;
@@ -332,29 +332,28 @@ static bool check_the_first(Map *map)
     }
     double load = NEARLY * first->full_at;
     load = has_keys && !(load < HIGHEST_LOAD) ? HIGHEST_LOAD_ON_KEYS : load;
-    Gauging gauging = gauge_at(map, load, scales);
+    LoadTrial trial = gauge_at(map, load, scales);
     bool follows = true;
     map->check.load = 0;
-    if (gauging.crowded != SIZE_MAX && is_in_trouble(map, &gauging) &&
-        find_the_uneven(map, load, gauging.crowded)) {
+    if (trial.crowded != SIZE_MAX && is_in_trouble(map, &trial) &&
+        find_the_uneven(map, load, trial.crowded)) {
         qsort(map->parts, map->part_count, sizeof(Part), compare_parts);
-    } else if (gauging.busy && gauging.run.status != STATUS_WATCHDOG) {
-        follows =
-            !(fabs(gauging.filled[0] - NEARLY) >= CLOSE_ENOUGH) || is_in_trouble(map, &gauging);
-        map->check.filled = gauging.filled[0];
+    } else if (trial.busy && trial.run.status != STATUS_WATCHDOG) {
+        follows = !(fabs(trial.filled[0] - NEARLY) >= CLOSE_ENOUGH) || is_in_trouble(map, &trial);
+        map->check.filled = trial.filled[0];
         map->check.load = load;
-        map->check.busy = gauging.busy[0];
-        map->check.bad_share = gauging.bad_share;
-        map->check.is_overloaded = gauging.is_overloaded;
+        map->check.busy = trial.busy[0];
+        map->check.bad_share = trial.bad_share;
+        map->check.is_overloaded = trial.is_overloaded;
         map->check.fullest_busy = 0;
         for (size_t i = 1; i < map->part_count; i++) {
-            if (gauging.busy[i] > map->check.fullest_busy) {
+            if (trial.busy[i] > map->check.fullest_busy) {
                 map->check.fullest = &map->parts[i];
-                map->check.fullest_busy = gauging.busy[i];
+                map->check.fullest_busy = trial.busy[i];
             }
         }
     }
-    free(gauging.busy);
+    free(trial.busy);
     return follows;
 }
 

@@ -30,17 +30,17 @@ static void put_point(const Sweep *sweep, FILE *stream, size_t point)
 
 typedef struct {
     size_t point, runs, seen;
-} Sighting;
+} Occurrence;
 
 /* Prints a boundary if something was seen at one of two neighbouring settings only. */
 static bool print_boundary(const Sweep *sweep, FILE *stream, const Axis *axis, const char *what,
-                           Sighting a, Sighting b)
+                           Occurrence a, Occurrence b)
 {
     if ((a.seen == 0) == (b.seen == 0)) {
         return false;
     }
-    Sighting with = a.seen ? a : b;
-    Sighting without = a.seen ? b : a;
+    Occurrence with = a.seen ? a : b;
+    Occurrence without = a.seen ? b : a;
     terminal_put(stream, STYLE_BOLD, "Boundary: ");
     fprintf(stream, "%s at ", what);
     put_point(sweep, stream, with.point);
@@ -71,8 +71,8 @@ static bool compare_neighbours(const Sweep *sweep, FILE *stream, const Axis *axi
     bool found = false;
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         found |= print_boundary(sweep, stream, axis, signs[i].what,
-                                (Sighting){index, a.count, signs[i].here},
-                                (Sighting){next, b.count, signs[i].there});
+                                (Occurrence){index, a.count, signs[i].here},
+                                (Occurrence){next, b.count, signs[i].there});
     }
     return found;
 }

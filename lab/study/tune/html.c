@@ -1,17 +1,18 @@
-/* What the page of a search is drawn from: every mix that it tried. */
+/* What the page of a search is drawn from: every combination that it tried. */
 #include "study/page.h"
 #include "study/tune/tune.h"
 
-static json_t *point_of(const Tune *tune, const Mix *mix)
+static json_t *point_of(const Tune *tune, const Combination *combination)
 {
     json_t *at = json_array();
     for (size_t i = 0; i < tune->axis_count; i++) {
-        json_array_append_new(at, json_integer(mix->place.at[i]));
+        json_array_append_new(at, json_integer(combination->place.at[i]));
     }
-    const char *state = mix->has_failed                      ? "fails"
-                        : mix_seeds(tune, mix) < tune->seeds ? "unproven"
-                                                             : "passes";
-    return json_pack("{s:o, s:s}", "at", at, "state", mix == tune->winner ? "winner" : state);
+    const char *state = combination->has_failed                              ? "fails"
+                        : combination_seeds(tune, combination) < tune->seeds ? "unproven"
+                                                                             : "passes";
+    return json_pack("{s:o, s:s}", "at", at, "state",
+                     combination == tune->winner ? "winner" : state);
 }
 
 void tune_write_html(Tune *tune)
@@ -46,12 +47,13 @@ void tune_write_html(Tune *tune)
     }
     json_t *points = json_array();
     for (size_t i = 0; i < tune->tried_count; i++) {
-        const Mix *mix = tune->tried[i];
+        const Combination *combination = tune->tried[i];
         page.verified +=
-            runs_count(mix->candidate.runs, mix->candidate.run_count, run_is_verified) +
-            runs_count(mix->unseen.runs, mix->unseen.run_count, run_is_verified);
-        if (mix->candidate.run_count || mix->refusal) {
-            json_array_append_new(points, point_of(tune, mix));
+            runs_count(combination->candidate.runs, combination->candidate.run_count,
+                       run_is_verified) +
+            runs_count(combination->unseen.runs, combination->unseen.run_count, run_is_verified);
+        if (combination->candidate.run_count || combination->refusal) {
+            json_array_append_new(points, point_of(tune, combination));
         }
     }
     json_t *study = page_of(page);

@@ -18,11 +18,11 @@ static json_t *value_at(const Tune *tune, size_t axis, size_t at)
     return json_array_get(tune->axes[axis].values, at);
 }
 
-static void put_flags(const Tune *tune, const Mix *mix, FILE *stream)
+static void put_flags(const Tune *tune, const Combination *combination, FILE *stream)
 {
     fputc(' ', stream);
     for (size_t i = 0; i < tune->axis_count; i++) {
-        char *value = option_text(value_at(tune, i, mix->place.at[i]));
+        char *value = option_text(value_at(tune, i, combination->place.at[i]));
         char *flag = memory_format("%s=%s", tune->axes[i].name, value);
         fputs(" --set", stream);
         terminal_put_argument(stream, flag);
@@ -31,14 +31,14 @@ static void put_flags(const Tune *tune, const Mix *mix, FILE *stream)
     }
 }
 
-/* Whether each mix that could beat the winner was seen to fail. */
+/* Whether each combination that could beat the winner was seen to fail. */
 static bool is_best_of_all(const Tune *tune)
 {
     size_t settled = 0;
     for (size_t i = 0; i < tune->tried_count; i++) {
-        const Mix *mix = tune->tried[i];
-        bool is_known = tune->objective_axis || mix_seeds(tune, mix) == tune->seeds;
-        settled += mix->has_failed || (is_known && mix->cost >= tune->winner->cost);
+        const Combination *combination = tune->tried[i];
+        bool is_known = tune->objective_axis || combination_seeds(tune, combination) == tune->seeds;
+        settled += combination->has_failed || (is_known && combination->cost >= tune->winner->cost);
     }
     return (double)settled == tune->grid_size;
 }
@@ -130,10 +130,10 @@ json_t *tune_table(const Tune *tune)
 
 static void print_runners_up(Tune *tune, FILE *stream)
 {
-    Mix **ranking = tune_ranking(tune);
+    Combination **ranking = tune_ranking(tune);
     size_t told = 0;
-    for (Mix **at = ranking; *at && !(*at)->has_failed && told < MOST_RUNNERS_UP; at++) {
-        if (*at != tune->winner && mix_seeds(tune, *at) == tune->seeds) {
+    for (Combination **at = ranking; *at && !(*at)->has_failed && told < MOST_RUNNERS_UP; at++) {
+        if (*at != tune->winner && combination_seeds(tune, *at) == tune->seeds) {
             fputs(
                 told++
                     ? ""
@@ -146,10 +146,10 @@ static void print_runners_up(Tune *tune, FILE *stream)
     free(ranking);
 }
 
-static Mix *nearest_of(Tune *tune)
+static Combination *nearest_of(Tune *tune)
 {
-    Mix **ranking = tune_ranking(tune);
-    Mix *nearest = tune->winner ? tune->winner : ranking[0];
+    Combination **ranking = tune_ranking(tune);
+    Combination *nearest = tune->winner ? tune->winner : ranking[0];
     free(ranking);
     return nearest;
 }
@@ -157,7 +157,7 @@ static Mix *nearest_of(Tune *tune)
 void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_table)
 {
     size_t cases = trials_case_count(&tune->trials);
-    const Mix *mix = nearest_of(tune);
+    const Combination *combination = nearest_of(tune);
     char *text = NULL;
     if (tune->winner) {
         text_append(
@@ -165,7 +165,7 @@ void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_t
             "These settings pass %s, on %zu seed%s and on %zu more that the search never saw%s:",
             cases > 1 ? "every case" : "the case", tune->seeds, text_plural(tune->seeds),
             tune->seeds, caveat);
-    } else if (mix->has_failed) {
+    } else if (combination->has_failed) {
         text_append(&text, "None passes, of the %s settings tried among %s%s. The nearest is:",
                     text_count((int64_t)tune->tried_count).text, text_amount(tune->grid_size).text,
                     caveat);
@@ -173,12 +173,13 @@ void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_t
         text_append(
             &text,
             "UNDECIDED: the --budget ended before any setting was proven%s. This one has passed %zu seed%s:",
-            caveat, mix_seeds(tune, mix), text_plural(mix_seeds(tune, mix)));
+            caveat, combination_seeds(tune, combination),
+            text_plural(combination_seeds(tune, combination)));
     }
     terminal_put(stream, tune->winner ? STYLE_GOOD : STYLE_BAD, text);
     free(text);
     fputc('\n', stream);
-    put_flags(tune, mix, stream);
+    put_flags(tune, combination, stream);
     fputc('\n', stream);
     terminal_put_lines(stream, "", json_incref(tune->trials.caveats));
     if (tune->winner) {
@@ -233,19 +234,20 @@ void tune_print_method(const Tune *tune, FILE *stream)
     fputs(tune->options->no_verify ? NOT_JUDGED "\n" : "", stream);
 }
 
-static json_t *objective_json(const Tune *tune, const Mix *mix)
+static json_t *objective_json(const Tune *tune, const Combination *combination)
 {
     if (tune->objective_axis) {
-        return json_incref(json_object_get(mix->candidate.settings, tune->objective));
+        return json_incref(json_object_get(combination->candidate.settings, tune->objective));
     }
     return tune->objective
-               ? json_real(tune_figure(tune, mix->is_proven ? &mix->unseen : &mix->candidate))
+               ? json_real(tune_figure(tune, combination->is_proven ? &combination->unseen
+                                                                    : &combination->candidate))
                : NULL;
 }
 
 void tune_print_json(Tune *tune, FILE *stream)
 {
-    const Mix *mix = nearest_of(tune);
+    const Combination *combination = nearest_of(tune);
     json_t *bands = json_object();
     for (size_t i = 0; tune->winner && i < tune->axis_count; i++) {
         json_object_set_new(bands, tune->axes[i].name,
@@ -268,15 +270,16 @@ void tune_print_json(Tune *tune, FILE *stream)
                                   (json_int_t)run->identity.seed, "reason", run_reason(run)));
         }
     }
-    json_t *result = json_pack("{s:O, s:b, s:o?, s:o, s:I, s:o, s:o, s:I, s:b}", "settings",
-                               mix->candidate.settings, "passes", tune->winner != NULL, "objective",
-                               objective_json(tune, mix), "bands", bands, "runs",
-                               (json_int_t)tune->trials.run_count, "verified", verified, "missed",
-                               missed, "tried", (json_int_t)tune->tried_count, "best_of_all",
-                               tune->winner && tune->objective && is_best_of_all(tune));
+    json_t *result =
+        json_pack("{s:O, s:b, s:o?, s:o, s:I, s:o, s:o, s:I, s:b}", "settings",
+                  combination->candidate.settings, "passes", tune->winner != NULL, "objective",
+                  objective_json(tune, combination), "bands", bands, "runs",
+                  (json_int_t)tune->trials.run_count, "verified", verified, "missed", missed,
+                  "tried", (json_int_t)tune->tried_count, "best_of_all",
+                  tune->winner && tune->objective && is_best_of_all(tune));
     json_object_set_new(
         result, "longer_seeds",
-        json_integer((json_int_t)candidate_longer_seeds(&tune->trials, &mix->candidate)));
+        json_integer((json_int_t)candidate_longer_seeds(&tune->trials, &combination->candidate)));
     json_dumpf(result, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));
     fputc('\n', stream);
     json_decref(result);

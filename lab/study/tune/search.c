@@ -2,7 +2,7 @@
 #include "study/tune/tune.h"
 
 #include "evidence/capture.h"
-#include "study/judge/comeback.h"
+#include "study/judge/late_recovery.h"
 #include "study/scenario_file.h"
 #include "support/fatal.h"
 
@@ -12,7 +12,7 @@
 enum {
     PLACES_A_ROUND = 4,
     PLACES_A_BATCH = 256,
-    /* A mix leads the search once it has passed so many. */
+    /* A combination leads the search once it has passed so many. */
     SEEDS_TO_LEAD = 3,
 };
 
@@ -20,27 +20,27 @@ enum {
 static void weigh_safety(Tune *tune)
 {
     for (size_t i = 0; !tune->objective && i < tune->tried_count; i++) {
-        Mix *mix = tune->tried[i];
+        Combination *combination = tune->tried[i];
         double gap = 1;
-        for (size_t j = 0; !mix->has_failed && j < tune->tried_count; j++) {
+        for (size_t j = 0; !combination->has_failed && j < tune->tried_count; j++) {
             gap = tune->tried[j]->has_failed
-                      ? fmin(gap, tune_gap(tune, mix->place, tune->tried[j]->place))
+                      ? fmin(gap, tune_gap(tune, combination->place, tune->tried[j]->place))
                       : gap;
         }
-        mix->cost = -gap;
+        combination->cost = -gap;
     }
 }
 
-static int compare_mixes(const void *a, const void *b)
+static int compare_combinations(const void *a, const void *b)
 {
-    const Mix *sides[] = {*(Mix *const *)a, *(Mix *const *)b};
+    const Combination *sides[] = {*(Combination *const *)a, *(Combination *const *)b};
     double keys[2][4];
     for (size_t i = 0; i < 2; i++) {
-        const Mix *mix = sides[i];
-        keys[i][0] = mix->has_failed;
-        keys[i][1] = mix->has_failed ? 0 : mix->cost;
-        keys[i][2] = mix->has_failed ? 0 : -mix->is_proven;
-        keys[i][3] = mix->distance;
+        const Combination *combination = sides[i];
+        keys[i][0] = combination->has_failed;
+        keys[i][1] = combination->has_failed ? 0 : combination->cost;
+        keys[i][2] = combination->has_failed ? 0 : -combination->is_proven;
+        keys[i][3] = combination->distance;
     }
     for (size_t i = 0; i < 4; i++) {
         if (keys[0][i] != keys[1][i]) {
@@ -54,46 +54,46 @@ static int compare_mixes(const void *a, const void *b)
     return sides[0]->place.at[axis] - sides[1]->place.at[axis];
 }
 
-Mix **tune_ranking(Tune *tune)
+Combination **tune_ranking(Tune *tune)
 {
     weigh_safety(tune);
-    Mix **ranking = memory_allocate(tune->tried_count + 1, sizeof(Mix *));
+    Combination **ranking = memory_allocate(tune->tried_count + 1, sizeof(Combination *));
     size_t count = 0;
     for (size_t i = 0; i < tune->tried_count; i++) {
         if (tune->tried[i]->candidate.run_count) {
             ranking[count++] = tune->tried[i];
         }
     }
-    qsort(ranking, count, sizeof(Mix *), compare_mixes);
+    qsort(ranking, count, sizeof(Combination *), compare_combinations);
     return ranking;
 }
 
-static size_t seeds_lacking(const Tune *tune, const Mix *mix, size_t seeds)
+static size_t seeds_lacking(const Tune *tune, const Combination *combination, size_t seeds)
 {
-    return (size_t)larger(0, (int64_t)seeds - (int64_t)mix_seeds(tune, mix));
+    return (size_t)larger(0, (int64_t)seeds - (int64_t)combination_seeds(tune, combination));
 }
 
 /* The best that has passed so many seeds, or as near as the budget allows. With twice the seeds of
  * the study, it has been proven. */
-static Mix *best_after(Tune *tune, size_t seeds)
+static Combination *best_after(Tune *tune, size_t seeds)
 {
     for (;;) {
-        Mix **ranking = tune_ranking(tune);
-        Mix **at = ranking;
+        Combination **ranking = tune_ranking(tune);
+        Combination **at = ranking;
         while (*at && !(*at)->has_failed && !(*at)->is_proven &&
                !tune_affords(tune, seeds_lacking(tune, *at, seeds))) {
             at++;
         }
-        Mix *best = *at && !(*at)->has_failed ? *at : NULL;
+        Combination *best = *at && !(*at)->has_failed ? *at : NULL;
         free(ranking);
-        if (!best || best->is_proven || mix_seeds(tune, best) >= seeds) {
+        if (!best || best->is_proven || combination_seeds(tune, best) >= seeds) {
             return best;
         }
-        if (mix_seeds(tune, best) < tune->seeds) {
-            tune_passes(
-                tune, best,
-                (size_t)smaller((int64_t)seeds,
-                                smaller((int64_t)tune->seeds, 3 * (int64_t)mix_seeds(tune, best))));
+        if (combination_seeds(tune, best) < tune->seeds) {
+            tune_passes(tune, best,
+                        (size_t)smaller((int64_t)seeds,
+                                        smaller((int64_t)tune->seeds,
+                                                3 * (int64_t)combination_seeds(tune, best))));
         } else {
             tune_prove(tune, best);
         }
@@ -102,16 +102,16 @@ static Mix *best_after(Tune *tune, size_t seeds)
 
 static void try_everything(Tune *tune)
 {
-    Mix *mixes[PLACES_A_BATCH];
+    Combination *combinations[PLACES_A_BATCH];
     size_t count = 0;
     for (size_t number = 0; number < (size_t)tune->grid_size; number++) {
         Place place = {0};
         for (size_t i = 0, rest = number; i < tune->axis_count; rest /= tune_axis_size(tune, i++)) {
             place.at[i] = (uint16_t)(rest % tune_axis_size(tune, i));
         }
-        mixes[count++] = tune_mix(tune, place);
+        combinations[count++] = tune_combination(tune, place);
         if (count == PLACES_A_BATCH || number + 1 == (size_t)tune->grid_size) {
-            tune_run(tune, mixes, count, 1);
+            tune_run(tune, combinations, count, 1);
             count = 0;
         }
     }
@@ -120,28 +120,29 @@ static void try_everything(Tune *tune)
 /* Tries new places until so many runs are spent, or none is left that could win. */
 static void explore(Tune *tune, size_t until_runs)
 {
-    /* A mix that makes no scenario costs no run. */
+    /* A combination that makes no scenario costs no run. */
     size_t most_tried = tune->tried_count + 10 * until_runs;
     while (tune->trials.run_count < until_runs && tune->tried_count < most_tried) {
-        const Mix *best = best_after(tune, (size_t)smaller(SEEDS_TO_LEAD, (int64_t)tune->seeds));
-        Mix *mixes[PLACES_A_ROUND];
+        const Combination *best =
+            best_after(tune, (size_t)smaller(SEEDS_TO_LEAD, (int64_t)tune->seeds));
+        Combination *combinations[PLACES_A_ROUND];
         size_t count = 0;
         for (Place place; count < PLACES_A_ROUND && tune_affords(tune, count + 1) &&
                           tune_propose(tune, best, &place);) {
-            mixes[count++] = tune_mix(tune, place);
+            combinations[count++] = tune_combination(tune, place);
         }
         if (count == 0) {
             return;
         }
-        tune_run(tune, mixes, count, 1);
+        tune_run(tune, combinations, count, 1);
     }
 }
 
-static Mix *neighbour(Tune *tune, size_t axis, size_t at)
+static Combination *neighbour(Tune *tune, size_t axis, size_t at)
 {
     Place place = tune->winner->place;
     place.at[axis] = (uint16_t)at;
-    return tune_mix(tune, place);
+    return tune_combination(tune, place);
 }
 
 /* Bisects on few seeds toward that end of the axis, and then steps back until all seeds pass.
@@ -154,7 +155,7 @@ static size_t find_edge(Tune *tune, size_t axis, int64_t direction, bool *is_edg
     for (; failing <= room; failing++) {
         Place place = tune->winner->place;
         place.at[axis] = (uint16_t)(own + direction * failing);
-        const Mix *known = tune_find(tune, place);
+        const Combination *known = tune_find(tune, place);
         if (known && known->has_failed) {
             break;
         }
@@ -163,12 +164,12 @@ static size_t find_edge(Tune *tune, size_t axis, int64_t direction, bool *is_edg
     for (int64_t passing = 0; proven + 1 < failing;) {
         bool is_found = passing + 1 == failing;
         int64_t step = is_found ? passing : (passing + failing) / 2;
-        Mix *mix = neighbour(tune, axis, (size_t)(own + direction * step));
+        Combination *combination = neighbour(tune, axis, (size_t)(own + direction * step));
         size_t seeds = is_found ? tune->seeds : 1;
-        if (!tune_affords(tune, seeds_lacking(tune, mix, seeds))) {
+        if (!tune_affords(tune, seeds_lacking(tune, combination, seeds))) {
             break;
         }
-        if (is_found ? tune_keeps_up(tune, mix) : tune_passes(tune, mix, seeds)) {
+        if (is_found ? tune_keeps_up(tune, combination) : tune_passes(tune, combination, seeds)) {
             passing = step;
             proven = is_found ? step : proven;
         } else {
@@ -193,9 +194,9 @@ static void find_bands(Tune *tune)
 static void finish_the_grid(Tune *tune)
 {
     for (size_t i = 0; i < tune->tried_count; i++) {
-        Mix *mix = tune->tried[i];
-        if (tune_affords(tune, seeds_lacking(tune, mix, tune->seeds) + 2 * tune->seeds)) {
-            tune_passes(tune, mix, tune->seeds);
+        Combination *combination = tune->tried[i];
+        if (tune_affords(tune, seeds_lacking(tune, combination, tune->seeds) + 2 * tune->seeds)) {
+            tune_passes(tune, combination, tune->seeds);
         }
     }
 }
@@ -229,7 +230,7 @@ void tune_search(Tune *tune)
         tune->winner = best_after(tune, proof);
     }
     /* A band may lead to something better. */
-    for (Mix *banded = NULL; tune->winner != banded;) {
+    for (Combination *banded = NULL; tune->winner != banded;) {
         banded = tune->winner;
         find_bands(tune);
         tune->winner = tune->objective ? best_after(tune, proof) : banded;
@@ -257,12 +258,13 @@ static Run *telling_run(const Candidate *candidate, size_t cases, size_t index)
 bool tune_verify(Tune *tune)
 {
     scenario_file_take_folders(tune->options, ".tune");
-    Mix **ranking = tune_ranking(tune);
-    Mix *mix = tune->winner ? tune->winner : ranking[0];
+    Combination **ranking = tune_ranking(tune);
+    Combination *combination = tune->winner ? tune->winner : ranking[0];
     free(ranking);
-    Candidate *candidate = runs_find_not(mix->unseen.runs, mix->unseen.run_count, run_is_sound)
-                               ? &mix->unseen
-                               : &mix->candidate;
+    Candidate *candidate =
+        runs_find_not(combination->unseen.runs, combination->unseen.run_count, run_is_sound)
+            ? &combination->unseen
+            : &combination->candidate;
     bool is_loaded = candidate_load(&tune->trials, candidate, &(Problem){0});
     INVARIANT(is_loaded);
     size_t cases = trials_case_count(&tune->trials);
@@ -280,8 +282,8 @@ bool tune_verify(Tune *tune)
     }
     runs_keep_and_verify(runs, count, tune->folder, tune->options->jobs);
     free(runs);
-    comebacks_follow(candidate->runs, candidate->run_count, tune->options->jobs,
-                     run_warns_of_metastable);
+    runs_follow_recovery(candidate->runs, candidate->run_count, tune->options->jobs,
+                         run_warns_of_metastable);
     tune->has_seen_a_fault |=
         runs_count(candidate->runs, candidate->run_count, run_shows_fault) > 0;
     if (tune->winner) {
@@ -289,9 +291,9 @@ bool tune_verify(Tune *tune)
     }
     tune->has_invalid_evidence |= runs_count(candidate->runs, candidate->run_count, is_invalid) > 0;
     if (tune->winner && candidate_has_failed(candidate)) {
-        mix->has_failed = true;
-        mix->is_proven = false;
-        mix->distance = 1e-3;
+        combination->has_failed = true;
+        combination->is_proven = false;
+        combination->distance = 1e-3;
         tune->winner = NULL;
         return tune->has_invalid_evidence;
     }

@@ -22,7 +22,7 @@ typedef struct {
     double distance;  /* from passing, as claim_distance has it, in its worst seed */
     double cost;      /* the objective, turned so that lower is better */
     bool has_failed, is_proven;
-} Mix;
+} Combination;
 
 typedef struct {
     size_t low, high;
@@ -41,14 +41,14 @@ typedef struct {
     const Axis *objective_axis; /* if it is a parameter */
     double sign;                /* 1 to minimize, -1 to maximize */
 
-    Mix **tried;
+    Combination **tried;
     size_t tried_count, capacity;
     json_t *index; /* from a place, as text, to its number in `tried` */
     size_t proofs; /* attempted, each on seeds of its own */
     uint64_t draws;
     bool has_seen_a_fault, has_invalid_evidence;
 
-    Mix *winner; /* or NULL */
+    Combination *winner; /* or NULL */
     Span bands[MOST_AXES];
     char *folder;
     const Run **kept; /* for each case, of the winner or the nearest; may be NULL */
@@ -64,26 +64,26 @@ static inline size_t tune_axis_size(const Tune *tune, size_t axis)
 }
 
 /* Returns NULL if it has not been tried. */
-Mix *tune_find(const Tune *tune, Place place);
+Combination *tune_find(const Tune *tune, Place place);
 
 /* Likewise, but makes it. */
-Mix *tune_mix(Tune *tune, Place place);
-size_t mix_seeds(const Tune *tune, const Mix *mix);
+Combination *tune_combination(Tune *tune, Place place);
+size_t combination_seeds(const Tune *tune, const Combination *combination);
 
 /* An objective that is a path: its mean over the seeds, in the worst case. */
 double tune_figure(const Tune *tune, const Candidate *candidate);
 
 /* Runs them up to so many seeds, and judges them. */
-void tune_run(Tune *tune, Mix *const *mixes, size_t count, size_t seeds);
+void tune_run(Tune *tune, Combination *const *combinations, size_t count, size_t seeds);
 
 /* Whether it passes so many. It stops at the first few that it fails. */
-bool tune_passes(Tune *tune, Mix *mix, size_t seeds);
+bool tune_passes(Tune *tune, Combination *combination, size_t seeds);
 
 /* Whether it passes all its seeds, and keeps up on them. */
-bool tune_keeps_up(Tune *tune, Mix *mix);
+bool tune_keeps_up(Tune *tune, Combination *combination);
 
 /* Whether it passes all its seeds, keeps up, and passes as many new seeds. */
-bool tune_prove(Tune *tune, Mix *mix);
+bool tune_prove(Tune *tune, Combination *combination);
 
 /* Whether the budget has room for so many more seeds of one setting. */
 bool tune_affords(const Tune *tune, size_t seeds);
@@ -93,7 +93,7 @@ double tune_gap(const Tune *tune, Place one, Place other);
 
 /* Chooses a place that has not been tried and looks promising, given the best that passes so far,
  * which may be NULL. Returns false if it finds none. */
-bool tune_propose(Tune *tune, const Mix *best, Place *place);
+bool tune_propose(Tune *tune, const Combination *best, Place *place);
 
 /* Sets `winner` and `bands`, by the claimed figures. */
 void tune_search(Tune *tune);
@@ -103,7 +103,7 @@ bool tune_verify(Tune *tune);
 
 /* Of those that have not failed, the best first; or with none such, the nearest to passing. The
  * caller frees the list, which ends with NULL. */
-Mix **tune_ranking(Tune *tune);
+Combination **tune_ranking(Tune *tune);
 
 void tune_print_answer(Tune *tune, FILE *stream, const char *caveat, bool with_table);
 void tune_print_method(const Tune *tune, FILE *stream);

@@ -157,26 +157,26 @@ static void add_triggers(char **text, const Harm *harm, bool names_places)
     }
 }
 
-const Comeback *why_worst_comeback(const Why *why)
+const LateRecovery *why_worst_late_recovery(const Why *why)
 {
-    const Comeback *worst = NULL;
-    for (size_t i = 0; why->broken.comebacks && i < why->worst->scenario->kind_count; i++) {
-        const Comeback *one = &why->broken.comebacks[i];
+    const LateRecovery *worst = NULL;
+    for (size_t i = 0; why->broken.late_recoveries && i < why->worst->scenario->kind_count; i++) {
+        const LateRecovery *one = &why->broken.late_recoveries[i];
         worst = !worst || one->course > worst->course ? one : worst;
     }
     return worst;
 }
 
-static void add_comeback(char **text, const Why *why)
+static void add_late_recovery(char **text, const Why *why)
 {
-    const Comeback *comeback = why_worst_comeback(why);
-    if (comeback && comeback->course == COURSE_LASTS) {
+    const LateRecovery *late_recovery = why_worst_late_recovery(why);
+    if (late_recovery && late_recovery->course == COURSE_LASTS) {
         text_append(text, " Under a longer load it is still down %s after its last fault.",
-                    text_duration(comeback->ns).text);
-    } else if (comeback && comeback->course == COURSE_COMES_BACK) {
+                    text_duration(late_recovery->ns).text);
+    } else if (late_recovery && late_recovery->course == COURSE_COMES_BACK) {
         text_append(text, " Under a longer load it comes back %s after its last fault.",
-                    text_duration(comeback->ns).text);
-    } else if (comeback) {
+                    text_duration(late_recovery->ns).text);
+    } else if (late_recovery) {
         text_append(text, " It was still down when the load ended.");
     }
 }
@@ -300,7 +300,7 @@ char *why_harm_text(const Why *why, const Harm *harm, bool names_places)
     add_losses(&text, why, harm);
     add_triggers(&text, harm, names_places);
     if (harm == why->worst) {
-        add_comeback(&text, why);
+        add_late_recovery(&text, why);
     }
     return text;
 }

@@ -67,25 +67,26 @@ typedef struct {
     json_t *document, *case_settings;
     json_t *kept;  /* the parts that were made on the way */
     json_t *param; /* the last that was followed, or NULL */
-} Way;
+} Editor;
 
-static Member follow(Way *way, const char *param)
+static Member follow(Editor *editor, const char *param)
 {
-    way->param = json_string(param);
-    json_array_append_new(way->kept, way->param);
-    bool is_the_cases = json_object_get(way->case_settings, param) != NULL;
-    return (Member){is_the_cases ? way->case_settings : json_object_get(way->document, "params"),
-                    way->param};
+    editor->param = json_string(param);
+    json_array_append_new(editor->kept, editor->param);
+    bool is_the_cases = json_object_get(editor->case_settings, param) != NULL;
+    return (Member){is_the_cases ? editor->case_settings
+                                 : json_object_get(editor->document, "params"),
+                    editor->param};
 }
 
 /* Makes the objects that are missing on the way. */
-static Member find_member(Way *way, json_t *edit)
+static Member find_member(Editor *editor, json_t *edit)
 {
     json_t *path = json_object_get(edit, "path");
-    Member place = {way->document, json_array_get(path, 0)};
+    Member place = {editor->document, json_array_get(path, 0)};
     for (size_t i = 1; i < json_array_size(path); i++) {
         while (param_in(member_get(place))) {
-            place = follow(way, param_in(member_get(place)));
+            place = follow(editor, param_in(member_get(place)));
         }
         if (!member_get(place) || json_is_null(member_get(place))) {
             member_put(place, json_object());
@@ -94,8 +95,9 @@ static Member find_member(Way *way, json_t *edit)
     }
     const char *key = json_string_value(place.part);
     const char *param = param_in(member_get(place));
-    return param && key && !json_object_get(edit, "wraps") && may_change(way->document, param, key)
-               ? follow(way, param)
+    return param && key && !json_object_get(edit, "wraps") &&
+                   may_change(editor->document, param, key)
+               ? follow(editor, param)
                : place;
 }
 
@@ -120,11 +122,11 @@ static void apply_edit(const Why *why, json_t *document, json_t *edit, json_t *p
         if (!json_equal(now ? now : json_null(), from)) {
             continue;
         }
-        Way way = {
+        Editor editor = {
             document,
             json_object_get(json_object_get(json_object_get(document, "cases"), harm->name), "set"),
             json_array()};
-        Member place = find_member(&way, edit);
+        Member place = find_member(&editor, edit);
         bool is_done = false;
         for (size_t i = 0; i < json_array_size(done); i++) {
             is_done |= json_array_get(done, i) == member_get(place);
@@ -133,10 +135,10 @@ static void apply_edit(const Why *why, json_t *document, json_t *edit, json_t *p
             member_put(place, new_value(edit, member_get(place)));
             json_array_append(done, member_get(place));
         }
-        if (way.param) {
-            json_object_set_new(params, json_string_value(way.param), json_null());
+        if (editor.param) {
+            json_object_set_new(params, json_string_value(editor.param), json_null());
         }
-        json_decref(way.kept);
+        json_decref(editor.kept);
     }
     json_decref(done);
 }

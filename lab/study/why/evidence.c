@@ -2,7 +2,7 @@
 #include "study/why/why.h"
 
 #include "evidence/capture.h"
-#include "study/judge/comeback.h"
+#include "study/judge/late_recovery.h"
 #include "study/scenario_file.h"
 #include "support/fatal.h"
 
@@ -32,7 +32,7 @@ void why_examine(Why *why, bool wants_its_log)
     if (why->broken.hinted_fault || wants_its_log) {
         keep(why, &why->broken, "as-it-is");
     }
-    comebacks_follow(&why->broken, 1, 1, run_is_any);
+    runs_follow_recovery(&why->broken, 1, 1, run_is_any);
 }
 
 static bool shows_a_new_fault(const Why *why)

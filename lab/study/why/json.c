@@ -38,14 +38,15 @@ void why_print_json(const Why *why, FILE *stream)
                                                   "seed", (json_int_t)why->mended.identity.seed,
                                                   "path", why->mended.folder));
     }
-    const Comeback *comeback = why_worst_comeback(why);
-    Course course = comeback          ? comeback->course
+    const LateRecovery *late_recovery = why_worst_late_recovery(why);
+    Course course = late_recovery     ? late_recovery->course
                     : why->is_stopped ? COURSE_UNKNOWN
                                       : COURSE_COMES_BACK;
     const char *kind;
     json_t *requests;
     json_object_foreach (json_object_get(why->broken.summary, "requests"), kind, requests) {
-        course = !comeback && isinf(figure_at(requests, "recovery_ns")) ? COURSE_UNKNOWN : course;
+        course =
+            !late_recovery && isinf(figure_at(requests, "recovery_ns")) ? COURSE_UNKNOWN : course;
     }
     char *faults = run_faults(&why->broken);
     json_t *result = json_pack("{s:o, s:s, s:o, s:o, s:s, s:I, s:o, s:o, s:O, s:O*}", "lost",

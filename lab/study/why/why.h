@@ -145,7 +145,7 @@ void why_weigh(const Harm *harm, Change *const *changes, size_t count);
 const char *suspect_path(const Harm *harm, const Suspect *suspect);
 
 /* Of the worst run's kinds that were still down when the load ended; or NULL. */
-const Comeback *why_worst_comeback(const Why *why);
+const LateRecovery *why_worst_late_recovery(const Why *why);
 
 /* A mean number of requests. */
 Label why_count_text(double count);

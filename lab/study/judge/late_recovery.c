@@ -1,4 +1,4 @@
-#include "study/judge/comeback.h"
+#include "study/judge/late_recovery.h"
 
 #include "study/figure.h"
 #include "study/judge/experiment.h"
@@ -18,26 +18,28 @@ static int64_t longest_lull_ns(const Outages *outages, int64_t end_ns)
     return longest_ns;
 }
 
-Comeback comeback_in(const Tally *tally, const Kind *kind, int64_t end_ns)
+LateRecovery late_recovery_in(const Tally *tally, const Kind *kind, int64_t end_ns)
 {
     Outages outages = outages_of(tally, kind);
     if (outages.count == 0) {
-        return (Comeback){COURSE_COMES_BACK};
+        return (LateRecovery){COURSE_COMES_BACK};
     }
     int64_t last_ns = tally_load_end_ns(tally);
     Outage last = outages.list[outages.count - 1];
-    Comeback comeback = {COURSE_COMES_BACK,
-                         outage_recovery(tally->scenario, last_ns, &outages, outages.count - 1).ns};
-    if (outages.is_open && series_falls(&tally->backlog_over_time, last.until_ns - comeback.ns)) {
-        comeback.course = COURSE_DRAINS;
+    LateRecovery late_recovery = {
+        COURSE_COMES_BACK,
+        outage_recovery(tally->scenario, last_ns, &outages, outages.count - 1).ns};
+    if (outages.is_open &&
+        series_falls(&tally->backlog_over_time, last.until_ns - late_recovery.ns)) {
+        late_recovery.course = COURSE_DRAINS;
     } else if (outages.is_open) {
-        comeback.course = COURSE_LASTS;
+        late_recovery.course = COURSE_LASTS;
     } else if (last.from_ns - end_ns > last_ns - last.from_ns &&
                last_ns - last.until_ns <= longest_lull_ns(&outages, end_ns)) {
-        comeback.course = COURSE_RECURS;
+        late_recovery.course = COURSE_RECURS;
     }
     free(outages.list);
-    return comeback;
+    return late_recovery;
 }
 
 static void ask_the_twin(Run *run, Experiment *longer)
@@ -45,16 +47,16 @@ static void ask_the_twin(Run *run, Experiment *longer)
     experiment_make_twin(longer);
     Observation twin = experiment_run(longer);
     for (size_t i = 0; i < longer->scenario.kind_count; i++) {
-        Comeback *comeback = &run->comebacks[i];
-        if (comeback->course < COURSE_RECURS) {
+        LateRecovery *late_recovery = &run->late_recoveries[i];
+        if (late_recovery->course < COURSE_RECURS) {
             continue;
         }
         if (twin.tally->status == STATUS_WATCHDOG) {
-            comeback->course = COURSE_UNKNOWN;
+            late_recovery->course = COURSE_UNKNOWN;
         } else if (figure_at(requests_of_kind(twin.summary, longer->scenario.kinds[i]), "down_ns") >
                        0 ||
                    figure_at(twin.summary, "backlog_growth") > 0) {
-            comeback->course = COURSE_DOWN_ANYWAY;
+            late_recovery->course = COURSE_DOWN_ANYWAY;
         }
     }
     observation_finish(twin);
@@ -70,10 +72,10 @@ static void follow(Run *run, const Batch *unused)
         bool stays_down = false;
         for (size_t i = 0; i < longer.scenario.kind_count && seen.tally->status != STATUS_WATCHDOG;
              i++) {
-            if (run->comebacks[i].course == COURSE_UNKNOWN) {
-                run->comebacks[i] =
-                    comeback_in(seen.tally, longer.scenario.kinds[i], run->load_end_ns);
-                stays_down |= run->comebacks[i].course >= COURSE_RECURS;
+            if (run->late_recoveries[i].course == COURSE_UNKNOWN) {
+                run->late_recoveries[i] =
+                    late_recovery_in(seen.tally, longer.scenario.kinds[i], run->load_end_ns);
+                stays_down |= run->late_recoveries[i].course >= COURSE_RECURS;
             }
         }
         observation_finish(seen);
@@ -88,9 +90,9 @@ static void follow(Run *run, const Batch *unused)
 static bool lasts(const Run *run, const char *kind)
 {
     const Scenario *scenario = run->identity.scenario;
-    for (size_t i = 0; run->comebacks && kind && i < scenario->kind_count; i++) {
+    for (size_t i = 0; run->late_recoveries && kind && i < scenario->kind_count; i++) {
         if (strcmp(scenario->kinds[i]->name, kind) == 0) {
-            return run->comebacks[i].course == COURSE_LASTS;
+            return run->late_recoveries[i].course == COURSE_LASTS;
         }
     }
     return false;
@@ -107,12 +109,12 @@ void run_keep_proven_warnings(Run *run)
     }
 }
 
-void comebacks_follow(Run *runs, size_t count, int64_t jobs, RunTest *is_wanted)
+void runs_follow_recovery(Run *runs, size_t count, int64_t jobs, RunTest *is_wanted)
 {
     Run **due = memory_allocate(count, sizeof(Run *));
     size_t due_count = 0;
     for (Run *run = runs; run < runs + count; run++) {
-        if (run->comebacks && !run->was_followed && is_wanted(run)) {
+        if (run->late_recoveries && !run->was_followed && is_wanted(run)) {
             due[due_count++] = run;
         }
     }

@@ -10,9 +10,9 @@ enum {
     FOR_EVER = 1 << 30
 };
 
-#define BIT(rung) (1U << (rung))
+#define BIT(level) (1U << (level))
 
-static const Ladder LADDERS[] = {
+static const SeverityScale SCALES[] = {
     {"slow",
      "slow",
      SEVERITY_TIMES,
@@ -49,47 +49,47 @@ static const Ladder LADDERS[] = {
     {"", NULL, SEVERITY_NONE, 1, .marks = BIT(0)},
 };
 
-const Ladder *ladder_of(const char *name)
+const SeverityScale *severity_scale_of(const char *name)
 {
-    const Ladder *ladder = LADDERS;
-    while (strncmp(name, ladder->name, strlen(ladder->name)) != 0) {
-        ladder++;
+    const SeverityScale *scale = SCALES;
+    while (strncmp(name, scale->name, strlen(scale->name)) != 0) {
+        scale++;
     }
-    return ladder;
+    return scale;
 }
 
-static int64_t burst_size(const Plan *plan, const Fault *fault, size_t rung)
+static int64_t burst_size(const Plan *plan, const Fault *fault, size_t level)
 {
     double requests = 0;
     for (size_t i = 0; i < plan->scenario->kind_count; i++) {
         const Kind *kind = plan->scenario->kinds[i];
         if (strcmp(kind->name, json_string_value(json_object_get(fault->inject, "burst"))) == 0 &&
             plan->twins->timelines) {
-            requests = plan_usual(plan, kind).requests * fault->ladder->rungs[rung] * 1e6 /
+            requests = plan_usual(plan, kind).requests * fault->scale->levels[level] * 1e6 /
                        (double)plan->for_ns;
         }
     }
-    json_t *rounded = amount_json(UNIT_COUNT, fmax(requests, (double)rung + 1));
+    json_t *rounded = amount_json(UNIT_COUNT, fmax(requests, (double)level + 1));
     int64_t size = json_integer_value(rounded);
     json_decref(rounded);
     return size;
 }
 
-static json_t *severity_json(const Plan *plan, const Fault *fault, size_t rung)
+static json_t *severity_json(const Plan *plan, const Fault *fault, size_t level)
 {
-    int thousandths = fault->ladder->rungs[rung];
-    switch (fault->ladder->severity) {
+    int thousandths = fault->scale->levels[level];
+    switch (fault->scale->severity) {
     case SEVERITY_DURATION:
         return thousandths == FOR_EVER ? json_string("forever")
                                        : duration_json(thousandths * (BILLION / 1000));
     case SEVERITY_SECONDS_OF_LOAD:
-        return json_integer(burst_size(plan, fault, rung));
+        return json_integer(burst_size(plan, fault, level));
     default:
         return number_json((Wide)thousandths * (BILLION / 1000));
     }
 }
 
-json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung)
+json_t *fault_inject(const Plan *plan, const Fault *fault, size_t level)
 {
     json_t *inject = json_pack("{s:o}", "start", duration_json(plan->start_ns));
     json_object_update(inject, fault->inject);
@@ -103,17 +103,17 @@ json_t *fault_inject(const Plan *plan, const Fault *fault, size_t rung)
     if (json_object_get(fault->inject, "until")) {
         json_object_set_new(inject, "until", duration_json(plan->start_ns + plan->for_ns));
     }
-    if (fault->ladder->key) {
-        json_object_set_new(inject, fault->ladder->key, severity_json(plan, fault, rung));
+    if (fault->scale->key) {
+        json_object_set_new(inject, fault->scale->key, severity_json(plan, fault, level));
     }
     return inject;
 }
 
-Label fault_severity_text(const Plan *plan, const Fault *fault, size_t rung)
+Label fault_severity_text(const Plan *plan, const Fault *fault, size_t level)
 {
     Label label = {""};
-    int thousandths = fault->ladder->rungs[rung];
-    switch (fault->ladder->severity) {
+    int thousandths = fault->scale->levels[level];
+    switch (fault->scale->severity) {
     case SEVERITY_TIMES:
         snprintf(label.text, sizeof label.text, "%gx", thousandths / 1000.0);
         return label;
@@ -124,7 +124,7 @@ Label fault_severity_text(const Plan *plan, const Fault *fault, size_t rung)
         return thousandths == FOR_EVER ? (Label){"a hang"}
                                        : text_duration(thousandths * (BILLION / 1000));
     case SEVERITY_SECONDS_OF_LOAD:
-        return text_count(burst_size(plan, fault, rung));
+        return text_count(burst_size(plan, fault, level));
     default:
         return label;
     }

@@ -13,39 +13,39 @@
 static const double TIMES_A_COST = 16;
 static const double LOOSE = 0.3;
 
-json_t *dial_value(const Dial *dial, double at)
+json_t *param_value(const FreeParam *param, double at)
 {
     at = fmin(1, fmax(0, at));
-    if (dial->values) {
-        double last = (double)json_array_size(dial->values) - 1;
-        return json_incref(json_array_get(dial->values, (size_t)round(at * last)));
+    if (param->values) {
+        double last = (double)json_array_size(param->values) - 1;
+        return json_incref(json_array_get(param->values, (size_t)round(at * last)));
     }
     double size =
-        dial->least > 0 ? dial->least * pow(dial->most / dial->least, at) : at * dial->most;
+        param->least > 0 ? param->least * pow(param->most / param->least, at) : at * param->most;
     double unit = size > 0 ? pow(10, floor(log10(size)) - 2) : 1;
-    size = fmin(dial->most, fmax(dial->least, round(size / unit) * unit));
-    return dial->is_duration ? duration_json((int64_t)round(size))
-                             : number_json((Wide)round(size * 1e9));
+    size = fmin(param->most, fmax(param->least, round(size / unit) * unit));
+    return param->is_duration ? duration_json((int64_t)round(size))
+                              : number_json((Wide)round(size * 1e9));
 }
 
-bool dial_is_loose(const Dial *dial)
+bool param_is_loose(const FreeParam *param)
 {
-    bool has_few_values = dial->values && json_array_size(dial->values) < 10;
-    return dial->high - dial->low > (has_few_values ? 2 * LOOSE : LOOSE);
+    bool has_few_values = param->values && json_array_size(param->values) < 10;
+    return param->high - param->low > (has_few_values ? 2 * LOOSE : LOOSE);
 }
 
-static double position_of(const Dial *dial, json_t *value)
+static double position_of(const FreeParam *param, json_t *value)
 {
     double size = value_size(value);
-    if (!dial->values) {
-        double at = dial->least > 0 ? log(size / dial->least) / log(dial->most / dial->least)
-                                    : size / dial->most;
+    if (!param->values) {
+        double at = param->least > 0 ? log(size / param->least) / log(param->most / param->least)
+                                     : size / param->most;
         return fmin(1, fmax(0, at));
     }
     size_t at = 0;
-    size_t count = json_array_size(dial->values);
-    while (at + 1 < count && !json_equal(json_array_get(dial->values, at), value) &&
-           (size < 0 || value_size(json_array_get(dial->values, at)) < size)) {
+    size_t count = json_array_size(param->values);
+    while (at + 1 < count && !json_equal(json_array_get(param->values, at), value) &&
+           (size < 0 || value_size(json_array_get(param->values, at)) < size)) {
         at++;
     }
     return (double)at / fmax(1, (double)count - 1);
@@ -68,21 +68,21 @@ static const char *refusal_of(const Fit *fit, const char *name, json_t *value, P
     return scenario ? NULL : problem->message;
 }
 
-static void add_dial(Fit *fit, Dial dial)
+static void add_param(Fit *fit, FreeParam param)
 {
-    for (size_t i = 0; i < fit->dial_count; i++) {
-        if (strcmp(fit->dials[i].name, dial.name) == 0) {
-            free(dial.name);
-            json_decref(dial.values);
+    for (size_t i = 0; i < fit->param_count; i++) {
+        if (strcmp(fit->params[i].name, param.name) == 0) {
+            free(param.name);
+            json_decref(param.values);
             return;
         }
     }
-    if (fit->dial_count == MOST_DIALS) {
-        fatal("more than the limit of %d params to fit; name fewer with --vary", MOST_DIALS);
+    if (fit->param_count == MOST_FREE_PARAMS) {
+        fatal("more than the limit of %d params to fit; name fewer with --vary", MOST_FREE_PARAMS);
     }
-    dial.was = value_today(fit, dial.name);
-    dial.start = position_of(&dial, dial.was);
-    fit->dials[fit->dial_count++] = dial;
+    param.was = value_today(fit, param.name);
+    param.start = position_of(&param, param.was);
+    fit->params[fit->param_count++] = param;
 }
 
 /* A range with no step takes any value, unless the scenario wants whole numbers there. */
@@ -96,44 +96,44 @@ static void add_varied(Fit *fit, const char *text)
     free(ends);
     json_t *first = json_array_get(axis.values, 0);
     json_t *last = json_array_get(axis.values, json_array_size(axis.values) - 1);
-    Dial dial = {axis.name, NULL, value_size(first), value_size(last), json_is_string(first)};
+    FreeParam param = {axis.name, NULL, value_size(first), value_size(last), json_is_string(first)};
     for (size_t i = 0; i < 2; i++) {
         if (refusal_of(fit, axis.name, json_incref(i ? last : first), &problem)) {
             fatal("--vary %s: %s", axis.name, problem.message);
         }
     }
     bool is_smooth =
-        has_no_step && dial.least >= 0 && dial.least < dial.most && dial.most < 1e18 &&
-        json_is_string(last) == dial.is_duration &&
-        (dial.is_duration ||
-         !refusal_of(fit, axis.name, json_real(dial.least + (dial.most - dial.least) / 1021),
+        has_no_step && param.least >= 0 && param.least < param.most && param.most < 1e18 &&
+        json_is_string(last) == param.is_duration &&
+        (param.is_duration ||
+         !refusal_of(fit, axis.name, json_real(param.least + (param.most - param.least) / 1021),
                      &problem));
     if (!is_smooth) {
         Axis stepped = axis_parse(text);
-        dial.values = stepped.values;
+        param.values = stepped.values;
         free(stepped.name);
     }
     json_decref(axis.values);
-    add_dial(fit, dial);
+    add_param(fit, param);
 }
 
-void fit_choose_dials(Fit *fit)
+void fit_choose_params(Fit *fit)
 {
     for (size_t i = 0; i < json_array_size(fit->options->varied); i++) {
         add_varied(fit, json_string_value(json_array_get(fit->options->varied, i)));
     }
     const char *name;
     json_t *service;
-    json_t *services = fit->dial_count ? NULL : json_object_get(fit->document, "services");
+    json_t *services = fit->param_count ? NULL : json_object_get(fit->document, "services");
     json_object_foreach (services, name, service) {
         const char *cost = json_string_value(json_object_get(service, "cost"));
         double today = cost && *cost == '$' ? value_size(value_today(fit, cost + 1)) : 0;
         if (today > 0) {
-            add_dial(fit, (Dial){memory_format("%s", cost + 1), NULL, today / TIMES_A_COST,
-                                 today * TIMES_A_COST});
+            add_param(fit, (FreeParam){memory_format("%s", cost + 1), NULL, today / TIMES_A_COST,
+                                       today * TIMES_A_COST});
         }
     }
-    if (fit->dial_count == 0) {
+    if (fit->param_count == 0) {
         fatal("no service's cost is a param; say what may move, as in --vary NAME=1ms..100ms");
     }
 }

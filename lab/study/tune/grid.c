@@ -1,4 +1,4 @@
-/* The grid of a search, and what is known of each mix of settings in it. */
+/* The grid of a search, and what is known of each combination of settings in it. */
 #include "study/tune/tune.h"
 
 #include "evidence/capture.h"
@@ -88,29 +88,29 @@ static void read_axes(Tune *tune)
     json_decref(named);
 }
 
-/* Some mixes may make no scenario, such as a `core` above `max`. One of a few must. */
-static Mix *first_good_mix(Tune *tune)
+/* Some combinations may make no scenario, such as a `core` above `max`. One of a few must. */
+static Combination *first_good_combination(Tune *tune)
 {
-    Mix *mix = NULL;
-    for (size_t tries = 0; tries < SMALL_GRID && (!mix || mix->refusal); tries++) {
+    Combination *combination = NULL;
+    for (size_t tries = 0; tries < SMALL_GRID && (!combination || combination->refusal); tries++) {
         Place place = {0};
         for (size_t i = 0; i < tune->axis_count; i++) {
             place.at[i] = (uint16_t)(tries ? hash_mix(tries, i) % tune_axis_size(tune, i)
                                            : tune_axis_size(tune, i) / 2);
         }
-        mix = tune_mix(tune, place);
+        combination = tune_combination(tune, place);
     }
-    if (mix->refusal) {
-        fatal("%s", document_complaint(tune->options->paths[0], mix->refusal));
+    if (combination->refusal) {
+        fatal("%s", document_complaint(tune->options->paths[0], combination->refusal));
     }
-    return mix;
+    return combination;
 }
 
-static void check_goals(const Tune *tune, const Mix *mix)
+static void check_goals(const Tune *tune, const Combination *combination)
 {
     bool expects = false;
     for (size_t i = 0; i < trials_case_count(&tune->trials); i++) {
-        const Scenario *scenario = mix->candidate.cases[i];
+        const Scenario *scenario = combination->candidate.cases[i];
         expects |= json_object_size(claim_goals(scenario)) > 0;
         json_t *outline = summary_outline(scenario);
         if (tune->objective && !tune->objective_axis &&
@@ -174,7 +174,7 @@ void tune_init(Tune *tune, const Options *options)
     tune->trials.batch = (Batch){options->jobs, false, measure, tune,
                                  .keeps_summaries = options->csv || options->series};
     trials_hold_errors(&tune->trials, options->minimized);
-    check_goals(tune, first_good_mix(tune));
+    check_goals(tune, first_good_combination(tune));
     set_budget(tune);
     runs_check_oracle();
     capture_check_destination(tune->folder, NULL);
@@ -191,7 +191,7 @@ static char *key_of(const Tune *tune, Place place)
     return key;
 }
 
-Mix *tune_find(const Tune *tune, Place place)
+Combination *tune_find(const Tune *tune, Place place)
 {
     char *key = key_of(tune, place);
     json_t *number = json_object_get(tune->index, key);
@@ -199,37 +199,37 @@ Mix *tune_find(const Tune *tune, Place place)
     return number ? tune->tried[json_integer_value(number)] : NULL;
 }
 
-Mix *tune_mix(Tune *tune, Place place)
+Combination *tune_combination(Tune *tune, Place place)
 {
-    Mix *mix = tune_find(tune, place);
-    if (mix) {
-        return mix;
+    Combination *combination = tune_find(tune, place);
+    if (combination) {
+        return combination;
     }
     char *key = key_of(tune, place);
     json_object_set_new(tune->index, key, json_integer((json_int_t)tune->tried_count));
     free(key);
     tune->tried =
-        memory_reserve(tune->tried, &tune->capacity, tune->tried_count + 1, sizeof(Mix *));
-    mix = tune->tried[tune->tried_count++] = memory_allocate(1, sizeof *mix);
-    *mix = (Mix){place, {json_object()}, .distance = 1};
+        memory_reserve(tune->tried, &tune->capacity, tune->tried_count + 1, sizeof(Combination *));
+    combination = tune->tried[tune->tried_count++] = memory_allocate(1, sizeof *combination);
+    *combination = (Combination){place, {json_object()}, .distance = 1};
     for (size_t i = 0; i < tune->axis_count; i++) {
-        json_object_set(mix->candidate.settings, tune->axes[i].name,
+        json_object_set(combination->candidate.settings, tune->axes[i].name,
                         json_array_get(tune->axes[i].values, place.at[i]));
     }
     if (tune->objective_axis) {
-        mix->cost = tune->sign * place.at[tune->objective_axis - tune->axes];
+        combination->cost = tune->sign * place.at[tune->objective_axis - tune->axes];
     }
     Problem problem;
-    if (!candidate_load(&tune->trials, &mix->candidate, &problem)) {
-        mix->refusal = memory_format("%s", problem.message);
-        mix->has_failed = true;
+    if (!candidate_load(&tune->trials, &combination->candidate, &problem)) {
+        combination->refusal = memory_format("%s", problem.message);
+        combination->has_failed = true;
     }
-    return mix;
+    return combination;
 }
 
-size_t mix_seeds(const Tune *tune, const Mix *mix)
+size_t combination_seeds(const Tune *tune, const Combination *combination)
 {
-    return mix->candidate.run_count / trials_case_count(&tune->trials);
+    return combination->candidate.run_count / trials_case_count(&tune->trials);
 }
 
 double tune_figure(const Tune *tune, const Candidate *candidate)
@@ -246,34 +246,35 @@ double tune_figure(const Tune *tune, const Candidate *candidate)
     return tune->sign * worst;
 }
 
-static void judge(const Tune *tune, Mix *mix)
+static void judge(const Tune *tune, Combination *combination)
 {
     size_t cases = trials_case_count(&tune->trials);
-    const Candidate *candidate = &mix->candidate;
-    mix->distance = -1;
+    const Candidate *candidate = &combination->candidate;
+    combination->distance = -1;
     for (const Run *seed = candidate->runs; seed < candidate->runs + candidate->run_count;
          seed += cases) {
         double misses = 0;
         for (const Run *run = seed; run < seed + cases; run++) {
             bool is_sound = run_is_sound(run);
-            mix->has_failed |= !is_sound;
+            combination->has_failed |= !is_sound;
             misses += is_sound ? 0 : run->distance > 0 ? run->distance : DISTANCE_OF_THE_UNSOUND;
-            mix->distance = fmax(mix->distance, misses > 0 ? misses : run->distance);
+            combination->distance =
+                fmax(combination->distance, misses > 0 ? misses : run->distance);
         }
     }
     if (tune->objective && !tune->objective_axis) {
         double cost = tune->sign * tune_figure(tune, candidate);
-        mix->cost = isnan(cost) ? INFINITY : cost;
+        combination->cost = isnan(cost) ? INFINITY : cost;
     }
 }
 
-void tune_run(Tune *tune, Mix *const *mixes, size_t count, size_t seeds)
+void tune_run(Tune *tune, Combination *const *combinations, size_t count, size_t seeds)
 {
     Candidate **due = memory_allocate(count, sizeof(Candidate *));
     size_t due_count = 0;
     for (size_t i = 0; i < count; i++) {
-        due[due_count] = &mixes[i]->candidate;
-        due_count += !mixes[i]->refusal;
+        due[due_count] = &combinations[i]->candidate;
+        due_count += !combinations[i]->refusal;
     }
     char *doing = memory_format("%s runs of a budget of %s; next ",
                                 text_count((int64_t)tune->trials.run_count).text,
@@ -283,9 +284,9 @@ void tune_run(Tune *tune, Mix *const *mixes, size_t count, size_t seeds)
     tune->trials.batch.doing = NULL;
     free(doing);
     for (size_t i = 0; i < count; i++) {
-        if (!mixes[i]->refusal) {
-            judge(tune, mixes[i]);
-            candidate_rest(&tune->trials, &mixes[i]->candidate);
+        if (!combinations[i]->refusal) {
+            judge(tune, combinations[i]);
+            candidate_rest(&tune->trials, &combinations[i]->candidate);
         }
     }
     free(due);
@@ -299,33 +300,35 @@ static size_t next_step(size_t done, size_t seeds)
                                larger(1, smaller((int64_t)done, larger(4, (int64_t)seeds / 5))));
 }
 
-bool tune_passes(Tune *tune, Mix *mix, size_t seeds)
+bool tune_passes(Tune *tune, Combination *combination, size_t seeds)
 {
-    while (!mix->has_failed && mix_seeds(tune, mix) < seeds) {
-        tune_run(tune, &mix, 1, next_step(mix_seeds(tune, mix), seeds));
+    while (!combination->has_failed && combination_seeds(tune, combination) < seeds) {
+        tune_run(tune, &combination, 1, next_step(combination_seeds(tune, combination), seeds));
     }
-    return !mix->has_failed;
+    return !combination->has_failed;
 }
 
-bool tune_keeps_up(Tune *tune, Mix *mix)
+bool tune_keeps_up(Tune *tune, Combination *combination)
 {
-    if (tune_passes(tune, mix, tune->seeds)) {
+    if (tune_passes(tune, combination, tune->seeds)) {
         size_t few = (size_t)smaller(FIRST_LONGER_SEEDS, (int64_t)tune->seeds);
-        mix->has_failed = !candidate_keeps_up(&tune->trials, &mix->candidate, few) ||
-                          !candidate_keeps_up(&tune->trials, &mix->candidate, tune->seeds);
-        if (mix->has_failed) {
-            mix->distance = DISTANCE_OF_THE_UNSOUND;
+        combination->has_failed =
+            !candidate_keeps_up(&tune->trials, &combination->candidate, few) ||
+            !candidate_keeps_up(&tune->trials, &combination->candidate, tune->seeds);
+        if (combination->has_failed) {
+            combination->distance = DISTANCE_OF_THE_UNSOUND;
         }
     }
-    return !mix->has_failed;
+    return !combination->has_failed;
 }
 
-/* Runs the mix's settings on the seeds of that proof, until one fails. */
-static bool passes_proof(Tune *tune, Mix *mix, size_t proof)
+/* Runs the combination's settings on the seeds of that proof, until one fails. */
+static bool passes_proof(Tune *tune, Combination *combination, size_t proof)
 {
-    Candidate *unseen = &mix->unseen;
+    Candidate *unseen = &combination->unseen;
     candidate_finish(&tune->trials, unseen);
-    *unseen = (Candidate){json_incref(mix->candidate.settings), .first_seed = proof * tune->seeds};
+    *unseen = (Candidate){json_incref(combination->candidate.settings),
+                          .first_seed = proof * tune->seeds};
     for (size_t done = 0; done < tune->seeds;) {
         done = next_step(done ? done : 1, tune->seeds);
         candidates_run(&tune->trials, &unseen, 1, done);
@@ -336,21 +339,21 @@ static bool passes_proof(Tune *tune, Mix *mix, size_t proof)
     return true;
 }
 
-bool tune_prove(Tune *tune, Mix *mix)
+bool tune_prove(Tune *tune, Combination *combination)
 {
-    if (!tune_passes(tune, mix, tune->seeds) || mix->is_proven) {
-        return !mix->has_failed;
+    if (!tune_passes(tune, combination, tune->seeds) || combination->is_proven) {
+        return !combination->has_failed;
     }
     /* The seeds of the first proof are among those that `check` takes, so every winner needs them.
      */
-    bool passes = tune->proofs == 0 || passes_proof(tune, mix, 1);
-    if (passes && passes_proof(tune, mix, ++tune->proofs)) {
-        mix->is_proven = tune_keeps_up(tune, mix);
+    bool passes = tune->proofs == 0 || passes_proof(tune, combination, 1);
+    if (passes && passes_proof(tune, combination, ++tune->proofs)) {
+        combination->is_proven = tune_keeps_up(tune, combination);
     } else {
-        mix->has_failed = true;
-        mix->distance = 1e-3;
+        combination->has_failed = true;
+        combination->distance = 1e-3;
     }
-    return mix->is_proven;
+    return combination->is_proven;
 }
 
 bool tune_affords(const Tune *tune, size_t seeds)

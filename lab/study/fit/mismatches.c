@@ -49,8 +49,8 @@ static double time_gap(const Comparison *comparison, size_t cell, size_t offset)
     return fmax(0, log(ns / (most + RESOLUTION_NS))) - fmax(0, log(least / (ns + RESOLUTION_NS)));
 }
 
-static void add_parting(const Comparison *comparison, const char *where, const char *what,
-                        Show show, double real, double modelled)
+static void add_mismatch(const Comparison *comparison, const char *where, const char *what,
+                         Show show, double real, double modelled)
 {
     json_array_append_new(comparison->lines,
                           json_sprintf("%s%s, %s was really %s, and is %s in the model",
@@ -75,10 +75,10 @@ static void compare_each_slot(const Comparison *comparison)
             time_gap(comparison, slot, offsetof(Cell, p90)) > log(TIMES_AS_SLOW_IN_AN_OUTAGE)) {
             size_t at = fails ? offsetof(Cell, error_rate) : offsetof(Cell, p90.at);
             char *where = span_text(measurement, slot, slot + 1);
-            add_parting(comparison, where, fails ? "the error rate" : "the p90",
-                        fails ? SHOW_SHARE : SHOW_DURATION,
-                        cell_figure(&measurement->real[slot], at),
-                        trial_spread(comparison->trial, comparison->index, slot, at).median);
+            add_mismatch(comparison, where, fails ? "the error rate" : "the p90",
+                         fails ? SHOW_SHARE : SHOW_DURATION,
+                         cell_figure(&measurement->real[slot], at),
+                         trial_spread(comparison->trial, comparison->index, slot, at).median);
             free(where);
             return;
         }
@@ -119,8 +119,8 @@ static void compare_slots(const Comparison *comparison, bool is_of_errors, doubl
                    trial_spread(comparison->trial, comparison->index, slot, offset).median;
     }
     char *where = span_text(measurement, span[0], span[1]);
-    add_parting(comparison, where, is_of_errors ? "the error rate" : "the median time",
-                is_of_errors ? SHOW_SHARE : SHOW_DURATION, sums[1] / sums[0], sums[2] / sums[0]);
+    add_mismatch(comparison, where, is_of_errors ? "the error rate" : "the median time",
+                 is_of_errors ? SHOW_SHARE : SHOW_DURATION, sums[1] / sums[0], sums[2] / sums[0]);
     free(where);
 }
 
@@ -137,7 +137,7 @@ static void compare_whole(const Comparison *comparison, size_t cell, const char 
     const Cell *real = &comparison->measurement->real[cell];
     const Trial *trial = comparison->trial;
     if (fabs(error_gap(comparison, cell)) > errors_allowed(comparison, cell)) {
-        add_parting(
+        add_mismatch(
             comparison, where, "the error rate", SHOW_SHARE, real->error_rate,
             trial_spread(trial, comparison->index, cell, offsetof(Cell, error_rate)).median);
     }
@@ -152,8 +152,8 @@ static void compare_whole(const Comparison *comparison, size_t cell, const char 
         if (real->requests >= TIMES[i].fewest &&
             fabs(time_gap(comparison, cell, TIMES[i].offset)) > log1p(comparison->tolerance)) {
             size_t at = TIMES[i].offset + offsetof(Percentile, at);
-            add_parting(comparison, where, TIMES[i].words, SHOW_DURATION, cell_figure(real, at),
-                        trial_spread(trial, comparison->index, cell, at).median);
+            add_mismatch(comparison, where, TIMES[i].words, SHOW_DURATION, cell_figure(real, at),
+                         trial_spread(trial, comparison->index, cell, at).median);
         }
     }
 }
@@ -182,7 +182,7 @@ static void compare_routes(const Comparison *comparison)
     }
 }
 
-json_t *partings_of(const Fit *fit, const Trial *trial, double tolerance)
+json_t *mismatches_of(const Fit *fit, const Trial *trial, double tolerance)
 {
     json_t *lines = json_array();
     for (size_t i = 0; i < fit->measurement_count; i++) {
@@ -211,9 +211,9 @@ json_t *partings_of(const Fit *fit, const Trial *trial, double tolerance)
 
 bool trial_is_within(const Fit *fit, const Trial *trial, double tolerance)
 {
-    json_t *partings = trial->is_stopped ? NULL : partings_of(fit, trial, tolerance);
-    bool is = partings && json_array_size(partings) == 0;
-    json_decref(partings);
+    json_t *mismatches = trial->is_stopped ? NULL : mismatches_of(fit, trial, tolerance);
+    bool is = mismatches && json_array_size(mismatches) == 0;
+    json_decref(mismatches);
     return is;
 }
 

@@ -5,12 +5,13 @@
 #include "study/run.h"
 
 /* Runs longer those that `is_wanted` picks, and that were still down after a fault. It fills in
- * their `comebacks`, and takes back each warning of `metastable` that this does not bear out. */
-void comebacks_follow(Run *runs, size_t count, int64_t jobs, RunTest *is_wanted);
+ * their `late_recoveries`, and takes back each warning of `metastable` that this does not bear out.
+ */
+void runs_follow_recovery(Run *runs, size_t count, int64_t jobs, RunTest *is_wanted);
 
 /* What a run shows of a kind that was down when a shorter load had ended, at `end_ns`. It cannot
  * tell COURSE_LASTS from COURSE_DOWN_ANYWAY, which takes the twin. */
-Comeback comeback_in(const Tally *tally, const Kind *kind, int64_t end_ns);
+LateRecovery late_recovery_in(const Tally *tally, const Kind *kind, int64_t end_ns);
 
 /* Takes back its warnings of `metastable`, but for the kinds whose outage is known to last. */
 void run_keep_proven_warnings(Run *run);
