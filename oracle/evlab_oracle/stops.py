@@ -26,7 +26,7 @@ class Stop:
     # Its service and number.
     replica: tuple[str, int] | None = None
     # The resource or processor whose users are to be asked next.
-    crowd: str | None = None
+    contended: str | None = None
     # How many times slower it made the work that it lies behind.
     factor: float = 1.0
     # A piece of work's length.
@@ -68,7 +68,7 @@ class Stop:
     def end_key(self) -> Hashable:
         """The same for all that lead to one first cause, or to one resource."""
         end = self.end
-        return ("crowd", end.crowd) if end.crowd else end.key
+        return ("contention", end.contended) if end.contended else end.key
 
     def anywhere(self) -> Stop:
         """Without its replicas, for one that stands for several."""

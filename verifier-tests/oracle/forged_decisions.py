@@ -3,9 +3,9 @@
 from oracle_kit import burst, caught_by, jobs, observed, record, sleep
 from oracle_originals import (
     bulkhead,
-    crowd,
     failing,
     fan_out,
+    full_pool,
     timeout,
 )
 
@@ -14,7 +14,7 @@ from harness import MS, executor, stealing
 
 @caught_by("policy.only_when_full")
 def rejection_while_there_was_room():
-    capture = crowd()
+    capture = full_pool()
     capture.header["scenario"]["resources"]["pool"]["queue"] = 3
     return capture
 
@@ -29,21 +29,21 @@ def pool_grows_before_its_queue_is_full():
 
 @caught_by("policy.on_full")
 def discarded_in_place_of_rejected():
-    capture = crowd()
+    capture = full_pool()
     capture.replace(capture.first("rejected"), "discarded", task=3)
     return capture
 
 
 @caught_by("policy.queue_order")
 def start_out_of_order():
-    capture = crowd(order="lifo")
+    capture = full_pool(order="lifo")
     del capture.header["scenario"]["resources"]["pool"]["order"]
     return capture
 
 
 @caught_by("policy.no_idle_worker")
 def worker_idles_beside_queued_work():
-    capture = crowd()
+    capture = full_pool()
     del capture.events[capture.index(capture.first("started", task=2)) : -1]
     return capture
 

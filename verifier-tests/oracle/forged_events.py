@@ -3,9 +3,9 @@
 from oracle_kit import burst, caught_by, jobs, observed, record, sleep
 from oracle_originals import (
     bulkhead,
-    crowd,
     failing,
     fan_out,
+    full_pool,
     timeout,
 )
 
@@ -14,14 +14,14 @@ from harness import MS, executor, semaphore
 
 @caught_by("lifecycle.ids")
 def whole_task_removed():
-    capture = crowd().bare()
+    capture = full_pool().bare()
     capture.events = [event for event in capture.events if event.get("task") != 2]
     return capture
 
 
 @caught_by("lifecycle.known_task")
 def outcome_of_a_task_never_submitted():
-    capture = crowd()
+    capture = full_pool()
     capture.insert_after(capture.first("work_exited"), "completed", task=9)
     return capture
 
@@ -37,14 +37,14 @@ def task_stolen_twice():
 
 @caught_by("lifecycle.one_outcome")
 def second_outcome():
-    capture = crowd()
+    capture = full_pool()
     capture.insert_after(capture.first("completed"), "failed", task=0, error="fault")
     return capture
 
 
 @caught_by("lifecycle.one_outcome")
 def missing_outcome():
-    capture = crowd()
+    capture = full_pool()
     capture.drop(capture.first("completed"))
     return capture
 
@@ -86,7 +86,7 @@ def timeout_passed_off_as_an_answer():
 
 @caught_by("capacity.threads")
 def thread_beyond_the_ceiling():
-    capture = crowd()
+    capture = full_pool()
     capture.replace(capture.first("overflow"), "worker_started", res="pool", thread=1)
     return capture
 
@@ -99,7 +99,7 @@ def observed_pool_too_wide():
 
 @caught_by("capacity.queue")
 def queue_one_too_long():
-    capture = crowd()
+    capture = full_pool()
     capture.drop(capture.first("rejected"))
     capture.first("overflow")["ev"] = "queued"
     return capture
@@ -164,7 +164,7 @@ def real_sleep_cut_short():
 
 @caught_by("time.never_late")
 def sleep_overshoots():
-    capture = crowd()
+    capture = full_pool()
     capture.shift(10 * MS, by=1)
     return capture
 
@@ -201,7 +201,7 @@ def two_computes_at_full_speed_on_one_core():
 
 @caught_by("closure.values")
 def sleep_of_another_length():
-    capture = crowd()
+    capture = full_pool()
     capture.first("sleep")["until"] -= MS
     return capture
 
@@ -222,7 +222,7 @@ def impossible_failure():
 
 @caught_by("closure.arrivals")
 def arrival_beyond_the_count():
-    capture = crowd()
+    capture = full_pool()
     capture.header["scenario"]["load"][0]["count"] = 3
     return capture
 
@@ -236,7 +236,7 @@ def false_snapshot():
 
 @caught_by("closure.limits")
 def watchdog_without_cause():
-    capture = crowd().bare()
+    capture = full_pool().bare()
     del capture.events[5:]
     capture.insert_after(capture.events[-1], "end", status="watchdog", limit="events")
     return capture

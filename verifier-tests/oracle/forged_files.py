@@ -2,7 +2,7 @@
 
 from oracle_kit import caught_by
 from oracle_originals import (
-    crowd,
+    full_pool,
     real_computing,
     virtual_threads,
 )
@@ -20,83 +20,83 @@ def with_text(capture, old, new):
 
 @caught_by("form.line")
 def repeated_key():
-    return with_text(crowd(), '"ev": "queued"', '"ev": "started", "ev": "queued"')
+    return with_text(full_pool(), '"ev": "queued"', '"ev": "started", "ev": "queued"')
 
 
 @caught_by("form.line")
 def two_events_on_a_line():
-    return with_text(crowd(), '}\n{"seq": 3', '} {"seq": 3')
+    return with_text(full_pool(), '}\n{"seq": 3', '} {"seq": 3')
 
 
 @caught_by("form.line")
 def event_spread_over_two_lines():
-    return with_text(crowd(), '{"seq": 3, ', '{"seq": 3\n')
+    return with_text(full_pool(), '{"seq": 3, ', '{"seq": 3\n')
 
 
 @caught_by("form.line")
 def lines_that_are_sound_only_as_one_array():
     """As many objects as lines, and each line starts with a brace."""
-    capture = with_text(crowd(), '}\n{"seq": 3', '}, {"seq": 3')
+    capture = with_text(full_pool(), '}\n{"seq": 3', '}, {"seq": 3')
     return with_text(capture, '}\n{"seq": 6', ', "more": [0\n{}]}\n{"seq": 6')
 
 
 @caught_by("form.header")
 def host_name_in_the_header():
-    capture = crowd()
+    capture = full_pool()
     capture.header["host"] = "laptop"
     return capture
 
 
 @caught_by("form.scenario")
 def step_that_the_language_lacks():
-    capture = crowd()
+    capture = full_pool()
     capture.header["scenario"]["tasks"]["job"] = [{"nap": "10ms"}]
     return capture
 
 
 @caught_by("form.run_id")
 def another_seed():
-    capture = crowd().bare()
+    capture = full_pool().bare()
     capture.header["seed"] = 2
     return capture
 
 
 @caught_by("form.seq")
 def gap_in_seq():
-    return with_text(crowd(), '"seq": 3,', '"seq": 4,')
+    return with_text(full_pool(), '"seq": 3,', '"seq": 4,')
 
 
 @caught_by("form.time")
 def time_runs_backwards():
-    capture = crowd()
+    capture = full_pool()
     capture.first("work_exited")["t"] -= 1
     return capture
 
 
 @caught_by("form.fields")
 def true_for_one():
-    capture = crowd()
+    capture = full_pool()
     capture.first("queued", task=1)["task"] = True
     return capture
 
 
 @caught_by("form.fields")
 def float_for_an_integer():
-    capture = crowd()
+    capture = full_pool()
     capture.first("queued", task=1)["task"] = 1.0
     return capture
 
 
 @caught_by("form.fields")
 def extra_field():
-    capture = crowd()
+    capture = full_pool()
     capture.first("completed")["note"] = "fine"
     return capture
 
 
 @caught_by("form.end_last")
 def second_end():
-    capture = crowd()
+    capture = full_pool()
     capture.double(capture.first("end"))
     return capture
 
@@ -110,14 +110,14 @@ def kernel_account_withheld():
 
 @caught_by("form.allowlist")
 def user_name_in_the_environment():
-    capture = crowd()
+    capture = full_pool()
     capture.files["environment.json"]["user"] = "ada"
     return capture
 
 
 @caught_by("form.allowlist")
 def extra_key_in_the_summary():
-    capture = crowd()
+    capture = full_pool()
     capture.files["summary.json"]["tasks"]["job"]["path"] = "/home"
     return capture
 
@@ -138,21 +138,21 @@ def extra_jfr_key():
 
 @caught_by("claim.summary")
 def forged_total():
-    capture = crowd()
+    capture = full_pool()
     capture.files["summary.json"]["tasks"]["job"]["rejected"] = 0
     return capture
 
 
 @caught_by("claim.summary")
 def forged_percentile():
-    capture = crowd()
+    capture = full_pool()
     capture.files["summary.json"]["tasks"]["job"]["latency_ns"]["p95"] = 20 * MS
     return capture
 
 
 @caught_by("claim.summary")
 def true_for_one_in_the_summary():
-    capture = crowd()
+    capture = full_pool()
     capture.files["summary.json"]["tasks"]["job"]["rejected"] = True
     return capture
 

@@ -5,7 +5,7 @@ from oracle_kit import jobs, observed, record, sleep
 from harness import executor, semaphore, stealing
 
 
-def crowd(*options, **settings):
+def full_pool(*options, **settings):
     """Four jobs of 10 ms, one worker and a queue of two: 0 starts, 1 and 2 queue, 3 overflows."""
     return record(jobs([sleep(10)], 4, executor(1, queue=2, **settings)), *options)
 

@@ -6,7 +6,7 @@ import random
 
 import pytest
 from oracle_kit import rules
-from oracle_originals import crowd
+from oracle_originals import full_pool
 from test_oracle_rules import FORGERIES
 
 from evlab_oracle.policies.executor import Executor
@@ -41,7 +41,7 @@ def test_the_accounts_alone_rebuild_the_summary_and_say_what_they_skip():
 
 @pytest.mark.skipif(IS_COMPILED, reason="compiled code cannot be patched")
 def test_a_queue_bound_that_is_wrong_in_both_the_log_and_conformance(monkeypatch):
-    capture = crowd().bare()
+    capture = full_pool().bare()
     # The log is that of a queue of 2, under a header that says 1.
     capture.header["scenario"]["resources"]["pool"]["queue"] = 1
     monkeypatch.setattr("evlab_oracle.rules.form.check_run_id", lambda header, line: None)

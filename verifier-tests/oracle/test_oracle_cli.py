@@ -7,7 +7,7 @@ import pty
 import pytest
 from forged_events import queue_one_too_long
 from oracle_kit import jobs, observed, record, run_oracle, sleep
-from oracle_originals import crowd
+from oracle_originals import full_pool
 
 from evlab_oracle import __version__, cli
 from evlab_oracle.units import format_duration, parse_duration
@@ -51,10 +51,10 @@ def test_the_real_clock_has_its_own_expectations():
 
 
 def test_the_worst_exit_code_counts(tmp_path):
-    truncated = crowd().bare()
+    truncated = full_pool().bare()
     truncated.events.pop()
     paths = [
-        crowd().write(tmp_path / "valid"),
+        full_pool().write(tmp_path / "valid"),
         expecting({"status": "stuck"}).write(tmp_path / "unexpected"),
         truncated.write(tmp_path / "unknown"),
         queue_one_too_long().write(tmp_path / "invalid"),
@@ -66,7 +66,7 @@ def test_the_worst_exit_code_counts(tmp_path):
 
 def test_folders_are_searched_in_stable_order(tmp_path):
     for name in ("b/10", "b/9", "a/deep/down", ".hidden"):
-        crowd().write(tmp_path / name)
+        full_pool().write(tmp_path / name)
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
     lines = run_oracle("verify", tmp_path, "--json").stdout.splitlines()
     paths = [json.loads(line)["path"] for line in lines]
@@ -79,13 +79,13 @@ def test_nothing_to_check_is_unknown(tmp_path):
 
 
 def test_standard_input_as_json():
-    result = json.loads(run_oracle("verify", "-", "--json", input=crowd().text()).stdout)
+    result = json.loads(run_oracle("verify", "-", "--json", input=full_pool().text()).stdout)
     assert result["verdict"] == "valid"
     assert result["violations"] == result["outages"] == result["skipped"] == []
     assert [each["name"] for each in result["findings"]] == ["outage"]
     findings = {"path": "findings", "expected": [], "actual": [], "held": True}
     assert result["expectations"] == [findings]
-    assert result["summary"] == crowd().files["summary.json"]
+    assert result["summary"] == full_pool().files["summary.json"]
 
 
 def test_text_gives_the_verdict_first_and_human_units():
@@ -107,7 +107,7 @@ def test_text_from_a_log_cannot_drive_the_terminal():
 def test_colour_on_a_terminal(no_color, coloured):
     screen, terminal = pty.openpty()
     environment = {"NO_COLOR": no_color, "TERM": "xterm"}
-    run_oracle("verify", "-", input=crowd().text(), stdout=terminal, env=environment)
+    run_oracle("verify", "-", input=full_pool().text(), stdout=terminal, env=environment)
     assert (b"\x1b[" in os.read(screen, 4096)) == coloured
     os.close(screen)
     os.close(terminal)
@@ -116,7 +116,7 @@ def test_colour_on_a_terminal(no_color, coloured):
 @pytest.mark.parametrize("captures", [1, 3])
 def test_a_closed_pipe_is_quiet(tmp_path, captures):
     for index in range(captures):
-        crowd().write(tmp_path / str(index))
+        full_pool().write(tmp_path / str(index))
     reading, writing = os.pipe()
     os.close(reading)
     assert run_oracle("verify", tmp_path, stdout=writing).stderr == ""

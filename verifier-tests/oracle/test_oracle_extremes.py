@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from oracle_kit import burst, jobs, observed, record, rules, verify_bytes
-from oracle_originals import crowd
+from oracle_originals import full_pool
 
 from evlab_oracle.verify import verify
 from which_build import PACKAGES
@@ -36,13 +36,13 @@ def test_a_turn_after_the_last_instant():
 
 
 def test_a_header_with_the_most_text_all_in_escapes():
-    capture = crowd()
+    capture = full_pool()
     capture.header["scenario"]["about"] = "\x01" * 4 * 2**20
     assert capture.verify().verdict == "valid"
 
 
 def test_a_long_summary_is_read_whole(tmp_path):
-    summary = crowd().write(tmp_path) / "summary.json"
+    summary = full_pool().write(tmp_path) / "summary.json"
     summary.write_text(" " * 65 * 2**20 + summary.read_text())
     assert verify(str(tmp_path)).verdict == "valid"
     os.truncate(summary, 2**30 + 1)

@@ -8,7 +8,7 @@ from forged_events import queue_one_too_long
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from oracle_kit import burst, findings, jobs, record, rules, sleep, verify_bytes
-from oracle_originals import crowd
+from oracle_originals import full_pool
 from test_oracle_observed import busy_program
 
 from evlab_oracle.log.reader import LINE_LIMIT_BYTES
@@ -61,7 +61,7 @@ def test_a_name_that_reads_like_a_boolean_is_fine():
 
 
 def test_a_log_cut_anywhere_is_unknown():
-    data = crowd().text().encode().rstrip()
+    data = full_pool().text().encode().rstrip()
     for length in range(0, len(data), 7):
         assert verify_bytes(data[:length]).exit_code == 4, length
 
@@ -77,7 +77,7 @@ def test_a_truncated_log_still_shows_its_findings(cut_bytes):
 
 
 def test_a_last_line_that_is_complete_but_flawed_is_not_a_cut():
-    text = crowd().text().rstrip()
+    text = full_pool().text().rstrip()
     assert rules(verify_bytes(text.replace("\n", "\r").encode())) == ["form.line"]
     assert rules(verify_bytes(f'{text[:-1]}, "ev": "end"}}'.encode())) == ["form.line"]
 
@@ -99,7 +99,7 @@ def test_a_newer_format_is_unknown_whatever_follows():
 
 
 def test_a_line_over_the_limit_is_refused():
-    header = crowd().text().splitlines(keepends=True)[0].encode()
+    header = full_pool().text().splitlines(keepends=True)[0].encode()
     assert rules(verify_bytes(header + b" " * (LINE_LIMIT_BYTES + 1) + b"{}\n"))[0] == "form.line"
 
 
@@ -107,13 +107,13 @@ def test_a_line_over_the_limit_is_refused():
     "line", [b"[" * 100_000, b'{"seq": ' + b"9" * 5000 + b"}", b"\xff", b'{"t": NaN}', b"null"]
 )
 def test_hard_lines_are_refused(line):
-    header = crowd().text().splitlines(keepends=True)[0].encode()
+    header = full_pool().text().splitlines(keepends=True)[0].encode()
     assert rules(verify_bytes(line + b"\n")) == ["form.line"]
     assert rules(verify_bytes(header + line + b"\n")) == ["form.line"]
 
 
 def test_a_field_nested_about_as_deep_as_python_recurses_is_refused():
-    text = crowd().text()
+    text = full_pool().text()
     for depth in range(sys.getrecursionlimit() - 120, sys.getrecursionlimit()):
         nested = text.replace('"task": 0', f'"task": {"[" * depth}{"]" * depth}', 1)
         assert verify_bytes(nested.encode()).verdict == "invalid", depth
@@ -125,13 +125,13 @@ def test_tasks_nest_on_a_thread_deeper_than_python_recurses():
 
 
 def test_a_view_gets_each_accepted_event_with_its_line(tmp_path):
-    capture, seen = crowd(), []
+    capture, seen = full_pool(), []
     verify(str(capture.write(tmp_path)), lambda line, event: seen.append((line, event)))
     assert seen == [(seq + 2, {"seq": seq, **each}) for seq, each in enumerate(capture.events)]
 
 
 def test_a_view_gets_the_header_once_and_first(tmp_path):
-    capture, seen = crowd(), []
+    capture, seen = full_pool(), []
     verify(str(capture.write(tmp_path)), lambda line, _: seen.append(line), on_header=seen.append)
     assert seen == [capture.header, *range(2, len(capture.events) + 2)]
 
@@ -204,6 +204,6 @@ def test_garbage_in_any_place_gets_an_answer(make, part, position, garbage):
 @settings(seeded, max_examples=100)
 @given(position=st.integers(0, 10**6), dropped=st.integers(0, 9), noise=st.binary(max_size=9))
 def test_garbled_bytes_get_an_answer(position, dropped, noise):
-    data = crowd().text().encode()
+    data = full_pool().text().encode()
     position %= len(data)
     assert answers_cleanly(verify_bytes(data[:position] + noise + data[position + dropped :]))

@@ -2,7 +2,7 @@
 
 import pytest
 from oracle_kit import burst, jobs, record, sleep
-from oracle_originals import crowd
+from oracle_originals import full_pool
 
 from evlab_oracle.terminal import render
 from harness import MS
@@ -47,4 +47,4 @@ def test_lateness_that_was_made_up_is_only_said():
     result = capture.verify()
     assert (result.verdict, result.to_json()["greatest_lateness_ns"]) == ("valid", 2000 * MS)
     assert "greatest lateness 2 s" in render(result)
-    assert crowd().verify().to_json()["greatest_lateness_ns"] is None
+    assert full_pool().verify().to_json()["greatest_lateness_ns"] is None

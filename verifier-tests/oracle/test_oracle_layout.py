@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 import pytest
 from oracle_kit import rules
-from oracle_originals import crowd
+from oracle_originals import full_pool
 
 from evlab_oracle.log.formats import Vocabulary, compose
 from evlab_oracle.policies.language import POLICIES
@@ -76,7 +76,7 @@ def test_a_later_format_adds_nothing_to_an_earlier_one():
 
 @pytest.mark.parametrize("number", ["format", "engine", "scenario.format"])
 def test_a_number_from_a_later_release_is_unknown(number):
-    capture = crowd().bare()
+    capture = full_pool().bare()
     holder = capture.header["scenario"] if "." in number else capture.header
     holder[number.rpartition(".")[2]] = 1000
     result = capture.verify()
@@ -85,6 +85,6 @@ def test_a_number_from_a_later_release_is_unknown(number):
 
 
 def test_an_unknown_type_of_resource_is_refused():
-    capture = crowd().bare()
+    capture = full_pool().bare()
     capture.header["scenario"]["resources"]["other"] = {"type": "turnstile"}
     assert rules(capture.verify()) == ["form.scenario"]

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from oracle_kit import findings, observed, rules
-from oracle_originals import crowd
+from oracle_originals import full_pool
 
 from evlab_oracle.verify import verify
 from harness import MS, ROOT, executor, semaphore
@@ -67,7 +67,7 @@ def test_the_example_in_the_docs_writes_a_valid_log(tmp_path):
 
 
 def test_the_summary_has_the_shape_of_the_labs():
-    result, exact = busy_program().verify(), crowd().verify().summary
+    result, exact = busy_program().verify(), full_pool().verify().summary
     summary = result.summary
     assert summary.keys() == exact.keys()
     assert summary["tasks"]["job"].keys() == exact["tasks"]["job"].keys()

@@ -8,7 +8,7 @@ import forged_events
 import pytest
 import rules_page
 from oracle_kit import rules, run_oracle
-from oracle_originals import crowd
+from oracle_originals import full_pool
 
 from evlab_oracle.model.values import JavaRandom
 from evlab_oracle.rulebook import RULES
@@ -43,7 +43,7 @@ def test_the_docs_show_every_rule_and_the_code_of_each_invariant():
 def test_verdicts_are_the_same_without_assertions(tmp_path):
     for index, (_, forge) in enumerate(FORGERIES):
         forge().write(tmp_path / str(index))
-    crowd().write(tmp_path / str(len(FORGERIES)))
+    full_pool().write(tmp_path / str(len(FORGERIES)))
     output = run_oracle("verify", tmp_path, "--json", python_options=["-O"]).stdout
     *forged, true = map(json.loads, output.splitlines())
     assert [each["violations"][0]["rule"] for each in forged] == [rule for rule, _ in FORGERIES]

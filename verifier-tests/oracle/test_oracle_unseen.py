@@ -2,7 +2,7 @@
 
 import pytest
 from oracle_kit import findings, observed, rules, run_oracle
-from oracle_originals import crowd
+from oracle_originals import full_pool
 
 from evlab_oracle.terminal import render
 from harness import MS, executor, semaphore
@@ -76,7 +76,7 @@ def test_a_failed_expectation_says_that_the_unseen_are_why():
 
 @pytest.mark.parametrize("name", ["unseen", "parked"])
 def test_the_labs_logs_have_no_such_events(name):
-    capture = crowd()
+    capture = full_pool()
     completed = capture.first("completed")
     capture.replace(completed, name, task=completed["task"])
     assert rules(capture.verify()) == ["form.fields"]

@@ -15,7 +15,7 @@ from ..rules import Broken, form, quote
 from .hooks import (
     ANY_OF_A_TASK,
     CLOSE,
-    GLANCE,
+    SAMPLE,
     WITH_A_RESOURCE,
     WORK,
     Action,
@@ -88,7 +88,7 @@ class Accounts:
         # The type of resource in whose line a task stands, by what it waits on.
         self.lines = {each.waited_on: each for each in types.values() if each.waited_on}
         self.now = self.seq = self.submitted = self.threads_named = 0
-        self.glance_at = 0
+        self.next_sample_at = 0
         self.end: Json | None = None
         # The live tasks, and those that have ended but of which more may be heard.
         self.tasks: dict[int, Task] = {}
@@ -130,7 +130,7 @@ class Accounts:
             if entry.only_with in used and (entry.exact if self.exact else entry.observed)
         ]
         self._plan = {name: self._actions(name) for name in format.events.fields}
-        self._glances = self._actions(GLANCE)
+        self._samplers = self._actions(SAMPLE)
         self._plan["end"] = [_check_form, Accounts._end]
 
     @property
@@ -155,8 +155,8 @@ class Accounts:
         plan, watcher, action = self._plan, self.watcher, None
         tasks: dict[Any, Task] = self.tasks
         for self.now, event in events:
-            if self.now >= self.glance_at:
-                for action in self._glances:
+            if self.now >= self.next_sample_at:
+                for action in self._samplers:
                     action(self, self._nobody, event)
             try:
                 task = tasks.get(event.get("task")) or self.absent(event.get("task"))

@@ -14,8 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # In place of an event's name: the moment after the last event, which then gets `end` or nothing.
 CLOSE = "close"
-# Likewise: the moment before the first event at or after `accounts.glance_at`.
-GLANCE = "glance"
+# Likewise: the moment before the first event at or after `accounts.next_sample_at`.
+SAMPLE = "sample"
 # Every event with a `task`; and those of them that only a task at work can log.
 ANY_OF_A_TASK = "any"
 WORK = "work"

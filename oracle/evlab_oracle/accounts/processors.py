@@ -54,7 +54,7 @@ class Processor(Meter):
         self.advance(now)
         self.computing -= 1
 
-    def stay(self, since: int, seq: int, now: int) -> None:
+    def still_waiting(self, since: int, seq: int, now: int) -> None:
         self.leave(since, seq, now)
 
 

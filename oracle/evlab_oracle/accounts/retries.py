@@ -34,7 +34,7 @@ class BackingOff:
         self.retry.backoff_ns += now - since
         self.tasks -= 1
 
-    def stay(self, since: int, seq: int, now: int) -> None:
+    def still_waiting(self, since: int, seq: int, now: int) -> None:
         self.leave(since, seq, now)
 
 

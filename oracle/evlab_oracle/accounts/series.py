@@ -38,7 +38,8 @@ class Series:
 
     def growth(self, points: range | None = None) -> int:
         """The rise over the later half, or 0 unless it outweighs the count's own falls."""
-        points = range(len(self.times)) if points is None else points
+        if points is None:
+            points = range(len(self.times))
         if len(points) < _FEWEST_POINTS:
             return 0
         half = later_half(points)

@@ -19,9 +19,9 @@ from .roster import State
 OLD_QUEUE_NS = 5 * SECOND
 
 # A wait or a piece of work: the event that shows it, since when, a `seq`, whose it is, and where.
-Stay = tuple[Json, int, int, str, "Replica | None"]
-# Time spent; on what; how long that one stay was, if it is over; and the error that it followed.
-Cost = tuple[int, Stay | Stop, int | None, Stop | None]
+Activity = tuple[Json, int, int, str, "Replica | None"]
+# Time spent; on what; how long that activity was, if it is over; and the error that it followed.
+Cost = tuple[int, Activity | Stop, int | None, Stop | None]
 
 
 class Tally:
@@ -50,7 +50,7 @@ class WaitCounter(Hashable, Protocol):
 
     def leave(self, since: int, seq: int, now: int) -> None: ...
 
-    def stay(self, since: int, seq: int, now: int) -> None:
+    def still_waiting(self, since: int, seq: int, now: int) -> None:
         """The log stops, and the wait has not ended."""
 
 
@@ -62,9 +62,9 @@ class Both(NamedTuple):
         self.first.leave(since, seq, now)
         self.second.leave(since, seq, now)
 
-    def stay(self, since: int, seq: int, now: int) -> None:
-        self.first.stay(since, seq, now)
-        self.second.stay(since, seq, now)
+    def still_waiting(self, since: int, seq: int, now: int) -> None:
+        self.first.still_waiting(since, seq, now)
+        self.second.still_waiting(since, seq, now)
 
 
 class Task:
@@ -154,7 +154,7 @@ class Task:
         self.left_at = FOREVER
         # For the chain of causes: what it does now; where its time has gone; what lay
         # behind its last error of each cause; and its newest child.
-        self.doing: Stay | None = None
+        self.doing: Activity | None = None
         self.costs: list[Cost] | None = None
         self.faults: dict[str, Stop] | None = None
         self.newest: Task | None = None
@@ -329,13 +329,13 @@ class Resource:
 
     def waiting_stop(self, seq: int) -> Stop:
         """Its link in a chain of causes, for a task in its line."""
-        return self._crowd_stop(f'they waited for "{self.plain_name}"', seq, is_wait=True)
+        return self._contention_stop(f'they waited for "{self.plain_name}"', seq, is_wait=True)
 
     def refusal_stop(self, seq: int) -> Stop:
         """Likewise, for one that it refuses."""
-        return self._crowd_stop(f'"{self.plain_name}" had no room for them', seq)
+        return self._contention_stop(f'"{self.plain_name}" had no room for them', seq)
 
-    def _crowd_stop(self, words: str, seq: int, is_wait: bool = False) -> Stop:
+    def _contention_stop(self, words: str, seq: int, is_wait: bool = False) -> Stop:
         where = (self.replica.service, self.replica.index) if self.replica else None
         return Stop(
             words, words, seq, None, where, self.plain_name, is_wait=is_wait, topic=self.topic
@@ -421,7 +421,7 @@ class Resource:
         if now - since > OLD_QUEUE_NS:
             self.first_old = min(self.first_old, (seq, since))
 
-    def stay(self, since: int, seq: int, now: int) -> None:
+    def still_waiting(self, since: int, seq: int, now: int) -> None:
         self.leave(since, seq, now)
         self.queued += 1
         if self.whole is not None:
@@ -456,7 +456,7 @@ class Pool(Resource):
         raise NotImplementedError
 
     def waiting_stop(self, seq: int) -> Stop:
-        return self._crowd_stop(f'they queued for "{self.plain_name}"', seq, is_wait=True)
+        return self._contention_stop(f'they queued for "{self.plain_name}"', seq, is_wait=True)
 
     def refusal_stop(self, seq: int) -> Stop:
         if self.shut:

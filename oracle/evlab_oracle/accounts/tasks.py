@@ -107,6 +107,6 @@ def count_what_is_open(accounts: Accounts, nobody: Task, end: Json) -> None:
     for task in accounts.tasks.values():
         task.tally.unfinished += task.outcome is None
         if task.queued and task.pool:
-            task.pool.stay(*task.queued, accounts.now)
+            task.pool.still_waiting(*task.queued, accounts.now)
         if task.wait and (place := task.wait[1]):
-            place.stay(*task.wait[2:], accounts.now)
+            place.still_waiting(*task.wait[2:], accounts.now)

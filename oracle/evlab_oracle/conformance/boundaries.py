@@ -8,21 +8,21 @@ from .sources import LoadedRun
 from .state import AnyPool, AnyService, AnyStep, Kind, Resource
 
 # A kind, and the service that its tasks run in.
-Stay = tuple[Kind, AnyService | None]
+Placement = tuple[Kind, AnyService | None]
 
 
 def check_boundaries(run: LoadedRun) -> None:
-    stays = list(dict.fromkeys(_first_stays(run)))
-    seen = set(stays)
-    for kind, home in stays:
+    placements = list(dict.fromkeys(_first_placements(run)))
+    seen = set(placements)
+    for kind, home in placements:
         for step in _all_of(kind.steps):
             _check_resources(step, home)
-            if (stay := _stay_of_child(run, step, home)) and stay not in seen:
-                seen.add(stay)
-                stays.append(stay)
+            if (placement := _placement_of_child(run, step, home)) and placement not in seen:
+                seen.add(placement)
+                placements.append(placement)
 
 
-def _first_stays(run: LoadedRun) -> Iterator[Stay]:
+def _first_placements(run: LoadedRun) -> Iterator[Placement]:
     for source in run.sources:
         if source.service is not None:
             _check_own_thread(run, source.place, source.pool)
@@ -49,7 +49,7 @@ def _check_resources(step: AnyStep, home: AnyService | None) -> None:
             raise BadScenario(step.place, f'"{each.name}" is across the boundary of a service')
 
 
-def _stay_of_child(run: LoadedRun, step: AnyStep, home: AnyService | None) -> Stay | None:
+def _placement_of_child(run: LoadedRun, step: AnyStep, home: AnyService | None) -> Placement | None:
     if not isinstance(step, ParentStep) or step.forks is None:
         return None
     if step.pool is None and step.service is None:

@@ -9,7 +9,7 @@ from ..accounts.services import Fleet, fleets
 from ..result import Finding, Topic
 from ..stops import percent
 from ..units import BILLION, counted, format_duration
-from ..why.fleet import Outs
+from ..why.fleet import FleetHistory
 from ..why.profile import Profile
 from ..why.work import TOP_CORES
 from .pace import slow_replicas
@@ -22,13 +22,13 @@ _FULL_FOR_NS, _FEWEST_SAMPLES = 5 * 10**9, 4
 
 
 def warn_of_fleets(accounts: Accounts) -> Iterator[Finding]:
-    outs = accounts.part(Outs)
+    history = accounts.part(FleetHistory)
     for name, fleet in accounts.part(fleets).items():
         for finding, count, by in (
             ("unready", fleet.unready, "a readiness probe"),
             ("ejection", fleet.ejections.total(), "the balancer"),
         ):
-            if first := outs.first_out.get((finding, name)):
+            if first := history.first_out.get((finding, name)):
                 replica, time, seq = first
                 message = (
                     f'{by} took a replica of "{name}" out {counted(count, "time")}, first '
@@ -49,7 +49,7 @@ def _odd_replica(accounts: Accounts, name: str, fleet: Fleet) -> Iterator[Findin
     """Where replicas come and go, their counts differ for that reason alone."""
     count, sent = fleet.settings.replicas, fleet.offered
     is_fixed = not fleet.settings.autoscale and not (fleet.settings.startup and fleet.crashes)
-    if count < 2 or not is_fixed or accounts.part(Outs).deploys.get(name):
+    if count < 2 or not is_fixed or accounts.part(FleetHistory).deploys.get(name):
         return
     failed = sent - fleet.ok
     failed.subtract(task.replica.index for task in fleet.sent if task.replica)
@@ -89,11 +89,13 @@ def _full_processors(accounts: Accounts) -> Iterator[Finding]:
     longest: dict[str, tuple[int, int, int, int | None]] = {}
     for at, frame in enumerate(accounts.part(Profile).frames):
         began = {
-            (name, crowd.replica): began.get((name, crowd.replica), (frame.until, frame.seq, at))
-            for name, crowds in frame.crowds.items()
+            (name, contention.replica): began.get(
+                (name, contention.replica), (frame.until, frame.seq, at)
+            )
+            for name, contentions in frame.contentions.items()
             if name in cores
-            for crowd in crowds
-            if crowd.waiting + cores[name].size // BILLION >= 2 * cores[name].whole_cores
+            for contention in contentions
+            if contention.waiting + cores[name].size // BILLION >= 2 * cores[name].whole_cores
         }
         for (name, replica), (since, seq, first) in began.items():
             is_longest = frame.until - since > longest.get(name, (_FULL_FOR_NS,))[0]

@@ -64,7 +64,7 @@ class CacheAccount(Resource):
         return load.loader if load else None
 
     def waiting_stop(self, seq: int) -> Stop:
-        return self._crowd_stop(
+        return self._contention_stop(
             f'they waited for another task to load a key of "{self.plain_name}"', seq, is_wait=True
         )
 
@@ -100,10 +100,10 @@ class CacheAccount(Resource):
         if task := self.waiters.pop(seq, None):
             self.awaited.pop(task).waiters.pop(task, None)
 
-    def stay(self, since: int, seq: int, now: int) -> None:
+    def still_waiting(self, since: int, seq: int, now: int) -> None:
         # It still waits for its loader, so `leave` must not find it.
         self.waiters.pop(seq, None)
-        super().stay(since, seq, now)
+        super().still_waiting(since, seq, now)
 
     def add_load(self, load: Load, step: str) -> None:
         self.loads.setdefault(load.key, {})[load.loader, step] = load

@@ -41,7 +41,7 @@ class ThrottleSettings:
         self.ratio = keys.plain("ratio", number) * _THOUSAND // BILLION
 
 
-class Purse:
+class Allowance:
     """What pays for retries and for a hedge's copies."""
 
     def enter(self, now: int) -> None:
@@ -64,7 +64,7 @@ class Purse:
         return self.allows(now)
 
 
-class Bucket(Purse):
+class Bucket(Allowance):
     def __init__(self, settings: BudgetSettings, began: int) -> None:
         self._settings = settings
         self._level = settings.tokens * SECOND
@@ -89,7 +89,7 @@ class Bucket(Purse):
         return enough
 
 
-class Throttle(Purse):
+class Throttle(Allowance):
     def __init__(self, settings: ThrottleSettings) -> None:
         self._settings = settings
         self._level = settings.tokens
@@ -107,12 +107,12 @@ class Throttle(Purse):
         return 2 * (self._level - _THOUSAND) > self._settings.tokens
 
 
-def _full_purse(settings: BudgetSettings | ThrottleSettings, now: int) -> Purse:
+def _full_allowance(settings: BudgetSettings | ThrottleSettings, now: int) -> Allowance:
     return Bucket(settings, now) if isinstance(settings, BudgetSettings) else Throttle(settings)
 
 
 class BudgetAccount(account.Resource):
-    """Its purse holds the most that the true one can: not every loss of a token is logged."""
+    """Its allowance holds the most that the true one can: not every loss of a token is logged."""
 
     has_occupancy = False
 
@@ -124,7 +124,7 @@ class BudgetAccount(account.Resource):
         return ["budget"]
 
     def begin(self, now: int) -> None:
-        self.purse = _full_purse(self.settings, now)
+        self.allowance = _full_allowance(self.settings, now)
 
 
 HOOKS = Hooks()
@@ -151,10 +151,14 @@ def within_budget(accounts: Accounts, task: account.Task, event: Json) -> None:
         return
     budget = _budget_of(accounts, task, event)
     if budget and _is_paid_for(accounts, event):
-        purse = budget.purse
-        allows = purse.allows if event["ev"] == "copy" else purse.would_allow_after_a_failure
+        allowance = budget.allowance
+        allows = (
+            allowance.allows if event["ev"] == "copy" else allowance.would_allow_after_a_failure
+        )
         if not allows(accounts.now):
-            lack = "less than one token" if isinstance(purse, Bucket) else "lost half its tokens"
+            lack = (
+                "less than one token" if isinstance(allowance, Bucket) else "lost half its tokens"
+            )
             raise Objection(f'{describe(event)}, but "{budget.name}" has {lack}', task.seq)
 
 
@@ -162,11 +166,11 @@ def within_budget(accounts: Accounts, task: account.Task, event: Json) -> None:
 def pay(accounts: Accounts, task: account.Task, event: Json) -> None:
     if budget := _budget_of(accounts, task, event):
         if event.get("n") == 1:
-            budget.purse.enter(accounts.now)
+            budget.allowance.enter(accounts.now)
         elif _is_paid_for(accounts, event):
             if event["ev"] != "copy":
-                budget.purse.failed()
-            budget.purse.spend(accounts.now)
+                budget.allowance.failed()
+            budget.allowance.spend(accounts.now)
 
 
 @HOOKS.on("retry_ended", "copy_denied", "hedged", observed=False, only_with="budget")
@@ -175,9 +179,9 @@ def settle(accounts: Accounts, task: account.Task, event: Json) -> None:
         result = event.get("result", "denied")
         budget.rejected += result == "denied"
         if result in ("succeeded", "ok"):
-            budget.purse.succeeded()
+            budget.allowance.succeeded()
         elif event["ev"] == "retry_ended" and result in ("exhausted", "denied"):
-            budget.purse.failed()
+            budget.allowance.failed()
 
 
 class Budget(Resource):
@@ -185,19 +189,19 @@ class Budget(Resource):
 
     def __init__(self, run: Run, name: str, settings: BudgetSettings | ThrottleSettings) -> None:
         super().__init__(name)
-        self.purse = _full_purse(settings, run.log.now)
+        self.allowance = _full_allowance(settings, run.log.now)
 
     def enter(self, now: int) -> None:
-        self.purse.enter(now)
+        self.allowance.enter(now)
 
     def spend(self, now: int) -> bool:
-        return self.purse.spend(now)
+        return self.allowance.spend(now)
 
     def failed(self) -> None:
-        self.purse.failed()
+        self.allowance.failed()
 
     def succeeded(self) -> None:
-        self.purse.succeeded()
+        self.allowance.succeeded()
 
 
 class Backoff:

@@ -78,7 +78,7 @@ class Worker:
     def leave(self, since: int, seq: int, now: int) -> None:
         self.work_ns += now - since
 
-    def stay(self, since: int, seq: int, now: int) -> None:
+    def still_waiting(self, since: int, seq: int, now: int) -> None:
         self.leave(since, seq, now)
 
 

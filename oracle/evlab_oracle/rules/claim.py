@@ -62,7 +62,8 @@ class SummaryCheck:
         if path in self.skipped:
             is_null = claimed is None and path.endswith(_MAY_BE_NULL)
             # Today's may be null where the older one was not.
-            rebuilt = 0.0 if path.endswith(".busy_share") else rebuilt
+            if path.endswith(".busy_share"):
+                rebuilt = 0.0
             if not is_null and not _has_the_form_of(claimed, rebuilt):
                 yield SUMMARY, f"{path} is {quote(claimed)}, which is no such figure"
             return

@@ -56,7 +56,7 @@ class Task:
     forked_on: Thread | None = None
     outcome_at: int = FOREVER
     # With no parent: the place of the probe or start-up that it is, if it is not from the load.
-    errand: str | None = None
+    sent_by: str | None = None
 
     @property
     def name(self) -> str:

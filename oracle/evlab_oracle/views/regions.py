@@ -90,7 +90,8 @@ def of_settings(axes: list[Json], points: list[Json], is_a_sweep: bool) -> list[
     grids = []
     for one, other in pairs[:_MOST_GRIDS]:
         (height, rows), (width, columns) = (_bins(axes[each]["values"]) for each in (one, other))
-        rows = rows if one != other else [""]
+        if one == other:
+            rows = [""]
         cells: list[list[set[str]]] = [[set() for _ in columns] for _ in rows]
         for point in points:
             at = point["at"]

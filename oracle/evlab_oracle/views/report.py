@@ -151,9 +151,11 @@ class Report:
         summary = result.summary or {}
         case = str(summary["case"])
         folder = Path(os.path.abspath(result.path))
-        folder = folder.parent if folder.name == LOG_NAME else folder
+        if folder.name == LOG_NAME:
+            folder = folder.parent
         repeat = folder.name if folder.name.isdigit() and folder.parent.name == case else ""
-        folder = folder.parent if repeat else folder
+        if repeat:
+            folder = folder.parent
         # A renamed capture or a bare log is told from its neighbours by its own name.
         parts = str(folder.parent), folder.name, repeat
         self.runs.append(Run(result, result.header or {}, summary, *parts, charts))

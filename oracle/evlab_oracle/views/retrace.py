@@ -186,7 +186,7 @@ class Retracer:
         task = self.tasks[record.id] = Task(
             record.id, event["kind"], event.get("res"), record, parent
         )
-        task.errand = event.get("step") if parent is None and "replica" in event else None
+        task.sent_by = event.get("step") if parent is None and "replica" in event else None
         self._enter(task, self._in_queue(task) if self.observed else _PENDING, event)
         if parent is not None:
             task.forked_on = parent.moments[-1].thread

@@ -17,7 +17,9 @@ _MOST_EXPLAINED_WAITS = 50
 
 
 def tell_task(history: History, task: Task) -> Iterator[str]:
-    origin = f"forked by {task.parent.name}" if task.parent else f"from {task.errand or 'the load'}"
+    origin = (
+        f"forked by {task.parent.name}" if task.parent else f"from {task.sent_by or 'the load'}"
+    )
     pool = f', on "{task.pool}"' if task.pool else ""
     yield f"{task.name}, {origin}{pool}: {_fate(history, task)}"
     yield ""

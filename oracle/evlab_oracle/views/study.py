@@ -161,7 +161,8 @@ def _title_of(path: str) -> str:
     """ "requests.a.response_ns.p99" is "a: response p99"."""
     keys = path.replace("down_ns", "time_down").replace("_ns", "").split(".")
     scope = f", in the window {keys[1]}" if keys[0] == "windows" else ""
-    keys = keys[2:] if scope else keys
+    if scope:
+        keys = keys[2:]
     words = " ".join(keys[2:] or keys).replace("_", " ")
     return f"{keys[1]}: {words}{scope}" if len(keys) > 2 else words
 

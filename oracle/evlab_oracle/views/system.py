@@ -31,7 +31,8 @@ class Node:
 
 def _size(written: Any) -> float:
     """0 for one that has no bound, or no single one."""
-    written = written.get("quota") if isinstance(written, dict) else written
+    if isinstance(written, dict):
+        written = written.get("quota")
     if isinstance(written, str) and written[:-1].isdigit():
         return int(written[:-1]) / 1000
     return written if isinstance(written, int | float) else 0

@@ -85,18 +85,18 @@ def _slice(name: str, category: str, track: int, begin: int, end: int) -> Json:
 
 
 def _slices(history: History, task: Task, tracks: _Tracks) -> Iterator[Json]:
-    """A slice for each stay on a thread, and within it one for each thing that the task did."""
+    """A slice for each time on a thread, and within it one for each thing that the task did."""
     spans = list(task.spans(history.end))
     closing = task.moments[-1].line if task.ended_at < FOREVER else math.inf
     last_lines = [*(moment.line for moment, _ in spans[1:]), closing]
-    stays = groupby(zip(spans, last_lines, strict=False), key=lambda each: each[0][0].thread)
-    for thread, stay in stays:
+    by_thread = groupby(zip(spans, last_lines, strict=False), key=lambda each: each[0][0].thread)
+    for thread, on_thread in by_thread:
         if thread is None:
             continue
         track = tracks.numbers[thread]
         shown = [
             (at, end, tracks.shown(thread, at.time, at.line), tracks.shown(thread, end, line))
-            for (at, end), line in stay
+            for (at, end), line in on_thread
         ]
         facts = {"task": task.id, "outcome": task.outcome, "wasted_ns": task.wasted_ns(history.end)}
         yield _slice(task.kind, "task", track, shown[0][2], shown[-1][3]) | {"args": facts}

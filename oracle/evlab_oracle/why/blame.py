@@ -2,7 +2,7 @@
 
 from ..accounts.families import children_joined
 from ..accounts.fold import Accounts
-from ..accounts.state import Stay, Task
+from ..accounts.state import Activity, Task
 from ..result import Json
 from ..stops import Stop
 from ..units import FOREVER
@@ -18,7 +18,7 @@ def waits_for_a_child(event: Json) -> bool:
     return event["ev"] == "waiting" and "res" not in event
 
 
-def _stay_of(task: Task) -> Stay:
+def _activity_of(task: Task) -> Activity:
     if task.doing:
         return task.doing
     is_queued = task.pool and task.started_at == FOREVER
@@ -51,14 +51,14 @@ def _line_of_calls(task: Task) -> list[Task]:
 
 
 def _own_stop(accounts: Accounts, task: Task) -> Stop:
-    stay = _stay_of(task)
-    if (task.outcome or stay[0]["ev"] == "backoff") and (fault := last_fault(task)):
+    activity = _activity_of(task)
+    if (task.outcome or activity[0]["ev"] == "backoff") and (fault := last_fault(task)):
         return (
             fault
             if task.outcome
-            else retry_stop(accounts.step(stay[0]).get("retry"), fault, stay[2])
+            else retry_stop(accounts.step(activity[0]).get("retry"), fault, activity[2])
         )
-    return stop_of(accounts, stay, None)
+    return stop_of(accounts, activity, None)
 
 
 def current_stop(accounts: Accounts, task: Task) -> Stop:
@@ -72,11 +72,13 @@ def costliest_stop(accounts: Accounts, task: Task, limit_ns: int = FOREVER) -> t
     last = line[-1]
     costs = [cost for each in line for cost in each.costs or ()]
     if last.outcome != "completed" or not costs:
-        stay = _stay_of(last)
-        going_on_ns = 0 if last.outcome == "completed" else max(0, accounts.now - stay[1])
-        is_stay = not last.outcome and stay[0]["ev"] != "backoff"
+        activity = _activity_of(last)
+        going_on_ns = 0 if last.outcome == "completed" else max(0, accounts.now - activity[1])
+        is_going_on = not last.outcome and activity[0]["ev"] != "backoff"
         after = next(filter(None, map(fallback_stop, line)), None)
-        costs.append((going_on_ns, stay if is_stay else _own_stop(accounts, last), None, after))
+        costs.append(
+            (going_on_ns, activity if is_going_on else _own_stop(accounts, last), None, after)
+        )
     return most_to_blame(accounts, costs, limit_ns)
 
 

@@ -22,7 +22,7 @@ MOST_LINKS = 6
 _SHARE_OF_ONE_REPLICA, _TIMES_THE_NEXT = 0.6, 2.5
 _TIMES_ITS_SHARE = 1.5
 _CLEAR_LEAD = 0.6
-_MOST_CROWDS = 6
+_MOST_CONTENTIONS = 6
 _MOST_SUSPECTS = 4
 
 Key = TypeVar("Key")
@@ -129,7 +129,8 @@ class Tracer:
         groups = (
             {s: w for s, w in weights.items() if s.end_key == end} for end in _ranked(ends)[:3]
         )
-        at_ns = self._from_ns if at_ns is None else at_ns
+        if at_ns is None:
+            at_ns = self._from_ns
         total, chains = sum(weights.values()), []
         for group in groups:
             chains.append((sum(group.values()) / total, self._follow(group, path, at_ns)))
@@ -145,28 +146,28 @@ class Tracer:
         replica = self._one_replica(alike)
         part = _part_of(stop)
         part.is_minor = stop.is_minor
-        if stop.crowd and stop.crowd not in path:
+        if stop.contended and stop.contended not in path:
             resources = self._accounts.totals | self._accounts.resources
-            part.words += resources[stop.crowd].remark() if stop.crowd in resources else ""
+            part.words += resources[stop.contended].remark() if stop.contended in resources else ""
         if replica:
             part.words += self._where(stop, *replica)
             part.topics += (Topic("replicas", replica[0]),)
-        if stop.crowd:
+        if stop.contended:
             counts = self._accounts.part(KeyCounts)
-            hot_key = counts.at_resource(stop.crowd)
+            hot_key = counts.at_resource(stop.contended)
             part.words += hot_key or (counts.at_replica(replica) if replica else "")
         if stop.ns:
             part.words += self._accounts.part(Lengths).words(stop)
         if vias := _sums([(each.via, weight) for each, weight in alike.items() if each.via]):
             return self._follow(vias, path, at_ns).after(key, part)
-        if stop.crowd:
+        if stop.contended:
             index = replica[1] if replica else None
             if not path and not self._asks_what_keeps_it:
                 # A request may meet its line long after it came, as a redelivered message does.
                 at_ns = max(
                     at_ns, self._accounts.part(Profile).time_before(min(e.seq for e in alike))
                 )
-            return self._ask_crowd(stop.crowd, index, path, at_ns).after(key, part)
+            return self._ask_contention(stop.contended, index, path, at_ns).after(key, part)
         if stop.ns and not path and (surge := self._surge_before(stop)):
             return self._follow({surge: 1}, path, at_ns).after(key, part)
         return Chain([part], key, keys={key}, over_at=stop.over_at)
@@ -206,7 +207,7 @@ class Tracer:
             else None
         )
 
-    def _ask_crowd(
+    def _ask_contention(
         self, name: str, replica: int | None, path: tuple[str, ...], at_ns: int
     ) -> Chain:
         """Those who met a line in the same second of the same span get the same answer."""
@@ -214,10 +215,10 @@ class Tracer:
         span = self._from_ns, self._until_ns, self._asks_what_keeps_it
         key = name, replica, path, at_ns // SECOND, span
         if key not in chains:
-            chains[key] = self._weigh_crowd(name, replica, path, at_ns)
+            chains[key] = self._weigh_contention(name, replica, path, at_ns)
         return chains[key].copy()
 
-    def _weigh_crowd(
+    def _weigh_contention(
         self, name: str, replica: int | None, path: tuple[str, ...], at_ns: int
     ) -> Chain:
         episode = Episode(self._accounts, name, replica, False, at_ns)
@@ -227,21 +228,23 @@ class Tracer:
                 f"{name} (its head)",
             )
         if name in path:
-            return Chain(end=("crowd", name), returns_to=name)
+            return Chain(end=("contention", name), returns_to=name)
         if self._asks_what_keeps_it:
             episode.move_to(self._from_ns, self._until_ns)
         elif self._accounts.status == "stuck" and episode.frames and not episode.has_holders:
             # Those who could have ended the wait may all have gone since it began.
             episode.frames = (
-                episode.whole_run[-1:] if episode.crowds(episode.whole_run[-1]) else episode.frames
+                episode.whole_run[-1:]
+                if episode.contentions(episode.whole_run[-1])
+                else episode.frames
             )
         by_ns = episode.frames[-1].until if episode.frames else self._until_ns
         if deadlock := self._accounts.part(Answers).deadlock_at(episode.name, by_ns):
             seq = episode.frames[-1].seq if episode.frames else 0
             part = Part(f"there was a {deadlock.message}", seq, lines=deadlock.lines)
-            return Chain([part], ("deadlock",), keys={("deadlock",), ("crowd", episode.name)})
-        if len(path) >= _MOST_CROWDS or not episode.frames or not (users := episode.users()):
-            return Chain(end=("crowd", name), keys={("crowd", episode.name)})
+            return Chain([part], ("deadlock",), keys={("deadlock",), ("contention", episode.name)})
+        if len(path) >= _MOST_CONTENTIONS or not episode.frames or not (users := episode.users()):
+            return Chain(end=("contention", name), keys={("contention", episode.name)})
         path, at_ns = (*path, name), min(at_ns, by_ns)
         suspect, rest = self._follow_suspects(episode, path, at_ns)
         lead = _user_part(episode, users, suspect)
@@ -257,7 +260,7 @@ class Tracer:
             lead.words += meanwhile
             rest.keys.add(("fleet", episode.service))
         rest.keys |= {("user", each.kind) for each in users}
-        return rest.after(("crowd", episode.name), lead)
+        return rest.after(("contention", episode.name), lead)
 
     def _follow_suspects(
         self, episode: Episode, path: tuple[str, ...], at_ns: int
@@ -280,7 +283,7 @@ class Tracer:
             return self._follow({uneven: 1}, path, at_ns)
         leading = _ranked(_sums([((u.kind, u.stop.key), share) for u, share in users.items()]))[0]
         user = next(each for each in _ranked(users) if (each.kind, each.stop.key) == leading)
-        chain = Chain(end=("crowd", episode.name))
+        chain = Chain(end=("contention", episode.name))
         if load := excess_load(self._accounts, episode, user):
             chain = self._follow({load: 1}, path, at_ns)
         if not user.stop.ns:
@@ -301,14 +304,14 @@ def _course(episode: Episode, until_ns: int) -> str:
 def _user_part(episode: Episode, users: Mapping[User, float], suspect: Suspect | None) -> Part:
     shares = _sums([(user.kind, share) for user, share in users.items()])
     kind = _ranked(suspect.kinds if suspect and suspect.kinds else shares)[0]
-    crowd, seq = episode.worst()
+    contention, seq = episode.worst()
     roots = _sums([(user.root, share) for user, share in users.items() if user.kind == kind])
     root = next(iter(_ranked(roots)), kind)
     is_for_one = root != kind and 2 * roots[root] > shares[kind]
     name = f'"{kind}"' + (
         f', {"mostly " * (roots[root] < 0.95 * shares[kind])}for "{root}",' if is_for_one else ""
     )
-    words = f"{name} {crowd.verb} {percent(shares.get(kind, 0))} of {crowd.what}"
+    words = f"{name} {contention.verb} {percent(shares.get(kind, 0))} of {contention.what}"
     if shares.get(kind, 0) < 0.5:
         words += " in the few moments that were sampled"
     abandoned = sum(

@@ -32,7 +32,7 @@ def seq_of(cost: Cost) -> int:
 
 
 def _by_step(costs: Iterable[Cost]) -> list[Cost]:
-    """The costliest first. A step's longest stay stands for it."""
+    """The costliest first. A step's longest activity stands for it."""
     sums: dict[Hashable, Cost] = {}
     for ns, what, lasted_ns, after in costs:
         key = (

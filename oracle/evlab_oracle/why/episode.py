@@ -8,7 +8,7 @@ from math import sqrt
 from ..accounts.fold import Accounts
 from ..accounts.state import SIGNALLERS
 from ..units import SECOND
-from .profile import Crowd, Frame, Profile, User
+from .profile import Contention, Frame, Profile, User
 
 _FEWEST_FRAMES = 3
 _SHORT_LINE = 5
@@ -28,12 +28,12 @@ class Episode:
             self.service = scenario.resources[name].service
         self.frames: list[Frame] = []
         self.calm: list[Frame] = []
-        crowded = [index for index, frame in enumerate(frames) if self.crowds(frame)]
-        if not crowded:
+        contended = [index for index, frame in enumerate(frames) if self.contentions(frame)]
+        if not contended:
             return
         at = bisect_left(frames, at_ns, key=lambda frame: frame.until)
         nearest = min(
-            crowded,
+            contended,
             key=lambda i: frames[i].since - at_ns if i >= at else 2 * (at_ns - frames[i].until),
         )
         first = last = nearest
@@ -56,7 +56,7 @@ class Episode:
         self.calm = [each for each in self.whole_run if until < 2 * each.until <= 2 * until]
 
     def waiting(self, frame: Frame) -> int:
-        return sum(each.waiting for each in self.crowds(frame))
+        return sum(each.waiting for each in self.contentions(frame))
 
     @property
     def span_ns(self) -> int:
@@ -70,16 +70,18 @@ class Episode:
     def move_to(self, from_ns: int, until_ns: int) -> None:
         self.frames = [e for e in self.whole_run if from_ns < e.until and e.since < until_ns]
 
-    def crowds(self, frame: Frame) -> list[Crowd]:
-        found = [c for c in frame.crowds.get(self.name, ()) if self.replica in (None, c.replica)]
+    def contentions(self, frame: Frame) -> list[Contention]:
+        found = [
+            c for c in frame.contentions.get(self.name, ()) if self.replica in (None, c.replica)
+        ]
         return [each.behind for each in found if each.behind] if self._is_behind else found
 
     def users_in(self, frame: Frame) -> Iterator[tuple[User, float]]:
-        crowds = [each for each in self.crowds(frame) if each.users]
-        waiting = sum(each.waiting for each in crowds)
-        for crowd in crowds:
-            for user, share in crowd.users.items():
-                yield user, share * crowd.waiting / waiting
+        contentions = [each for each in self.contentions(frame) if each.users]
+        waiting = sum(each.waiting for each in contentions)
+        for contention in contentions:
+            for user, share in contention.users.items():
+                yield user, share * contention.waiting / waiting
 
     def users(self) -> dict[User, float]:
         """Each with its share of the time."""
@@ -90,10 +92,14 @@ class Episode:
         total = sum(found.values())
         return {user: weight / total for user, weight in found.items()}
 
-    def worst(self) -> tuple[Crowd, int]:
+    def worst(self) -> tuple[Contention, int]:
         """With its `seq`."""
-        crowds = ((crowd, frame.seq) for frame in self.frames for crowd in self.crowds(frame))
-        return max(crowds, key=lambda each: each[0].waiting)
+        contentions = (
+            (contention, frame.seq)
+            for frame in self.frames
+            for contention in self.contentions(frame)
+        )
+        return max(contentions, key=lambda each: each[0].waiting)
 
     def count(self, frames: list[Frame], key: Hashable) -> int:
         if not frames:
@@ -110,7 +116,8 @@ class Episode:
     def capacity(self, kind: str) -> float | None:
         """How many of the kind it could serve a second, if clearly more than that came."""
         busy_ns = sum(
-            (frame.until - frame.since) * max((each.busy for each in self.crowds(frame)), default=0)
+            (frame.until - frame.since)
+            * max((each.busy for each in self.contentions(frame)), default=0)
             for frame in self.frames
         )
         if not busy_ns:

@@ -10,7 +10,7 @@ from ..stops import Stop, percent, roughly
 from ..units import BILLION, counted, format_duration, parse_duration, times
 from .callers import Callers
 from .episode import Episode
-from .fleet import Outs
+from .fleet import FleetHistory
 from .profile import Profile, User
 
 
@@ -101,8 +101,8 @@ def excess_load(accounts: Accounts, episode: Episode, user: User) -> Stop | None
 
 
 def uneven_stop(accounts: Accounts, episode: Episode) -> Stop | None:
-    crowd, seq = episode.worst()
-    own, others = crowd.carried
+    contention, seq = episode.worst()
+    own, others = contention.carried
     if episode.replica is None or own <= 1.25 * others + 2:
         return None
     words = f"that replica carried {counted(own, 'task')}, the others {others:.0f} on average"
@@ -149,7 +149,7 @@ def fleet_words(accounts: Accounts, episode: Episode, until_ns: int) -> str:
         why = f", as {fewest.why_short.words}" if fewest.why_short else ""
         said.append(f"the balancer went from {first.inside:,} replicas to {fewest.inside:,}{why}")
     if added := next((each for each in frames if each.serving[name].starting), None):
-        starts = accounts.part(Outs).starts.get(name, ())
+        starts = accounts.part(FleetHistory).starts.get(name, ())
         took = [end - since for since, end in starts if since < until_ns and added.since < end]
         if not took:
             said.append(f"the replicas starting at {format_duration(added.until)} never got ready")

@@ -43,9 +43,9 @@ def add_causes(accounts: Accounts, findings: list[Finding]) -> None:
     for finding in findings:
         is_waste = has_timeouts or any(("user", each.kind) in told for each in finding.groups)
         finding.is_folded = {
-            "queue_age": ("crowd", finding.subject) in told,
+            "queue_age": ("contention", finding.subject) in told,
             "amplification": finding.subject in retries,
-            "full_processor": ("crowd", finding.subject) in told,
+            "full_processor": ("contention", finding.subject) in told,
             "wasted_work": is_waste,
             "orphan": is_waste,
         }.get(finding.name, False)
@@ -106,10 +106,10 @@ def _of_requests(
     weights: dict[Stop, float] = defaultdict(float)
     cost_ns, response_ns = Counter[Hashable](), Counter[Hashable]()
     for slot in sorted(slots):
-        for stop, toll in by_slot[slot].items():
-            weights[stop] += toll.count
-            cost_ns[stop.key] += toll.cost_ns
-            response_ns[stop.key] += toll.response_ns
+        for stop, bad in by_slot[slot].items():
+            weights[stop] += bad.count
+            cost_ns[stop.key] += bad.cost_ns
+            response_ns[stop.key] += bad.response_ns
     from_ns = max(from_ns, min(slots) * slot_ns)
     chain = Tracer(accounts, from_ns, until_ns, asks_what_keeps_it).trace(weights)
     first = chain.parts[0]
@@ -123,12 +123,12 @@ def _of_overload(accounts: Accounts, finding: Finding) -> Iterator[Chain]:
     frames = [each for each in accounts.part(Profile).frames if from_ns <= each.since < until_ns]
     weights: dict[Stop, float] = defaultdict(float)
     for frame in frames:
-        for name, crowds in frame.crowds.items():
+        for name, contentions in frame.contentions.items():
             is_resource = name in accounts.scenario.resources
             words = f'they waited for "{name}"' if is_resource else "they were short of a core"
             service = accounts.scenario.resources[name].service if is_resource else name
             topic = Topic("resource" if is_resource else "cores", name)
-            for each in crowds:
+            for each in contentions:
                 where = None if each.replica is None or not service else (service, each.replica)
                 stop = Stop((words, name), words, frame.seq, None, where, name, topic=topic)
                 weights[stop] += each.waiting

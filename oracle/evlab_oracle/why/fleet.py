@@ -12,11 +12,11 @@ from ..units import counted
 _MOST_ASKED = 5
 
 
-class Outs:
+class FleetHistory:
     def __init__(self, accounts: Accounts) -> None:
         self._accounts = accounts
         # The last probe and start-up of each replica, by their place.
-        self.errands: dict[tuple[Replica, str], Task] = {}
+        self.jobs: dict[tuple[Replica, str], Task] = {}
         # What opened this turn, which is why a replica crashes or is removed in it.
         self.opener: Stop | None = None
         self.deploys: dict[str, Stop] = {}
@@ -34,9 +34,9 @@ class Outs:
         self._why_out: dict[str, dict[int, Stop]] = {}
 
     def take_out(self, replica: Replica, stop: Stop) -> None:
-        outs = self._why_out.setdefault(replica.service, {})
-        outs.pop(replica.index, None)
-        outs[replica.index] = stop
+        reasons = self._why_out.setdefault(replica.service, {})
+        reasons.pop(replica.index, None)
+        reasons[replica.index] = stop
 
     def note_first(self, finding: str, replica: Replica) -> None:
         first = replica.index, self._accounts.now, self._accounts.seq
@@ -45,8 +45,10 @@ class Outs:
     def why_short(self, service: str) -> Stop | None:
         """Why most of the last replicas to leave the balancer, and stay out, left it."""
         inside = self._accounts.part(fleets)[service].balancer.inside(self._accounts.now)
-        outs = reversed(self._why_out.get(service, {}).items())
-        stops = list(islice((stop for index, stop in outs if not inside >> index & 1), _MOST_ASKED))
+        reasons = reversed(self._why_out.get(service, {}).items())
+        stops = list(
+            islice((stop for index, stop in reasons if not inside >> index & 1), _MOST_ASKED)
+        )
         if len(stops) > 1:
             return commonest(each.anywhere() for each in stops)
         return stops[0] if stops else None

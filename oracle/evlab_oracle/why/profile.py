@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from ..accounts.backlog import Backlog
 from ..accounts.fold import Accounts
-from ..accounts.hooks import CLOSE, GLANCE, Hooks
+from ..accounts.hooks import CLOSE, SAMPLE, Hooks
 from ..accounts.retries import Retries
 from ..accounts.services import fleets
 from ..accounts.state import Replica, Resource, Semaphore, Task, Use
@@ -19,7 +19,7 @@ from ..stops import Stop
 from .blame import current_stop
 from .callers import Callers
 from .costs import fallback_stop
-from .fleet import Outs
+from .fleet import FleetHistory
 from .work import TOP_CORES, work_stop
 
 HOOKS = Hooks()
@@ -49,7 +49,7 @@ class User(NamedTuple):
     is_abandoned: bool = False
 
 
-class Crowd(NamedTuple):
+class Contention(NamedTuple):
     """One resource or processor with a line, at one moment."""
 
     replica: int | None
@@ -58,7 +58,7 @@ class Crowd(NamedTuple):
     what: str
     # Each with its share.
     users: dict[User, float]
-    behind: "Crowd | None" = None
+    behind: "Contention | None" = None
     # On a replica: its tasks outside that line, and the mean of the other replicas' tasks.
     carried: tuple[int, float] = (0, 0.0)
     # The share of it that is in use.
@@ -73,12 +73,12 @@ class Serving(NamedTuple):
 
 @dataclass(slots=True)
 class Frame:
-    """From the frame before to `until`. The crowds are those at its end."""
+    """From the frame before to `until`. The contentions are those at its end."""
 
     since: int
     until: int = 0
     seq: int = 0
-    crowds: dict[str, list[Crowd]] = field(default_factory=dict)
+    contentions: dict[str, list[Contention]] = field(default_factory=dict)
     # From the start of the run, by "submitted" or "served" and kind, "asked" or "passed" and name.
     counts: dict[Hashable, int] = field(default_factory=dict)
     serving: dict[str, Serving] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class Frame:
 
 
 @dataclass(slots=True)
-class Toll:
+class BadRequests:
     """The requests that one stop made bad. For slow ones: the time there, and in all."""
 
     count: int = 0
@@ -103,10 +103,12 @@ class Profile:
         self.frames: list[Frame] = []
         self._open = Frame(0)
         # By kind, then by the slot of their submit.
-        self.bad: dict[str, dict[int, dict[Stop, Toll]]] = defaultdict(lambda: defaultdict(dict))
+        self.bad: dict[str, dict[int, dict[Stop, BadRequests]]] = defaultdict(
+            lambda: defaultdict(dict)
+        )
         self._refused: dict[Resource, list[Task]] = {}
         self._is_in_trouble = False
-        self._free_units, self._next_seq, self._glanced_at = _FREE_UNITS, 0, 0
+        self._free_units, self._next_seq, self._considered_at = _FREE_UNITS, 0, 0
         self._units = 0
         self._most_inside: dict[str, int] = {}
 
@@ -119,11 +121,11 @@ class Profile:
         return self.frames[min(at, len(self.frames) - 1)].since
 
     def note_bad(self, task: Task, stop: Stop, cost_ns: int, count: int = 1) -> None:
-        tolls = self.bad[task.tally.kind][task.submitted_at // self.slot_ns(task.tally.kind)]
-        toll = tolls.get(stop) or tolls.setdefault(stop, Toll())
-        toll.count += count
-        toll.cost_ns += count * cost_ns
-        toll.response_ns += count * (self._accounts.now - task.submitted_at) * bool(cost_ns)
+        by_stop = self.bad[task.tally.kind][task.submitted_at // self.slot_ns(task.tally.kind)]
+        bad = by_stop.get(stop) or by_stop.setdefault(stop, BadRequests())
+        bad.count += count
+        bad.cost_ns += count * cost_ns
+        bad.response_ns += count * (self._accounts.now - task.submitted_at) * bool(cost_ns)
         self._is_in_trouble = True
 
     def note_further_attempt(self, name: str, fault: Stop) -> None:
@@ -138,12 +140,12 @@ class Profile:
         if len(refused := self._refused.setdefault(resource, [])) < _MOST_REFUSED_KEPT:
             refused.append(task)
 
-    def glance(self) -> None:
+    def sample_if_due(self) -> None:
         """A long silence is always sampled, since what hangs through it logs nothing."""
         accounts, now = self._accounts, self._accounts.now
-        is_after_silence = 20 * (now - self._glanced_at) > now
-        self._glanced_at = now
-        accounts.glance_at = now + 1 + now // (4 * _FRAMES_TO_THE_RUN)
+        is_after_silence = 20 * (now - self._considered_at) > now
+        self._considered_at = now
+        accounts.next_sample_at = now + 1 + now // (4 * _FRAMES_TO_THE_RUN)
         is_due = (
             accounts.seq >= self._next_seq and (now - self._open.since) * _FRAMES_TO_THE_RUN > now
         )
@@ -155,8 +157,8 @@ class Profile:
         frame.until, frame.seq = accounts.now, max(0, accounts.seq - 1)
         self._count(frame)
         self._units = _UNITS_OF_A_FRAME + (len(frame.counts) // 2 + len(accounts.resources)) // 20
-        for name, crowd in self._crowds():
-            frame.crowds.setdefault(name, []).append(crowd)
+        for name, contention in self._contentions():
+            frame.contentions.setdefault(name, []).append(contention)
         self.frames.append(frame)
         self._open, self._refused = Frame(accounts.now), {}
         gap = self._units * (
@@ -185,12 +187,12 @@ class Profile:
             most = self._most_inside[name] = max(
                 inside, fleet.roster.wanted, self._most_inside.get(name, 0)
             )
-            why = accounts.part(Outs).why_short(name) if inside < most else None
+            why = accounts.part(FleetHistory).why_short(name) if inside < most else None
             frame.serving[name] = Serving(
                 inside, fleet.roster.in_state["starting"].bit_count(), why
             )
 
-    def _crowds(self) -> Iterator[tuple[str, Crowd]]:
+    def _contentions(self) -> Iterator[tuple[str, Contention]]:
         accounts = self._accounts
         lines: list[Resource] = []
         for resource in accounts.resources.values():
@@ -215,16 +217,19 @@ class Profile:
         for resource in chosen:
             line = waiters[resource] or self._refused.get(resource, [])
             use = resource.users(holders[resource.name], line)
-            yield resource.plain_name, self._crowd(use, resource.replica, max(1, resource.queued))
+            yield (
+                resource.plain_name,
+                self._contention(use, resource.replica, max(1, resource.queued)),
+            )
         for replica in short:
             tasks, processor = computing[replica], processors[replica]
             what = (
                 f"the cores, with {len(tasks):,} tasks computing on {processor.supply(len(tasks))}"
             )
-            crowd = self._crowd(
+            contention = self._contention(
                 Use(tasks, "took", what), replica, len(tasks) - processor.cores, True
             )
-            yield replica.service if replica else TOP_CORES, crowd
+            yield replica.service if replica else TOP_CORES, contention
 
     def _sort_tasks(
         self, resources: list[Resource], with_cores: bool
@@ -260,9 +265,9 @@ class Profile:
                     holders[each.name] += (at_work if t.ended and at_work else t for t in takers)
         return holders, waiters, computing
 
-    def _crowd(
+    def _contention(
         self, use: Use, replica: Replica | None, waiting: int, computes: bool = False
-    ) -> Crowd:
+    ) -> Contention:
         accounts = self._accounts
         sample = use.tasks[:: 1 + len(use.tasks) // _MOST_USERS_SAMPLED]
         self._units += len(sample)
@@ -280,9 +285,9 @@ class Profile:
             is_abandoned = not task.ended and any(e.unwanted_from <= accounts.now for e in line)
             user = User(task.tally.kind, line[-1].tally.kind, stop, after, is_abandoned)
             users[user] += 1 / len(sample)
-        behind = self._crowd(use.behind, replica, waiting) if use.behind else None
+        behind = self._contention(use.behind, replica, waiting) if use.behind else None
         index, carried = replica.index if replica else None, self._carried(replica, waiting)
-        return Crowd(index, waiting, use.verb, use.what, users, behind, carried, use.busy)
+        return Contention(index, waiting, use.verb, use.what, users, behind, carried, use.busy)
 
     def _carried(self, replica: Replica | None, waiting: int) -> tuple[int, float]:
         if replica is None:
@@ -313,9 +318,9 @@ def _ancestry(task: Task) -> list[Task]:
     return line
 
 
-@HOOKS.on(GLANCE)
-def glance(accounts: Accounts, nobody: Task, next_event: Json) -> None:
-    accounts.part(Profile).glance()
+@HOOKS.on(SAMPLE)
+def sample(accounts: Accounts, nobody: Task, next_event: Json) -> None:
+    accounts.part(Profile).sample_if_due()
 
 
 @HOOKS.on(CLOSE)

@@ -10,7 +10,7 @@ from ..result import Json, Topic
 from ..stops import Stop, commonest, injected
 from ..units import FOREVER, counted, format_duration
 from .blame import costliest_stop, current_stop, last_fault
-from .fleet import Outs
+from .fleet import FleetHistory
 
 HOOKS = Hooks()
 on = partial(HOOKS.on, observed=False, only_with="services")
@@ -25,15 +25,15 @@ def _stop(accounts: Accounts, replica: Replica, words: str, via: Stop | None) ->
 
 
 @on("submitted")
-def note_errand(accounts: Accounts, task: Task, event: Json) -> None:
+def note_replica_job(accounts: Accounts, task: Task, event: Json) -> None:
     if "parent" not in event and "step" in event and "replica" in event:
-        accounts.part(Outs).errands[accounts.replica(event), event["step"]] = task
+        accounts.part(FleetHistory).jobs[accounts.replica(event), event["step"]] = task
 
 
-def _why_errand_failed(accounts: Accounts, replica: Replica, place: str) -> Stop | None:
-    outs = accounts.part(Outs)
-    if replica.down or (task := outs.errands.get((replica, place))) is None:
-        return outs.why_down.get(replica)
+def _why_job_failed(accounts: Accounts, replica: Replica, place: str) -> Stop | None:
+    history = accounts.part(FleetHistory)
+    if replica.down or (task := history.jobs.get((replica, place))) is None:
+        return history.why_down.get(replica)
     return last_fault(task) if task.outcome else costliest_stop(accounts, task)[0]
 
 
@@ -45,108 +45,111 @@ def fail_probe(accounts: Accounts, nobody: Task, event: Json) -> None:
         replica = accounts.replica(event)
         sort = "readiness" if probe.restart is None else "liveness"
         words = f'the {sort} probes "{probe.kind}" failed'
-        via = _why_errand_failed(accounts, replica, probe.place)
-        accounts.part(Outs).opener = _stop(accounts, replica, words, via)
+        via = _why_job_failed(accounts, replica, probe.place)
+        accounts.part(FleetHistory).opener = _stop(accounts, replica, words, via)
 
 
 @on("started_up")
 def fail_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
     if (startup := accounts.service(event).startup) and event["result"] == "failed":
         replica = accounts.replica(event)
-        via = _why_errand_failed(accounts, replica, startup.place)
+        via = _why_job_failed(accounts, replica, startup.place)
         words = f'the start-up tasks "{startup.kind}" failed'
-        if deploy := accounts.part(Outs).deployed_by.get(replica):
+        if deploy := accounts.part(FleetHistory).deployed_by.get(replica):
             words += f" in the replicas that were added when {deploy.words}"
-        accounts.part(Outs).opener = _stop(accounts, replica, words, via)
+        accounts.part(FleetHistory).opener = _stop(accounts, replica, words, via)
 
 
 @on("restarted")
 def restart(accounts: Accounts, nobody: Task, event: Json) -> None:
-    accounts.part(Outs).added_at.setdefault(accounts.replica(event), accounts.now)
+    accounts.part(FleetHistory).added_at.setdefault(accounts.replica(event), accounts.now)
 
 
 @on("started_up")
 def time_startup(accounts: Accounts, nobody: Task, event: Json) -> None:
-    outs, replica = accounts.part(Outs), accounts.replica(event)
-    if event["result"] == "passed" and (added_at := outs.added_at.pop(replica, None)) is not None:
-        outs.deployed_by.pop(replica, None)
-        outs.starts.setdefault(replica.service, []).append((added_at, accounts.now))
+    history, replica = accounts.part(FleetHistory), accounts.replica(event)
+    if (
+        event["result"] == "passed"
+        and (added_at := history.added_at.pop(replica, None)) is not None
+    ):
+        history.deployed_by.pop(replica, None)
+        history.starts.setdefault(replica.service, []).append((added_at, accounts.now))
 
 
 @on("timer")
 def open_turn(accounts: Accounts, nobody: Task, event: Json) -> None:
-    outs, step = accounts.part(Outs), event.get("step")
+    history, step = accounts.part(FleetHistory), event.get("step")
     if "service" not in event:
         for each in accounts.scenario.injections:
             if each.place == step:
-                outs.opener = injected(each, accounts.seq)
+                history.opener = injected(each, accounts.seq)
                 if each.target:
-                    outs.deploys[each.target] = outs.opener
+                    history.deploys[each.target] = history.opener
     elif "replica" in event:
         service, replica = accounts.service(event), accounts.replica(event)
         if step == service.drain_place:
             words = f"a drain of {format_duration(service.drain_ns)} ran out with work unfinished"
-            outs.opener = _stop(accounts, replica, words, outs.why_new.get(replica))
+            history.opener = _stop(accounts, replica, words, history.why_new.get(replica))
         elif service.memory and step == service.memory.place:
             tasks = [each for each in replica.tasks if not each.ended]
             sample = tasks[:: 1 + len(tasks) // _MOST_TASKS_SAMPLED]
             via = commonest(current_stop(accounts, each) for each in sample) if sample else None
             words = f"memory ran out, at over {counted(service.memory.tasks, 'task')}"
-            outs.opener = _stop(accounts, replica, words, via)
+            history.opener = _stop(accounts, replica, words, via)
 
 
 @on("unready")
 def take_out(accounts: Accounts, nobody: Task, event: Json) -> None:
-    outs, replica = accounts.part(Outs), accounts.replica(event)
-    outs.note_first("unready", replica)
-    if outs.opener:
-        outs.take_out(replica, outs.opener)
+    history, replica = accounts.part(FleetHistory), accounts.replica(event)
+    history.note_first("unready", replica)
+    if history.opener:
+        history.take_out(replica, history.opener)
 
 
 @on("ejected")
 def eject(accounts: Accounts, nobody: Task, event: Json) -> None:
-    outs, replica = accounts.part(Outs), accounts.replica(event)
-    outs.note_first("ejection", replica)
-    via = outs.last_failure.get(replica)
+    history, replica = accounts.part(FleetHistory), accounts.replica(event)
+    history.note_first("ejection", replica)
+    via = history.last_failure.get(replica)
     if via is None and (oldest := next(iter(replica.tasks), None)):
         via = costliest_stop(accounts, oldest)[0]
     words = "calls had failed, which led to an ejection"
     stop = _stop(accounts, replica, words, via)
     if "until" in event:
         stop.words += f" for {format_duration(event['until'] - accounts.now)}"
-    outs.take_out(replica, stop)
+    history.take_out(replica, stop)
 
 
 @on("crashed")
 def crash(accounts: Accounts, nobody: Task, event: Json) -> None:
-    outs, replica = accounts.part(Outs), accounts.replica(event)
-    stop = _stop(accounts, replica, "there was a crash", outs.opener)
-    outs.why_down[replica] = outs.why_new[replica] = stop
+    history, replica = accounts.part(FleetHistory), accounts.replica(event)
+    stop = _stop(accounts, replica, "there was a crash", history.opener)
+    history.why_down[replica] = history.why_new[replica] = stop
     if not fleet_named(accounts, event).roster.members >> replica.index & 1:
         # It had been removed, and that is why it is out.
         return
     if accounts.service(event).startup:
-        outs.take_out(replica, stop.told_as("a start-up had to follow a crash"))
+        history.take_out(replica, stop.told_as("a start-up had to follow a crash"))
     elif accounts.service(event).notice_ns < FOREVER:
-        outs.take_out(replica, stop)
+        history.take_out(replica, stop)
 
 
 @on("added", "removed")
 def replace(accounts: Accounts, nobody: Task, event: Json) -> None:
-    outs, service = accounts.part(Outs), accounts.service(event).name
+    history, service = accounts.part(FleetHistory), accounts.service(event).name
     words = f'the autoscaler of "{service}" had changed its number of replicas'
     scaled = Stop(("scaled", service), words, accounts.seq, topic=Topic("replicas", service))
-    why = outs.deploys.get(service) or scaled
+    why = history.deploys.get(service) or scaled
     replica = accounts.replica(event)
-    outs.why_new[replica] = why
-    outs.take_out(replica, why)
+    history.why_new[replica] = why
+    history.take_out(replica, why)
     if event["ev"] == "added":
-        outs.added_at[replica] = accounts.now
+        history.added_at[replica] = accounts.now
         if why is not scaled:
-            outs.deployed_by[replica] = why
+            history.deployed_by[replica] = why
 
 
 @on("scaled")
 def scale(accounts: Accounts, nobody: Task, event: Json) -> None:
     if not fleet_named(accounts, event).roster.old:
-        accounts.part(Outs).deploys.pop(event["service"], None)
+        accounts.part(FleetHistory).deploys.pop(event["service"], None)

@@ -21,7 +21,7 @@ from .explanations import (
     source_words,
     sources,
 )
-from .fleet import Outs
+from .fleet import FleetHistory
 from .profile import Frame, User
 
 # A wait counts as work that has become this many times slower.
@@ -56,7 +56,7 @@ def _odds(share: float) -> float:
 
 
 def _slowdown(stop: Stop) -> float:
-    if stop.end.crowd or stop.ns in (0, FOREVER):
+    if stop.end.contended or stop.ns in (0, FOREVER):
         return _FACTOR_OF_A_WAIT
     return stop.via.factor if stop.via else 1
 
@@ -67,7 +67,7 @@ class Suspects:
         # A line that begins shows an excess, even where a limit further up hides it from the count.
         # One that stands may only be draining.
         has_filled = is_onset and any(
-            c.busy >= 1 for e in episode.frames for c in episode.crowds(e)
+            c.busy >= 1 for e in episode.frames for c in episode.contentions(e)
         )
         self._is_over_capacity = cache(
             lambda kind: has_filled or episode.capacity(kind) is not None
@@ -91,10 +91,12 @@ class Suspects:
             suspect.weight += _odds(share) * part * span_ns
             suspect.stops[stop] += 1
             suspect.kinds.update(kinds)
-        crowded_ns = sum(
-            each.until - each.since for each in self._episode.frames if self._episode.crowds(each)
+        contended_ns = sum(
+            each.until - each.since
+            for each in self._episode.frames
+            if self._episode.contentions(each)
         )
-        weighty = (each for each in found.values() if each.weight > _LEAST_ODDS * crowded_ns)
+        weighty = (each for each in found.values() if each.weight > _LEAST_ODDS * contended_ns)
         return sorted(weighty, key=lambda each: -each.weight)
 
     @cached_property
@@ -120,7 +122,7 @@ class Suspects:
 
     def _is_own_line(self, stop: Stop) -> bool:
         """A limiter's only users are those who wait for it."""
-        return stop.end.crowd == self._episode.name and self._episode.worst()[0].verb == "made"
+        return stop.end.contended == self._episode.name and self._episode.worst()[0].verb == "made"
 
     def _would_run_out_anyway(self, kind: str, factor: float) -> bool:
         """A limiter that lives on its burst shows no line until that is spent."""
@@ -181,7 +183,10 @@ class Suspects:
         """The sources that sent all their requests at one instant, in this line's time."""
         for index, kind, source in self._sent_at_once:
             if kind in roots and source.first_at <= frame.until:
-                at, waiting = source.first_at, sum(e.waiting for e in self._episode.crowds(frame))
+                at, waiting = (
+                    source.first_at,
+                    sum(e.waiting for e in self._episode.contentions(frame)),
+                )
                 words = f'load[{index}] sent {source.offered:,} "{kind}" at once'
                 words += f", at {format_duration(at)}"
                 yield (
@@ -296,7 +301,7 @@ class Suspects:
         )
         stops = [
             stop.anywhere()
-            for replica, stop in self._accounts.part(Outs).why_new.items()
+            for replica, stop in self._accounts.part(FleetHistory).why_new.items()
             if replica.service == service and stop.seq <= seq
         ]
         return commonest(stops) if stops else None

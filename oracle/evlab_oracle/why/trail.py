@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from ..accounts.fold import Accounts
 from ..accounts.hooks import CLOSE, Hooks
-from ..accounts.state import Pool, Stay, Task
+from ..accounts.state import Activity, Pool, Task
 from ..log.formats import OUTCOMES
 from ..result import Json
 from ..stops import Stop, injected
@@ -20,7 +20,7 @@ from .blame import (
     why_late,
 )
 from .costs import charge, fallback_stop, is_queueing
-from .fleet import Outs
+from .fleet import FleetHistory
 from .profile import Profile
 from .work import Lengths
 
@@ -31,7 +31,7 @@ _MOST_TASKS_WITH_OWN_EVENTS = 10_000
 
 
 def _shared(event: Json, now: int) -> Json:
-    """What a chain needs of the event, with its length cut to two digits, kept once for a crowd."""
+    """What a chain needs of the event, with its length cut to two digits, for tasks to share."""
     ns = event.get("ns") or event.get("until", now) - now
     unit = 10 ** max(0, len(str(ns)) - 2)
     return _event(event["ev"], event.get("step"), event.get("res"), event.get("on"), ns - ns % unit)
@@ -43,11 +43,11 @@ def _event(ev: str, step: str | None, res: str | None, on: str | None, ns: int) 
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def _end_stay(accounts: Accounts, task: Task, stay: Stay) -> None:
-    if (ns := accounts.now - stay[1]) and not waits_for_a_child(stay[0]):
-        if stay[0] is AT_WORK:
-            accounts.part(Lengths).note(stay, ns)
-        charge(task, [(ns, stay, ns, fallback_stop(task) if task.faults else None)])
+def _end_activity(accounts: Accounts, task: Task, activity: Activity) -> None:
+    if (ns := accounts.now - activity[1]) and not waits_for_a_child(activity[0]):
+        if activity[0] is AT_WORK:
+            accounts.part(Lengths).note(activity, ns)
+        charge(task, [(ns, activity, ns, fallback_stop(task) if task.faults else None)])
 
 
 def _charge_stop(task: Task, stop: Stop, ns: int) -> None:
@@ -55,12 +55,12 @@ def _charge_stop(task: Task, stop: Stop, ns: int) -> None:
 
 
 @HOOKS.on("waiting", "backoff")
-def begin_stay(accounts: Accounts, task: Task, event: Json) -> None:
-    if (stay := task.doing) and stay[0]["ev"] != "backoff":
+def begin_activity(accounts: Accounts, task: Task, event: Json) -> None:
+    if (activity := task.doing) and activity[0]["ev"] != "backoff":
         # A step that waits for its child in several goes has waited since the first.
-        if waits_for_a_child(event) and stay[0].get("step", 0) == event.get("step"):
+        if waits_for_a_child(event) and activity[0].get("step", 0) == event.get("step"):
             return
-        _end_stay(accounts, task, stay)
+        _end_activity(accounts, task, activity)
     if len(accounts.tasks) > _MOST_TASKS_WITH_OWN_EVENTS:
         event = _shared(event, accounts.now)
     task.doing = event, accounts.now, accounts.seq, task.tally.kind, task.replica
@@ -68,7 +68,7 @@ def begin_stay(accounts: Accounts, task: Task, event: Json) -> None:
 
 @HOOKS.on("sleep", "compute")
 def begin_work(accounts: Accounts, task: Task, event: Json) -> None:
-    begin_stay(accounts, task, event)
+    begin_activity(accounts, task, event)
     if task.doing and ("ns" in event or "until" in event):
         ns = event["ns"] if "ns" in event else event["until"] - accounts.now
         accounts.part(Lengths).note(task.doing, ns)
@@ -77,22 +77,22 @@ def begin_work(accounts: Accounts, task: Task, event: Json) -> None:
 @HOOKS.on("queued", observed=False)
 def queue_to_resume(accounts: Accounts, task: Task, event: Json) -> None:
     if task.started_at < FOREVER:
-        begin_stay(accounts, task, {"ev": "started", "res": event["res"]})
+        begin_activity(accounts, task, {"ev": "started", "res": event["res"]})
 
 
 @HOOKS.on("started")
 def leave_queue(accounts: Accounts, task: Task, event: Json) -> None:
     if (ns := accounts.now - task.submitted_at) and task.pool:
         named = event if "res" in event else {"ev": "started", "res": task.pool.name}
-        stay = named, task.submitted_at, task.seq, task.tally.kind, task.replica
-        task.costs = [(ns, stay, ns, None)]
+        activity = named, task.submitted_at, task.seq, task.tally.kind, task.replica
+        task.costs = [(ns, activity, ns, None)]
 
 
 @HOOKS.on("started", "acquired", "waiter_returned", "timed_out", exact=False)
 def begin_unlogged_work(accounts: Accounts, task: Task, event: Json) -> None:
     if event["ev"] == "timed_out":
         time_out(accounts, task, event)
-    begin_stay(accounts, task, AT_WORK)
+    begin_activity(accounts, task, AT_WORK)
 
 
 @HOOKS.on("submitted")
@@ -104,7 +104,7 @@ def note_child(accounts: Accounts, task: Task, event: Json) -> None:
         and "replica" not in event
         and event["service"] in accounts.scenario.services
     ):
-        stop = accounts.part(Outs).no_replica_stop(event["service"], accounts.seq)
+        stop = accounts.part(FleetHistory).no_replica_stop(event["service"], accounts.seq)
         note_fault(task, "rejected", stop)
 
 
@@ -156,7 +156,8 @@ def try_again(accounts: Accounts, task: Task, event: Json) -> None:
         stop = retry_stop(event["retry"], fault, accounts.seq)
         task.costs = None
         _charge_stop(task, stop, accounts.now - task.started_at)
-        task.doing = None if accounts.exact else task.doing
+        if accounts.exact:
+            task.doing = None
 
 
 def send_another_copy(accounts: Accounts, task: Task, event: Json, ran_out: str | None) -> None:
@@ -186,7 +187,11 @@ def use_up_attempts(task: Task, first: Task, attempts: int, cause: str) -> None:
 def _why_it_failed(accounts: Accounts, task: Task, event: Json) -> Stop:
     cause, kind, seq = task.cause or "fault", task.tally.kind, accounts.seq
     has_crashed = task.replica and task.replica.down and event.get("error") == "crashed"
-    if task.replica and has_crashed and (stop := accounts.part(Outs).why_down.get(task.replica)):
+    if (
+        task.replica
+        and has_crashed
+        and (stop := accounts.part(FleetHistory).why_down.get(task.replica))
+    ):
         return stop
     if cause == "timeout" and task.overdue:
         return task.overdue
@@ -209,8 +214,8 @@ def _why_it_failed(accounts: Accounts, task: Task, event: Json) -> Stop:
 def conclude(accounts: Accounts, task: Task, event: Json) -> None:
     now, parent = accounts.now, task.parent
     if (cause := task.cause) is None:
-        if stay := task.doing:
-            _end_stay(accounts, task, stay)
+        if activity := task.doing:
+            _end_activity(accounts, task, activity)
             task.doing = task.newest = task.faults = None
     elif cause != "interrupted" or task.hangs is not None:
         stop = _why_it_failed(accounts, task, event)
@@ -220,7 +225,7 @@ def conclude(accounts: Accounts, task: Task, event: Json) -> None:
         if parent:
             note_fault(parent, cause, stop)
         if task.replica:
-            accounts.part(Outs).last_failure[task.replica] = stop
+            accounts.part(FleetHistory).last_failure[task.replica] = stop
         if task.hangs is not None:
             accounts.part(Profile).note_bad(task, stop, 0)
     if parent is None:

@@ -6,20 +6,20 @@ from typing import Any
 
 from ..accounts.backlog import Backlog
 from ..accounts.fold import Accounts
-from ..accounts.state import Replica, Stay
+from ..accounts.state import Activity, Replica
 from ..result import Json, Topic
 from ..stops import Stop, injected, roughly
 from ..units import BILLION, FOREVER, format_duration, parse_duration, times
-from .fleet import Outs
+from .fleet import FleetHistory
 
 # What the top level's processor goes by, as a service's goes by the service's name.
 TOP_CORES = "the cores"
 
 
-def stop_of(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> Stop:
+def stop_of(accounts: Accounts, activity: Activity, lasted_ns: int | None) -> Stop:
     """`lasted_ns` is None while it goes on."""
-    event, _, seq, kind, _ = stay
-    if event["ev"] == "compute" and (stop := _core_stop(accounts, stay, lasted_ns)):
+    event, _, seq, kind, _ = activity
+    if event["ev"] == "compute" and (stop := _core_stop(accounts, activity, lasted_ns)):
         return stop
     if event["ev"] in ("started", "waiting"):
         name = event.get("res", "")
@@ -27,13 +27,13 @@ def stop_of(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> Stop:
             return resource.waiting_stop(seq)
         step = event.get("step", "a step")
         return Stop(("wait", kind, step), f'"{kind}" waited in {step} ({event.get("on")})', seq)
-    return work_stop(accounts, stay, lasted_ns)
+    return work_stop(accounts, activity, lasted_ns)
 
 
-def _core_stop(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> Stop | None:
+def _core_stop(accounts: Accounts, activity: Activity, lasted_ns: int | None) -> Stop | None:
     """For computing that was short of a core."""
     backlog = accounts.part(Backlog)
-    replica = backlog.owner_of_cores(stay[4])
+    replica = backlog.owner_of_cores(activity[4])
     processor = backlog.processors.get(replica)
     if processor is None or not processor.counts:
         return None
@@ -41,7 +41,7 @@ def _core_stop(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> Stop | 
         is_throttled = processor.quota is not None and processor.quota.is_spent
         is_short = is_throttled or processor.computing > processor.cores
     else:
-        is_short = lasted_ns > 2 * stay[0]["ns"] + 2
+        is_short = lasted_ns > 2 * activity[0]["ns"] + 2
     if not is_short:
         return None
     name = replica.service if replica else TOP_CORES
@@ -51,11 +51,13 @@ def _core_stop(accounts: Accounts, stay: Stay, lasted_ns: int | None) -> Stop | 
         words = "they were throttled, as the CPU quota had run out"
     if replica:
         words += f' in "{name}"'
-    return Stop(words, words, stay[2], None, where, name, is_wait=True, topic=Topic("cores", name))
+    return Stop(
+        words, words, activity[2], None, where, name, is_wait=True, topic=Topic("cores", name)
+    )
 
 
-def work_stop(accounts: Accounts, stay: Stay, lasted_ns: int | None = None) -> Stop:
-    event, since, seq, kind, replica = stay
+def work_stop(accounts: Accounts, activity: Activity, lasted_ns: int | None = None) -> Stop:
+    event, since, seq, kind, replica = activity
     step = event.get("step")
     ns = event.get("ns") or event.get("until", since) - since or lasted_ns or accounts.now - since
     words = f'"{kind}" was ' + (f"in {step} ({event['ev']})" if step else "at work")
@@ -103,8 +105,8 @@ class Lengths:
         # By kind, step, replica and period: how many, and their total length.
         self._sums: dict[tuple[str, str | None, int | None, int], list[int]] = {}
 
-    def note(self, stay: Stay, ns: int) -> None:
-        event, since, _, kind, replica = stay
+    def note(self, activity: Activity, ns: int) -> None:
+        event, since, _, kind, replica = activity
         if replica and replica.ready_at is not None and event["ev"] == "compute":
             warmup = self._accounts.scenario.services[replica.service].warmup
             if warmup and since < replica.ready_at + warmup.for_ns:
@@ -144,7 +146,7 @@ def _cold_stop(accounts: Accounts, replica: Replica, since: int) -> Stop | None:
         f"and took {format_duration(warmup.for_ns)} to warm up"
     )
     factor = warmup.factor(since - replica.ready_at) / BILLION
-    via = accounts.part(Outs).why_new.get(replica)
+    via = accounts.part(FleetHistory).why_new.get(replica)
     return Stop(
         ("cold", replica.service), words, replica.seq, via, factor=factor, topic=Topic("work")
     )

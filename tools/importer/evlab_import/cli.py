@@ -110,7 +110,8 @@ def _say(line: str) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     # Millions of records and no cycles: each collection would walk them all for nothing.
     gc.disable()
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
     # evlab compare and evlab fit have their files read here too.
     command = arguments[0] if arguments and arguments[0] in ("compare", "fit") else "import"
     try:

@@ -137,7 +137,8 @@ def _arrivals(
         fold = partial(_route, words, "" if is_traced_too else context)
         add_arrivals(read_log(path, notes), asked, fold, notes)
     checks = {key for key in asked if is_a_probe(Label("", "server", path=key[1]), probe_paths)}
-    checks = set() if len(checks) == len(asked) else checks
+    if len(checks) == len(asked):
+        checks = set()
     if checks:
         notes.counted["health checks among the arrivals"] += sum(
             asked[each].total() for each in checks
@@ -236,7 +237,8 @@ def read_inputs(options: argparse.Namespace, notes: Notes) -> Inputs:
         _take_metrics(metrics, known, taker, told)
     for service, each in told.items():
         cores = each.values.get("cores")
-        cores = settings.machine["cores"] if cores == "shared" else cores
+        if cores == "shared":
+            cores = settings.machine["cores"]
         if (
             cores
             and each.origins["cores"] == each.origins.get("cpu_used")

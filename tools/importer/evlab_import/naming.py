@@ -89,7 +89,7 @@ def words_of(routes: Iterable[str]) -> frozenset[tuple[str, str]]:
     return frozenset((word, before) for each in pairs for before, word in each)
 
 
-def fold_crowds(paths: Counter[str]) -> dict[str, str]:
+def fold_rare_siblings(paths: Counter[str]) -> dict[str, str]:
     """Folds the rare ones among very many siblings, such as names and slugs."""
     folded = {path: path.split("/") for path in paths}
     for depth in range(1, min(12, max(map(len, folded.values()), default=0))):
@@ -101,8 +101,8 @@ def fold_crowds(paths: Counter[str]) -> dict[str, str]:
         for _, parts in deep:
             prefix = tuple(parts[:depth])
             counts = siblings[prefix]
-            is_crowd = len(counts) > _MOST_SIBLINGS * (10 if depth == 1 else 1)
-            if is_crowd and counts[parts[depth]] * _MOST_SIBLINGS < totals[prefix]:
+            are_many = len(counts) > _MOST_SIBLINGS * (10 if depth == 1 else 1)
+            if are_many and counts[parts[depth]] * _MOST_SIBLINGS < totals[prefix]:
                 parts[depth] = ID
     return {path: "/".join(parts) for path, parts in folded.items()}
 

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from math import sqrt
 
 from ..amounts import fit_rates, rounded
-from ..naming import ID, fold_crowds
+from ..naming import ID, fold_rare_siblings
 from ..notes import Json, Notes
 from ..reading.arrivals import Arrivals
 from ..reading.labels import Label
@@ -147,11 +147,11 @@ def _by_route(
     paths: Counter[str] = Counter()
     for (_, path), seconds in arrivals.items():
         paths[path] += seconds.total()
-    crowds = fold_crowds(paths)
+    folded_paths = fold_rare_siblings(paths)
     merged: dict[Label, Counter[int]] = {}
     for (method, path), seconds in sorted(arrivals.items()):
         label = _matching(method, path, routes) or Label(
-            service, "server", method or "GET", crowds[path]
+            service, "server", method or "GET", folded_paths[path]
         )
         merged.setdefault(label, Counter()).update(seconds)
     rare = sorted(

@@ -123,7 +123,8 @@ class Resilience:
                 "randomized, factor"
             )
         if varies:
-            spread = 0.5 if spread is None else spread
+            if spread is None:
+                spread = 0.5
             backoff["jitter"] = {
                 "scale": self._param(
                     instance, "jitter", [round(1 - spread, 9), round(1 + spread, 9)]

@@ -33,7 +33,8 @@ def route_titles(routes: list[Label]) -> dict[Label, str]:
     titles: dict[Label, str] = {}
     for label in sorted(routes):
         title = title_of(label, True)
-        title = name_of(label.service, title) if len(alike[title]) > 1 else title
+        if len(alike[title]) > 1:
+            title = name_of(label.service, title)
         titles[label] = unique(title, titles.values())
     return titles
 
@@ -59,7 +60,8 @@ def work_titles(
             first.setdefault(title, places[work]) != places[work] or title in routes.values()
         )
         if is_elsewhere and not work.is_request:
-            caller = route if caller.is_query else caller
+            if caller.is_query:
+                caller = route
             title = name_of(title, "for", title_of(caller, True), str(turn + 1) if turn else "")
         titles[work] = unique(title, taken)
         taken.add(titles[work])

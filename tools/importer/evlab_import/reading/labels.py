@@ -149,7 +149,8 @@ def label_of(service: str, role: Role, name: str, peer: str, tags: Mapping[str, 
     if role == "consumer":
         peer = tags.get("messaging.system", peer)
         is_a_receive = _first(tags, _OPERATION_KEYS) in ("receive", "poll")
-    host = host if method or role == "server" else _first(tags, _DESTINATION_KEYS) or host
+    if not method and role != "server":
+        host = _first(tags, _DESTINATION_KEYS) or host
     label = _web_label(
         service, role, method, path, "" if path and method else name, peer, host, sure
     )
@@ -172,10 +173,12 @@ def _web_label(
         method = words.pop(0)
     elif words and words[0].isupper() and role == "call":  # a command, and then its arguments
         del words[1:]
-    sure = SURE_OF_ALL if not path and RPC.fullmatch(name) else sure
+    if not path and RPC.fullmatch(name):
+        sure = SURE_OF_ALL
     path = path or next((word for word in words if word[0] == "/"), "")
     name, method = "" if path else " ".join(words), method.upper()
-    method = method if method in METHODS else ""
+    if method not in METHODS:
+        method = ""
     peer = fold_words(peer) if role != "call" or "." not in peer else ""
     return _shared(service, role, method, path, name, peer, host=host, sure=sure)
 

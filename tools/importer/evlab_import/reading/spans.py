@@ -33,7 +33,8 @@ def _origin(instance: str, state: str = "", chance: float = 0) -> Origin:
     """OpenTelemetry's trace state has the threshold of rejection, or once had a power of two."""
     if found := re.search(r"(?:^|,)\s*ot=(?:[^,]*;)?(th|p):([0-9a-f]{1,14})", state):
         chance = 1 - int(found[2], 16) / 16 ** len(found[2])
-        chance = chance if found[1] == "th" else 2.0 ** -min(int(found[2]), 30)
+        if found[1] != "th":
+            chance = 2.0 ** -min(int(found[2]), 30)
     return Origin(instance, float(f"{chance:.3g}") if 1e-9 < chance <= 1 else 0)
 
 

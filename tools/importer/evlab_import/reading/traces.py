@@ -125,7 +125,8 @@ def _share_of_lines(path: str, first: int, step: int) -> Iterator[Batch]:
                     _take_line(batch, line)
                 size += len(line)
                 if size > _BATCH_BYTES:
-                    yield from [batch] * (number % step == first)
+                    if number % step == first:
+                        yield batch
                     batch, number, size = Batch(), number + 1, 0
         except _BROKEN:
             yield batch

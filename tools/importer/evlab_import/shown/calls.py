@@ -166,6 +166,7 @@ def requests_of(spans: list[Span], notes: Notes) -> list[Call]:
     for root, calls in made if len(made) > 1 else ():
         above = root[1]
         for _ in range(4 * _DEEPEST):
-            above = above if above in by_root else trace.parents.get(above, "")
+            if above not in by_root:
+                above = trace.parents.get(above, "")
         calls[0].sent_by = by_root.get(above) if above != root[0] else None
     return [call for _, calls in made for call in calls]

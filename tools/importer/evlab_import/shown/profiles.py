@@ -6,7 +6,7 @@ from itertools import groupby
 from math import inf
 from statistics import fmean, pvariance
 
-from ..naming import fold_crowds
+from ..naming import fold_rare_siblings
 from ..reading.labels import Label
 from .caches import is_a_hit
 from .calls import Call, every_call
@@ -70,13 +70,13 @@ class Work:
 
 
 def fold_labels(requests: list[Call], most: int) -> int:
-    """Folds crowds of paths, and all but the `most` commonest routes and calls. Says how many."""
+    """Folds rare paths, and all but the `most` commonest routes and calls. Says how many."""
     seen = Counter(call.label for call in every_call(requests))
     paths: Counter[str] = Counter()
     for label, count in seen.items():
         paths[label.path] += count
-    crowds = fold_crowds(paths)
-    better = {label: label._replace(path=crowds[label.path]) for label in seen}
+    folded_paths = fold_rare_siblings(paths)
+    better = {label: label._replace(path=folded_paths[label.path]) for label in seen}
     totals: Counter[Label] = Counter()
     for label, count in seen.items():
         totals[better[label]] += count
@@ -161,7 +161,8 @@ class Profiles:
             samples, known = durations[key], means[key[1]]
             mean = fmean(samples)
             doubt = 4 * (pvariance(map(float, samples[:500])) * 2 / len(samples)) ** 0.5
-            doubt = inf if key[1].part == "lookup" else doubt
+            if key[1].part == "lookup":
+                doubt = inf
             nearest = min(range(len(known)), key=lambda i: abs(known[i] - mean), default=None)
             if nearest is None or (
                 len(samples) >= _FEWEST_FOR_A_VARIANT

@@ -17,7 +17,8 @@ def keep_shared(requests: list[Call]) -> None:
 
     def cleaned(label: Label) -> Label:
         sure = SURE_OF_ALL if label.sure and label.service in with_templates else label.sure
-        sure = 0 if label.sure == 1 and "." in label.path else sure
+        if label.sure == 1 and "." in label.path:
+            sure = 0
         words = label.name.split()
         is_one = len(words) == 1 and "." not in label.name
         kept = [
