@@ -226,7 +226,9 @@ static void add_service(Table *table, const char *title, const char *path, const
                         figure_at(fleet, "count") * figure_at(summary, "duration_ns");
         for (size_t i = 0; is_fixed && i < json_array_size(replicas); i++) {
             double odd = oddness(json_array_get(replicas, i), fleet);
-            oddest = odd > most ? i : oddest;
+            if (odd > most) {
+                oddest = i;
+            }
             most = fmax(most, odd);
         }
     }

@@ -29,7 +29,9 @@ static int run_sweep(const Options *options)
     }
     int code = 0;
     for (size_t i = 0; i < sweep.run_count; i++) {
-        code = sweep.runs[i].verdict == VERDICT_INVALID ? EXIT_DIFFERS : code;
+        if (sweep.runs[i].verdict == VERDICT_INVALID) {
+            code = EXIT_DIFFERS;
+        }
     }
     sweep_finish(&sweep);
     return code;

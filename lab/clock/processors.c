@@ -7,7 +7,9 @@ static Processor *create(Processors *processors, const Cores *cores)
     Processor *processor = arena_allocate(&processors->all, 1, sizeof *processor);
     processor->sharing.cores = cores;
     processor->alarm.order = processors->all.count;
-    processors->first = processors->first ? processors->first : processor;
+    if (!processors->first) {
+        processors->first = processor;
+    }
     return processor;
 }
 
@@ -21,8 +23,9 @@ Processor *processors_find(Processors *processors, const Thread *thread, const S
     if (replica) {
         Processor *own = replica->processor =
             replica->processor ? replica->processor : create(processors, cores);
-        own->sharing.quota.used_ns =
-            own->additions == replica->additions ? own->sharing.quota.used_ns : 0;
+        if (own->additions != replica->additions) {
+            own->sharing.quota.used_ns = 0;
+        }
         own->additions = replica->additions;
         return own;
     }

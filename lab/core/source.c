@@ -199,7 +199,9 @@ static Task *submit(Engine *engine, Submitter *submitter)
     account_submitted(engine, task);
     task->ordinal = tally->offered++;
     task->key = task->subject = key;
-    tally->first_ns = task->ordinal == 0 ? engine->now_ns : tally->first_ns;
+    if (task->ordinal == 0) {
+        tally->first_ns = engine->now_ns;
+    }
     tally->last_ns = engine->now_ns;
     placement_move_in(engine, task, placement);
     for (size_t i = 0; tally->offered == source->count && i < source->submitter_count; i++) {

@@ -258,7 +258,9 @@ Lateness task_find_lateness(const Task *task)
         if (frame->expired && frame->propagates) {
             return OVERDUE_WITH_FORKS;
         }
-        lateness = frame->expired ? OVERDUE : lateness;
+        if (frame->expired) {
+            lateness = OVERDUE;
+        }
     }
     return task->doomed ? OVERDUE_WITH_FORKS : lateness;
 }

@@ -176,7 +176,9 @@ static double advise_deadline(Advisor *advisor, const Step *step, const Setting 
         inner.deadline = step;
     }
     double ns = fmin(advice_body(advisor, step, &inner), limit_ns);
-    advisor->longest_timeout_ns = isfinite(limit_ns) ? limit_ns : advisor->longest_timeout_ns;
+    if (isfinite(limit_ns)) {
+        advisor->longest_timeout_ns = limit_ns;
+    }
     return ns;
 }
 

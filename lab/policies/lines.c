@@ -71,7 +71,9 @@ static void close_line(Engine *engine, Line *line)
 void lines_join(Engine *engine, Lines *lines, Order order, Task *task)
 {
     Line *line = find_line(lines, number_of(order, task));
-    line = line ? line : open_line(engine, lines, order, number_of(order, task));
+    if (!line) {
+        line = open_line(engine, lines, order, number_of(order, task));
+    }
     Entry *entry = task_attach(engine, task, &IN_A_LINE);
     *entry = (Entry){entry->attachment, .line = line, task, lines->joined++, !task->started};
     list_append(&line->entries, &entry->link);

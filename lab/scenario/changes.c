@@ -171,7 +171,9 @@ json_t *change_add_resource(const Offers *offers, json_t *change, const Site *si
                             const char *suffix, json_t *resource)
 {
     const char *stem = json_string_value(site_get(site, site->is));
-    stem = stem ? stem : site->kind->name;
+    if (!stem) {
+        stem = site->kind->name;
+    }
     json_t *name = json_sprintf("%.45s-%s", stem, suffix);
     for (int number = 2; is_taken(offers->scenario, json_string_value(name)); number++) {
         json_decref(name);

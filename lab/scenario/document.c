@@ -91,7 +91,9 @@ static json_t *fill_in(Reader *reader, Resolution *resolution, Node node, const 
         size_t length = strcspn(text + 1, " ");
         const char *fallback =
             strncmp(text + 1 + length, " or ", 4) == 0 ? text + length + 5 : NULL;
-        length = fallback ? length : strlen(text + 1);
+        if (!fallback) {
+            length = strlen(text + 1);
+        }
         Node value = {json_object_getn(resolution->params, text + 1, length), node.path};
         if (!value.json) {
             reader_refuse_name(

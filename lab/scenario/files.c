@@ -271,8 +271,9 @@ static size_t holder_in(const Chain *chain, const char *place, size_t *own_index
         return holder;
     }
     for (size_t i = 1; i < chain->count; i++) {
-        holder =
-            held_of(chain->layers[i], place) > held_of(chain->layers[holder], place) ? i : holder;
+        if (held_of(chain->layers[i], place) > held_of(chain->layers[holder], place)) {
+            holder = i;
+        }
     }
     return holder;
 }

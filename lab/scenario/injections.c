@@ -210,7 +210,9 @@ static void read_narrowing(Reader *reader, Node node, Injection *injection)
                       text_count(scenario->zones).text);
     }
     injection->zones = zone.json ? scenario->zones : 0;
-    replicas = zone.json || replicas_come_and_go(scenario) ? MOST_REPLICAS : replicas;
+    if (zone.json || replicas_come_and_go(scenario)) {
+        replicas = MOST_REPLICAS;
+    }
     injection->replica = given.json ? read_between(reader, given, 0, replicas - 1, 0) : ENDLESS;
 }
 
@@ -345,8 +347,9 @@ static void read_effect(Reader *reader, Node node, Injection *injection)
                           type->name, quoted_list(reader, type->keys));
         }
     }
-    injection->until_ns =
-        json_object_get(allowed, "until") ? injection->until_ns : injection->start_ns;
+    if (!json_object_get(allowed, "until")) {
+        injection->until_ns = injection->start_ns;
+    }
     type->read(reader, node, node_key(reader, node, type->name), injection);
 }
 

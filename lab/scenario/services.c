@@ -42,7 +42,9 @@ void declare_services(Reader *reader, Node node)
             Node max = node_required(reader, autoscale, "max");
             service->most_replicas =
                 larger(service->replicas, read_between(reader, max, 1, ENDLESS, 1));
-            replicas = service->most_replicas > service->replicas ? max : replicas;
+            if (service->most_replicas > service->replicas) {
+                replicas = max;
+            }
         }
         Node cores = node_option(reader, one, "cores");
         service->shares_cores =

@@ -120,7 +120,9 @@ static json_t *read_mapping(Reader *reader, Parsing *parsing, const char *path, 
                 reader, mark,
                 arena_keep(reader->arena, memory_format("the key \"%.80s\" is repeated", key)));
         }
-        merge_mark = strcmp(key, "<<") == 0 ? mark : merge_mark;
+        if (strcmp(key, "<<") == 0) {
+            merge_mark = mark;
+        }
         const char *place = enter(reader, parsing, path, key, 0);
         next_event(reader, parsing);
         json_object_set(mapping, key, read_node(reader, parsing, place, depth + 1));

@@ -46,7 +46,9 @@ static int64_t share_of(Run *const *runs, size_t count)
             longer += runs[i]->events > share;
             left -= runs[i]->events > share ? 0 : runs[i]->events;
         }
-        share = longer ? left / longer : share;
+        if (longer) {
+            share = left / longer;
+        }
     }
     return larger(share, FEWEST_EVENTS_OF_A_RUN);
 }

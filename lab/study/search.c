@@ -215,7 +215,9 @@ static void search_unverified(Search *search)
         if (!has_failed(search->answer)) {
             return;
         }
-        search->rigour = failed_at > search->rigour ? failed_at : search->rigour;
+        if (failed_at > search->rigour) {
+            search->rigour = failed_at;
+        }
     }
 }
 

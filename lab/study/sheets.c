@@ -82,7 +82,9 @@ static json_t *head_of(json_t *labels, const Run *run)
 
 static void append(json_t **list, json_t *item)
 {
-    *list = *list ? *list : json_array();
+    if (!*list) {
+        *list = json_array();
+    }
     json_array_append_new(*list, item);
 }
 

@@ -85,7 +85,9 @@ static json_t *way_between(const char *from, const char *to)
         memory_format("%s/%s", folders[1] && folders[1][1] ? folders[1] : "", basename(copies[2]));
     size_t common = 0;
     for (size_t i = 0; start[i] && start[i] == goal[i]; i++) {
-        common = start[i] == '/' ? i + 1 : common;
+        if (start[i] == '/') {
+            common = i + 1;
+        }
     }
     char *way = memory_format("%s", "");
     for (const char *at = start + common; (at = strchr(at, '/')); at++) {

@@ -96,8 +96,9 @@ static void print_table(FILE *stream, json_t *rows, size_t label_columns, size_t
     for (size_t column = 0; column < count; column++) {
         for (size_t row = 0; row < json_array_size(rows); row++) {
             size_t width = strlen(cell_text(json_array_get(rows, row), column));
-            columns.widths[column] =
-                width > columns.widths[column] ? width : columns.widths[column];
+            if (width > columns.widths[column]) {
+                columns.widths[column] = width;
+            }
         }
         label_width += column < label_columns ? columns.widths[column] + GAP : 0;
     }

@@ -122,7 +122,9 @@ static Flow begin(Engine *engine, Task *task, Frame *frame, Lookup *lookup)
     }
     lookup->entry = entry = entry ? entry : entries_add(engine, &cache->entries, lookup->key);
     if (result == RESULT_MISS) {
-        entry->loading = entry->loading ? entry->loading : engine_take(engine, sizeof(Loading));
+        if (!entry->loading) {
+            entry->loading = engine_take(engine, sizeof(Loading));
+        }
         entry->loading->count++;
         return load(engine, task, frame);
     }

@@ -77,7 +77,9 @@ Flow copies_finish(Engine *engine, Task *task, Error result, Error cause,
 {
     const CopiesSpec *spec = task->frame->step->settings;
     RetryTally *tally = &engine->tally->retries[spec->index];
-    cause = result == ERROR_CHILD ? cause : task_cause_of(task, result);
+    if (result != ERROR_CHILD) {
+        cause = task_cause_of(task, result);
+    }
     if (result != ERROR_CHILD && cause == ERROR_TIMEOUT) {
         family_time_out(engine, task);
     }

@@ -151,7 +151,9 @@ static void enqueue(Engine *engine, Task *task)
 {
     Pool *pool = task->pool;
     Executor *executor = (Executor *)pool;
-    executor->filled_ns = pool->queue.first ? executor->filled_ns : engine->now_ns;
+    if (!pool->queue.first) {
+        executor->filled_ns = engine->now_ns;
+    }
     if (!task->started && engine->now_ns - executor->filled_ns > spec_of(pool)->drop_after_ns) {
         task_attach(engine, task, &MET_STANDING_QUEUE);
     }

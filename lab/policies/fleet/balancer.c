@@ -20,9 +20,13 @@ static Member *rotate(Fleet *fleet, int64_t low_enough)
     Member *best = NULL;
     for (int64_t i = 0, at = fleet->rotation;
          i < fleet->span && !(best && best->load <= low_enough); i++, at++) {
-        at = at < fleet->span ? at : 0;
+        if (at >= fleet->span) {
+            at = 0;
+        }
         Member *member = member_at(fleet, at);
-        best = member->is_in && (!best || member->load < best->load) ? member : best;
+        if (member->is_in && (!best || member->load < best->load)) {
+            best = member;
+        }
     }
     INVARIANT(best);
     fleet->rotation = best->replica.index + 1;
@@ -100,13 +104,17 @@ static Member *by_weight(Fleet *fleet, int64_t now_ns)
     Member *best = NULL;
     int64_t sum = 0;
     for (int64_t i = 0, at = fleet->rotation; i < fleet->span; i++, at++) {
-        at = at < fleet->span ? at : 0;
+        if (at >= fleet->span) {
+            at = 0;
+        }
         Member *member = member_at(fleet, at);
         if (member->is_in) {
             int64_t weight = weight_of(member, now_ns);
             sum += weight;
             member->credit += weight;
-            best = !best || member->credit > best->credit ? member : best;
+            if (!best || member->credit > best->credit) {
+                best = member;
+            }
         }
     }
     INVARIANT(best);

@@ -106,7 +106,9 @@ void member_change(Engine *engine, Member *member, ReplicaState state, bool unre
     account_replica(engine, &member->replica, state, unready);
     count_in_generation(member, 1);
     /* A balancer does not know that a ready replica has crashed. */
-    member->withheld = state == REPLICA_DOWN ? member->withheld : state != REPLICA_READY;
+    if (state != REPLICA_DOWN) {
+        member->withheld = state != REPLICA_READY;
+    }
     balancer_update(engine, member);
 }
 

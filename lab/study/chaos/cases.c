@@ -75,7 +75,9 @@ static size_t plain_level(const Plan *plan, const Fault *fault)
     for (size_t level = best + 1;
          fault->grading.grade == GRADE_SPREADS && level < fault->scale->count; level++) {
         double so_far = spread_at(plan, fault, best);
-        best = so_far < 0.5 && spread_at(plan, fault, level) > so_far ? level : best;
+        if (so_far < 0.5 && spread_at(plan, fault, level) > so_far) {
+            best = level;
+        }
     }
     return best;
 }
@@ -233,7 +235,9 @@ static void seek_fix(const Chaos *chaos, Fault *fault)
         why_search(&why, effort);
     }
     const Change *best = why_best_of(&why, CHANGE_SETTING);
-    best = best ? best : why_best(&why);
+    if (!best) {
+        best = why_best(&why);
+    }
     fault->fixes_tried = why.tried;
     if (best) {
         char *calm = why_calm_text(&why, best);

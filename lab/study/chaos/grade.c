@@ -3,6 +3,7 @@
 #include "study/chaos/chaos.h"
 
 #include "study/judge/late_recovery.h"
+#include "support/fatal.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -79,7 +80,9 @@ static bool watch_kind(SeedImpact *impact, const Plan *plan, size_t seed, const 
     free(outages.list);
     impact->down_ns = larger(impact->down_ns, outages.down_ns);
     if (!json_object_get(plan->fed, kind->name)) {
-        impact->doubt = outages.is_open ? "the load ends before it could come back" : impact->doubt;
+        if (outages.is_open) {
+            impact->doubt = "the load ends before it could come back";
+        }
         return true;
     }
     Course course =
@@ -99,7 +102,9 @@ static bool watch_kind(SeedImpact *impact, const Plan *plan, size_t seed, const 
     if (course == COURSE_LASTS && is_on_the_mend(impact, &tally->timelines[kind->index])) {
         course = COURSE_DRAINS;
     }
-    impact->course = course > impact->course ? course : impact->course;
+    if (course > impact->course) {
+        impact->course = course;
+    }
     impact->recovery_ns = larger(impact->recovery_ns, last_ns - impact->fault_end_ns);
     return course <= COURSE_COMES_BACK && outages.down_at_end_ns == 0 &&
            last_ns <= impact->until_ns - later_half_ns;
@@ -147,7 +152,9 @@ static void plan_next_run(SeedImpact *impact, const Plan *plan, const Tally *tal
         impact->next_until_ns = impact->fault_end_ns + TIMES_AS_LONG_AGAIN * watched_ns;
     } else if (is_over) {
         int64_t next_ns = TIMES_AS_LONG_AGAIN * larger(watched_ns, plan->for_ns / 2);
-        next_ns = 2 * next_ns > plan->patience_ns ? plan->patience_ns : next_ns;
+        if (2 * next_ns > plan->patience_ns) {
+            next_ns = plan->patience_ns;
+        }
         impact->next_until_ns =
             (is_clear && 2 * watched_ns >= plan->for_ns) || watched_ns >= plan->patience_ns
                 ? 0
@@ -183,7 +190,9 @@ void impact_enter(SeedImpact *impact, const Plan *plan, size_t seed, const Tally
         bool stands = runs_away(impact);
         impact->doubt = stands ? NULL : "a limit stopped a run";
         impact->limit = stands ? NULL : tally->limit;
-        impact->until_ns = impact->until_ns ? impact->until_ns : until_ns;
+        if (!impact->until_ns) {
+            impact->until_ns = until_ns;
+        }
         impact->next_until_ns = 0;
         return;
     }
@@ -224,8 +233,8 @@ static Loss sum_of(const Plan *plan, const Fault *fault, size_t level, const Kin
     bool spares_one = json_object_get(fault->inject, "delay") &&
                       json_object_get(fault->inject, "count") && fault->is_met[kind->index];
     Loss sum = {0};
-    for (const SeedImpact *impact = &fault->impacts[level * plan->seeds + from]; from++ < until;
-         impact++) {
+    for (size_t seed = from; seed < until; seed++) {
+        const SeedImpact *impact = &fault->impacts[level * plan->seeds + seed];
         Loss own = impact->losses ? impact->losses[kind->index] : (Loss){0};
         sum = (Loss){sum.lost + fmax(0, own.lost - spares_one), sum.requests + own.requests,
                      sum.bad_anyway + own.bad_anyway};
@@ -246,7 +255,9 @@ double fault_fair_share(const Fault *fault, double requests)
 
 static void raise_grade(Grading *grading, Grade grade)
 {
-    grading->grade = grade > grading->grade ? grade : grading->grade;
+    if (grade > grading->grade) {
+        grading->grade = grade;
+    }
 }
 
 static void grade_losses(Grading *grading, const Plan *plan, const Fault *fault, size_t level,
@@ -292,6 +303,7 @@ static Grade grade_by_time(const Plan *plan, const SeedImpact *impact)
 
 Grading fault_grading(const Plan *plan, const Fault *fault, size_t level, size_t from, size_t until)
 {
+    INVARIANT(level < fault->scale->count && until <= plan->seeds);
     Grading grading = {0};
     double worst = -1;
     for (size_t seed = from; seed < until; seed++) {
@@ -302,7 +314,9 @@ Grading fault_grading(const Plan *plan, const Fault *fault, size_t level, size_t
         grading.seeds += !impact->next_until_ns;
         grading.is_open |= impact->next_until_ns != 0;
         grading.runs_away |= runs_away(impact);
-        grading.doubtful = impact->doubt ? impact : grading.doubtful;
+        if (impact->doubt) {
+            grading.doubtful = impact;
+        }
         Grading own = {.grade = grade_by_time(plan, impact)};
         raise_grade(&grading, own.grade);
         grade_losses(&own, plan, fault, level, seed, seed + 1);
@@ -341,7 +355,9 @@ size_t fault_levels_survived(const Plan *plan, const Fault *fault)
         if (grading.grade > GRADE_SURVIVED || grading.doubtful) {
             break;
         }
-        survived = grading.seeds ? level + 1 : survived;
+        if (grading.seeds) {
+            survived = level + 1;
+        }
     }
     return survived;
 }

@@ -287,8 +287,9 @@ static int64_t last_phase_in(json_t *json, int64_t before_ns)
         for (size_t i = 0; strcmp(key, "phases") == 0 && i < json_array_size(value); i++) {
             const char *start = json_string_value(json_array_get(json_array_get(value, i), 0));
             int64_t ns = 0;
-            last_ns = start && !duration_parse(start, &ns) && ns < before_ns ? larger(last_ns, ns)
-                                                                             : last_ns;
+            if (start && !duration_parse(start, &ns) && ns < before_ns) {
+                last_ns = larger(last_ns, ns);
+            }
         }
         last_ns = larger(last_ns, last_phase_in(value, before_ns));
     }

@@ -3,6 +3,7 @@
 
 #include "clock/clock.h"
 #include "evidence/summary.h"
+#include "support/fatal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,7 @@ typedef struct {
 
 static SeedImpact *impact_at(const Plan *plan, const Fault *fault, size_t level, size_t seed)
 {
+    INVARIANT(level <= fault->scale->count && seed < plan->seeds);
     return &fault->impacts[level * plan->seeds + seed];
 }
 
@@ -92,8 +94,10 @@ static bool order_a_new_severity(Round *round, Fault *fault, const Grading *grad
             (gradings[level].grade != below || gradings[level].runs_away) && untried < level) {
             return order(round, fault, untried, untried % seeds, false);
         }
-        below = gradings[level].worst ? gradings[level].grade : below;
-        untried = gradings[level].worst ? level + 1 : untried;
+        if (gradings[level].worst) {
+            below = gradings[level].grade;
+            untried = level + 1;
+        }
     }
     return false;
 }
@@ -115,6 +119,7 @@ static size_t top_of(const Fault *fault, const Grading *gradings)
 
 static void conclude(Fault *fault, const Grading *gradings, size_t top)
 {
+    INVARIANT(0 < top && top <= fault->scale->count);
     fault->level = top - 1;
     fault->doubt = fault->limit = NULL;
     for (size_t level = top; level-- > 0;) {
@@ -215,7 +220,9 @@ static void settle_hint(const Plan *plan, Order *order)
     fault->distrusts_hints = true;
     for (SeedImpact *impact = fault->impacts;
          impact < impact_at(plan, fault, fault->scale->count, 0); impact++) {
-        *impact = impact->is_damaged ? (SeedImpact){.losses = impact->losses} : *impact;
+        if (impact->is_damaged) {
+            *impact = (SeedImpact){.losses = impact->losses};
+        }
     }
 }
 
@@ -258,8 +265,9 @@ static void run_round(Chaos *chaos, Round *round, size_t settled)
     for (Order *order = round->orders; order < round->orders + round->count; order++) {
         order->run.identity = (RunIdentity){scenario_of(plan, order), "default",
                                             plan->calm[order->seed].identity.seed};
-        runs[count] = &order->run;
-        count += !order->verifies;
+        if (!order->verifies) {
+            runs[count++] = &order->run;
+        }
     }
     char *doing = memory_format("%zu of %zu faults graded; next ", settled, chaos->fault_count);
     runs_each(runs, count, (Batch){chaos->options->jobs, .doing = doing}, run_with_fault);
@@ -285,8 +293,11 @@ void chaos_try_faults(Chaos *chaos, bool everyday)
         size_t settled = 0;
         round->count = 0;
         for (Fault *fault = chaos->faults; fault < chaos->faults + chaos->fault_count; fault++) {
-            bool is_due = fault->impacts && fault->is_everyday == everyday;
-            settled += is_due ? !order_for(round, fault) : !everyday || !fault->impacts;
+            if (fault->impacts && fault->is_everyday == everyday) {
+                settled += !order_for(round, fault);
+            } else if (!everyday || !fault->impacts) {
+                settled++;
+            }
         }
         run_round(chaos, round, settled);
     } while (round->count > 0);

@@ -200,7 +200,9 @@ static bool is_undecided(const Run *run)
 static int exit_code_of(const Check *check, const Regression *change, CaseResult *result)
 {
     const Run *invalid = runs_find(change->new.runs, check->seeds, is_invalid);
-    invalid = invalid ? invalid : runs_find(change->old.runs, check->seeds, is_invalid);
+    if (!invalid) {
+        invalid = runs_find(change->old.runs, check->seeds, is_invalid);
+    }
     if (invalid) {
         result->telling = invalid;
         return EXIT_DIFFERS;

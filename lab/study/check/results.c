@@ -141,7 +141,9 @@ json_t *check_footnote(const Check *check)
         check->options->verify
             ? "Every seed was verified, but not the further runs that settle a doubt."
             : "Findings and warnings are judged on the verified runs alone; --verify takes all.";
-    scope = check->options->no_verify ? NOT_JUDGED : scope;
+    if (check->options->no_verify) {
+        scope = NOT_JUDGED;
+    }
     if (check->seeds == 1) {
         return json_pack("[s]", scope);
     }
@@ -230,7 +232,9 @@ json_t *check_case_json(const Check *check, size_t index)
         if (run->verdict != VERDICT_UNVERIFIED) {
             json_array_append_new(verified, json_integer(run->identity.seed));
         }
-        partial = run->verified_until_ns ? run : partial;
+        if (run->verified_until_ns) {
+            partial = run;
+        }
         if (!run_holds(run)) {
             json_array_append_new(missed,
                                   json_pack("{s:I, s:s}", "seed", (json_int_t)run->identity.seed,

@@ -98,7 +98,9 @@ static void compare_slots(const Comparison *comparison, bool is_of_errors, doubl
                                   : time_gap(comparison, slot, offsetof(Cell, p50));
         gap *= measurement->real[slot].requests / (double)measurement->requests;
         sum += fabs(gap);
-        from = gap * stretch > 0 ? from : slot;
+        if (!(gap * stretch > 0)) {
+            from = slot;
+        }
         stretch = gap * stretch > 0 ? stretch + gap : gap;
         if (fabs(stretch) > worst) {
             worst = fabs(stretch);

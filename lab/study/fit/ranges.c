@@ -112,8 +112,12 @@ static void widen_to_the_ends(Fit *fit, size_t index)
     trials_run(fit, trials, COUNT_OF(trials));
     double allowed = AS_WELL * trial_misfit(fit, &trials[2]);
     FreeParam *param = &fit->params[index];
-    param->low = trial_misfit(fit, &trials[0]) <= allowed ? 0 : param->low;
-    param->high = trial_misfit(fit, &trials[1]) <= allowed ? 1 : param->high;
+    if (trial_misfit(fit, &trials[0]) <= allowed) {
+        param->low = 0;
+    }
+    if (trial_misfit(fit, &trials[1]) <= allowed) {
+        param->high = 1;
+    }
     for (size_t i = 0; i < COUNT_OF(trials); i++) {
         trial_finish(fit, &trials[i]);
     }

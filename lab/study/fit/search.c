@@ -171,7 +171,9 @@ void fit_search(Fit *fit)
          count++) {
         Move moves[MOST_RIVALS];
         size_t found = best_moves(fit, &now.trial, made, count, count ? moves : firsts);
-        first_count = count ? first_count : found;
+        if (!count) {
+            first_count = found;
+        }
         Move move = count ? moves[0] : first_move(fit, firsts, found);
         made[count] = move.which;
         /* One param may have stood in for another, and can now give way. */

@@ -46,7 +46,9 @@ Run *judgement_telling_run(Run *runs, size_t count)
         }
     }
     Run *run = runs_find_not(runs, count, run_may_be_sound);
-    run = run ? run : runs_find(runs, count, run_is_in_doubt);
+    if (!run) {
+        run = runs_find(runs, count, run_is_in_doubt);
+    }
     return run ? run : runs_worst(runs, count);
 }
 

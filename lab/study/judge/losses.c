@@ -162,7 +162,9 @@ json_t *goals_against_harm(const Scenario *scenario)
         FigurePath parts = figure_path_read(scenario, path);
         const char *side = "max";
         for (size_t i = 0; i < COUNT_OF(GOOD); i++) {
-            side = strcmp(parts.figure, GOOD[i]) == 0 ? "min" : side;
+            if (strcmp(parts.figure, GOOD[i]) == 0) {
+                side = "min";
+            }
         }
         bool is_felt =
             (strstr(path, "requests.") && strcmp(parts.figure, "offered") != 0) ||

@@ -309,7 +309,9 @@ static bool find_the_uneven(Map *map, double load, size_t crowded)
         LoadTrial trial = gauge_at(map, middle, true);
         bool is_bad = is_in_trouble(map, &trial);
         *(is_bad ? &load : &lower) = middle;
-        crowded = is_bad ? trial.crowded : crowded;
+        if (is_bad) {
+            crowded = trial.crowded;
+        }
         free(trial.busy);
     }
     if (crowded == SIZE_MAX || load > (NEARLY - CLOSE_ENOUGH) * map->parts->full_at) {
@@ -331,7 +333,9 @@ static bool check_the_first(Map *map)
         scales |= may_grow(map->parts[i].service);
     }
     double load = NEARLY * first->full_at;
-    load = has_keys && !(load < HIGHEST_LOAD) ? HIGHEST_LOAD_ON_KEYS : load;
+    if (has_keys && !(load < HIGHEST_LOAD)) {
+        load = HIGHEST_LOAD_ON_KEYS;
+    }
     LoadTrial trial = gauge_at(map, load, scales);
     bool follows = true;
     map->check.load = 0;

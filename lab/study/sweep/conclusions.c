@@ -169,7 +169,9 @@ static void print_what_passes(const Sweep *sweep, FILE *stream)
     const char *label = claim_expects_warnings(sweep->points[0])
                             ? " (unverified, and its warnings were not judged)"
                             : " (unverified)";
-    label = sweep->options->verify ? "" : label;
+    if (sweep->options->verify) {
+        label = "";
+    }
     label = sweep->options->no_verify ? " (not verified; findings and warnings were not judged)"
                                       : label;
     size_t *ranking = sweep_ranking(sweep);
@@ -177,7 +179,9 @@ static void print_what_passes(const Sweep *sweep, FILE *stream)
     size_t best = ranking[0];
     for (size_t i = sweep->point_count; i-- > 0;) {
         passing += is_sound(sweep, ranking[i]);
-        best = is_sound(sweep, ranking[i]) ? ranking[i] : best;
+        if (is_sound(sweep, ranking[i])) {
+            best = ranking[i];
+        }
     }
     free(ranking);
     if (passing == 0) {
@@ -217,7 +221,9 @@ static void print_extremes(const Sweep *sweep, FILE *stream)
         for (size_t index = 0; index < sweep->point_count; index++) {
             PointResult point = sweep_point(sweep, index);
             double median = point_spread(&point, figure).median;
-            lowest = median < least ? index : lowest;
+            if (median < least) {
+                lowest = index;
+            }
             least = fmin(least, median);
             most = fmax(most, median);
         }
@@ -273,7 +279,9 @@ static size_t telling_run(const Sweep *sweep)
 {
     size_t worst = 0;
     for (size_t i = 1; i < sweep->run_count; i++) {
-        worst = gravity(sweep, i) > gravity(sweep, worst) ? i : worst;
+        if (gravity(sweep, i) > gravity(sweep, worst)) {
+            worst = i;
+        }
     }
     return sweep->first_run + worst;
 }

@@ -88,8 +88,9 @@ void sweep_write_html(const Sweep *sweep)
         .verified = runs_count(sweep->runs, sweep->run_count, run_is_verified)});
     json_t *expect = json_object_get(sweep->points[0]->json, "expect");
     for (size_t i = 1; i < sweep->point_count; i++) {
-        expect =
-            json_equal(expect, json_object_get(sweep->points[i]->json, "expect")) ? expect : NULL;
+        if (!json_equal(expect, json_object_get(sweep->points[i]->json, "expect"))) {
+            expect = NULL;
+        }
     }
     json_object_update_new(page, json_pack("{s:o, s:O, s:o, s:o}", "axes",
                                            page_axes(sweep->axes, sweep->axis_count), "shown",

@@ -20,53 +20,53 @@ static size_t draw_below(Tune *tune, size_t count)
     return (size_t)(draw(tune) * (double)count);
 }
 
-/* What one proposal is after. Each draws its own taste, so that together they cover all. */
+/* What one proposal is after. Each draws its own preference, so that together they cover all. */
 typedef struct {
     Tune *tune;
-    const Mix *best;
+    const Combination *best;
     double least_cost, cost_range;
     double greed;     /* for a low cost, against a miss of 1 */
     double curiosity; /* for places far from all that were tried */
-} Taste;
+} Preference;
 
-static double merit_of(const Taste *taste, double distance, double cost)
+static double merit_of(const Preference *preference, double distance, double cost)
 {
-    double share = fmin(2, (cost - taste->least_cost) / taste->cost_range);
+    double share = fmin(2, (cost - preference->least_cost) / preference->cost_range);
     /* Room to spare counts for little beside a miss. */
-    return (distance > 0 ? distance : distance / 10) + taste->greed * share;
+    return (distance > 0 ? distance : distance / 10) + preference->greed * share;
 }
 
-static Taste draw_taste(Tune *tune, const Mix *best)
+static Preference draw_preference(Tune *tune, const Combination *best)
 {
     double least = INFINITY;
     double most = -INFINITY;
     for (size_t i = 0; i < tune->tried_count; i++) {
-        const Mix *mix = tune->tried[i];
-        if (mix->candidate.run_count && isfinite(mix->cost)) {
-            least = fmin(least, mix->cost);
-            most = fmax(most, mix->cost);
+        const Combination *combination = tune->tried[i];
+        if (combination->candidate.run_count && isfinite(combination->cost)) {
+            least = fmin(least, combination->cost);
+            most = fmax(most, combination->cost);
         }
     }
     double greed =
         tune->objective && most > least ? pow(10, 1.5 * draw(tune) - (best ? 1 : 1.5)) : 0;
-    return (Taste){tune,
-                   best,
-                   most > least ? least : 0,
-                   most > least ? most - least : 1,
-                   greed,
-                   pow(10, 2 * draw(tune) - (best ? 1.3 : 1))};
+    return (Preference){tune,
+                        best,
+                        most > least ? least : 0,
+                        most > least ? most - least : 1,
+                        greed,
+                        pow(10, 2 * draw(tune) - (best ? 1.3 : 1))};
 }
 
 /* The best of a few, so the good ones most often. */
-static const Mix *draw_parent(const Taste *taste)
+static const Combination *draw_parent(const Preference *preference)
 {
-    Tune *tune = taste->tune;
-    const Mix *parent = taste->best && draw(tune) < 0.3 ? taste->best : NULL;
+    Tune *tune = preference->tune;
+    const Combination *parent = preference->best && draw(tune) < 0.3 ? preference->best : NULL;
     for (size_t i = 0, rounds = parent ? 0 : 2 + tune->tried_count / 4; i < rounds; i++) {
-        const Mix *mix = tune->tried[draw_below(tune, tune->tried_count)];
-        if (!parent || merit_of(taste, mix->distance, mix->cost) <
-                           merit_of(taste, parent->distance, parent->cost)) {
-            parent = mix;
+        const Combination *combination = tune->tried[draw_below(tune, tune->tried_count)];
+        if (!parent || merit_of(preference, combination->distance, combination->cost) <
+                           merit_of(preference, parent->distance, parent->cost)) {
+            parent = combination;
         }
     }
     return parent;
@@ -81,23 +81,23 @@ static uint16_t step_from(Tune *tune, size_t at, size_t size)
 }
 
 /* Returns false if no value of the objective could beat the best. */
-static bool draw_place(const Taste *taste, Place *place)
+static bool draw_place(const Preference *preference, Place *place)
 {
-    Tune *tune = taste->tune;
-    const Mix *parent = draw(tune) < 0.25 ? NULL : draw_parent(taste);
+    Tune *tune = preference->tune;
+    const Combination *parent = draw(tune) < 0.25 ? NULL : draw_parent(preference);
     for (size_t i = 0; i < tune->axis_count; i++) {
         size_t size = tune_axis_size(tune, i);
         place->at[i] = !parent            ? (uint16_t)draw_below(tune, size)
                        : draw(tune) < 0.6 ? step_from(tune, parent->place.at[i], size)
                                           : parent->place.at[i];
     }
-    if (!taste->best || !tune->objective_axis) {
+    if (!preference->best || !tune->objective_axis) {
         return true;
     }
     size_t axis = (size_t)(tune->objective_axis - tune->axes);
-    int64_t best = taste->best->place.at[axis];
+    int64_t best = preference->best->place.at[axis];
     int64_t room = tune->sign > 0 ? best : (int64_t)tune_axis_size(tune, axis) - 1 - best;
-    if (room > 0 && tune->sign * place->at[axis] >= taste->best->cost) {
+    if (room > 0 && tune->sign * place->at[axis] >= preference->best->cost) {
         place->at[axis] =
             (uint16_t)(best - (int64_t)(tune->sign *
                                         floor(pow((double)room + 1, draw(tune) * draw(tune)))));
@@ -106,49 +106,56 @@ static bool draw_place(const Taste *taste, Place *place)
 }
 
 /* Lower is better. The nearer a tried place, the more it says. */
-static double promise_of(const Taste *taste, Place place, Mix *const *neighbours, size_t count)
+static double promise_of(const Preference *preference, Place place, Combination *const *neighbours,
+                         size_t count)
 {
-    const Tune *tune = taste->tune;
+    const Tune *tune = preference->tune;
     double weights = 1e-300;
     double distance = 0;
     double cost = 0;
     double to_any = 1;
     double to_a_failure = 1;
     for (size_t i = 0; i < count; i++) {
-        const Mix *mix = neighbours[i];
-        double gap = tune_gap(tune, place, mix->place);
+        const Combination *combination = neighbours[i];
+        double gap = tune_gap(tune, place, combination->place);
         to_any = fmin(to_any, gap);
-        if (mix->refusal || mix->candidate.run_count) {
+        if (combination->refusal || combination->candidate.run_count) {
             double weight = 1 / (gap * gap * gap * gap * gap * gap);
             weights += weight;
-            distance += weight * mix->distance;
-            cost += weight * fmin(mix->cost, taste->least_cost + 2 * taste->cost_range);
-            to_a_failure = mix->has_failed ? fmin(to_a_failure, gap) : to_a_failure;
+            distance += weight * combination->distance;
+            cost += weight *
+                    fmin(combination->cost, preference->least_cost + 2 * preference->cost_range);
+            if (combination->has_failed) {
+                to_a_failure = fmin(to_a_failure, gap);
+            }
         }
     }
     cost = tune->objective_axis ? tune->sign * place.at[tune->objective_axis - tune->axes]
                                 : cost / weights;
-    double safety = taste->best && !tune->objective ? to_a_failure : 0;
+    double safety = preference->best && !tune->objective ? to_a_failure : 0;
     /* Once one passes, any place that may be proposed would beat a parameter. */
-    cost = taste->best && tune->objective_axis ? (cost + 3 * taste->best->cost) / 4 : cost;
-    return merit_of(taste, distance / weights, cost) - taste->curiosity * to_any - 2 * safety;
+    if (preference->best && tune->objective_axis) {
+        cost = (cost + 3 * preference->best->cost) / 4;
+    }
+    return merit_of(preference, distance / weights, cost) - preference->curiosity * to_any -
+           2 * safety;
 }
 
-bool tune_propose(Tune *tune, const Mix *best, Place *place)
+bool tune_propose(Tune *tune, const Combination *best, Place *place)
 {
-    Taste taste = draw_taste(tune, best);
+    Preference preference = draw_preference(tune, best);
     /* The latest lie where the search is, and keep a long one from slowing down. */
     size_t count = (size_t)smaller((int64_t)tune->tried_count, NEIGHBOURS_ASKED);
-    Mix *const *neighbours = tune->tried + tune->tried_count - count;
+    Combination *const *neighbours = tune->tried + tune->tried_count - count;
     double least = INFINITY;
     for (size_t i = 0; i < PLACES_WEIGHED || (isinf(least) && i < 20 * (size_t)PLACES_WEIGHED);
          i++) {
         Place other = {0};
-        if (!draw_place(&taste, &other)) {
+        if (!draw_place(&preference, &other)) {
             return false;
         }
         double promise =
-            tune_find(tune, other) ? INFINITY : promise_of(&taste, other, neighbours, count);
+            tune_find(tune, other) ? INFINITY : promise_of(&preference, other, neighbours, count);
         if (promise < least) {
             least = promise;
             *place = other;

@@ -80,7 +80,9 @@ static json_t *todays_value(const Tune *tune, const char *name)
         json_t *own = json_object_get(
             json_object_get(json_object_get(json_object_get(document, "cases"), case_name), "set"),
             name);
-        own = own ? own : json_object_get(json_object_get(document, "params"), name);
+        if (!own) {
+            own = json_object_get(json_object_get(document, "params"), name);
+        }
         if (value && !json_equal(own, value)) {
             return NULL;
         }

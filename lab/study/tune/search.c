@@ -23,9 +23,9 @@ static void weigh_safety(Tune *tune)
         Combination *combination = tune->tried[i];
         double gap = 1;
         for (size_t j = 0; !combination->has_failed && j < tune->tried_count; j++) {
-            gap = tune->tried[j]->has_failed
-                      ? fmin(gap, tune_gap(tune, combination->place, tune->tried[j]->place))
-                      : gap;
+            if (tune->tried[j]->has_failed) {
+                gap = fmin(gap, tune_gap(tune, combination->place, tune->tried[j]->place));
+            }
         }
         combination->cost = -gap;
     }
@@ -171,7 +171,9 @@ static size_t find_edge(Tune *tune, size_t axis, int64_t direction, bool *is_edg
         }
         if (is_found ? tune_keeps_up(tune, combination) : tune_passes(tune, combination, seeds)) {
             passing = step;
-            proven = is_found ? step : proven;
+            if (is_found) {
+                proven = step;
+            }
         } else {
             failing = step;
             passing = smaller(passing, larger(proven, step - 1));
@@ -250,7 +252,9 @@ static Run *telling_run(const Candidate *candidate, size_t cases, size_t index)
         bool is_worse = run_is_sound(run) == run_is_sound(telling)
                             ? run->distance > telling->distance
                             : run_is_sound(telling);
-        telling = is_worse ? run : telling;
+        if (is_worse) {
+            telling = run;
+        }
     }
     return telling;
 }

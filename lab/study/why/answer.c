@@ -130,7 +130,9 @@ static void add_triggers(char **text, const Harm *harm, bool names_places)
     const Suspect *adding = NULL;
     for (const Suspect *each = harm->suspects; each < harm->suspects + harm->suspect_count;
          each++) {
-        adding = !adding && only_adds(harm, each) ? each : adding;
+        if (!adding && only_adds(harm, each)) {
+            adding = each;
+        }
         enough += each->is_trigger && 2 * each->lost_alone >= harm->lost_with_all;
         needed += each->is_trigger && 2 * each->lost_without <= harm->lost_with_all;
     }
@@ -162,7 +164,9 @@ const LateRecovery *why_worst_late_recovery(const Why *why)
     const LateRecovery *worst = NULL;
     for (size_t i = 0; why->broken.late_recoveries && i < why->worst->scenario->kind_count; i++) {
         const LateRecovery *one = &why->broken.late_recoveries[i];
-        worst = !worst || one->course > worst->course ? one : worst;
+        if (!worst || one->course > worst->course) {
+            worst = one;
+        }
     }
     return worst;
 }

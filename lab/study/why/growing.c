@@ -46,7 +46,9 @@ static size_t best_relief(Why *why, size_t first, size_t offered, const char *se
                 change->standing == STANDING_UNFIT
                     ? NAN
                     : busy_at(why, &change->faulty[why->worst - why->cases], change, section);
-            best = busy < least ? i - change->size : best;
+            if (busy < least) {
+                best = i - change->size;
+            }
             least = fmin(least, busy);
         }
     }

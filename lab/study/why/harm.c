@@ -259,7 +259,9 @@ static void find_triggers(const Why *why, Harm *harm)
     for (size_t seed = 0; seed < why->seeds; seed++) {
         const Reading *twin = clear.readings[seed];
         double own = lost_against(harm->scenario, harm->faulty.readings[seed], twin, NULL);
-        harm->worst_seed = own > harm->lost_with_all ? seed : harm->worst_seed;
+        if (own > harm->lost_with_all) {
+            harm->worst_seed = seed;
+        }
         harm->lost_with_all = fmax(harm->lost_with_all, own);
         lost += own;
         anyway += bad_in(harm->scenario, twin);
@@ -304,10 +306,14 @@ void why_find_harm(Why *why)
             double lost = harm_lost(harm, &harm->faulty, seed, NULL);
             harm->is_harmed |= lost > 0;
             lost += harm->faulty.readings[seed]->run.hinted_fault ? 1e12 : 0;
-            harm->worst_seed = lost > worst ? seed : harm->worst_seed;
+            if (lost > worst) {
+                harm->worst_seed = seed;
+            }
             worst = fmax(worst, lost);
         }
-        why->worst = worst > most ? harm : why->worst;
+        if (worst > most) {
+            why->worst = harm;
+        }
         most = fmax(most, worst);
     }
 }

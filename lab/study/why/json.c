@@ -45,8 +45,9 @@ void why_print_json(const Why *why, FILE *stream)
     const char *kind;
     json_t *requests;
     json_object_foreach (json_object_get(why->broken.summary, "requests"), kind, requests) {
-        course =
-            !late_recovery && isinf(figure_at(requests, "recovery_ns")) ? COURSE_UNKNOWN : course;
+        if (!late_recovery && isinf(figure_at(requests, "recovery_ns"))) {
+            course = COURSE_UNKNOWN;
+        }
     }
     char *faults = run_faults(&why->broken);
     json_t *result = json_pack("{s:o, s:s, s:o, s:o, s:s, s:I, s:o, s:o, s:O, s:O*}", "lost",

@@ -110,7 +110,9 @@ static const Change *best_delay(const Why *why)
         for (size_t j = 0; j < why->ranked_count; j++) {
             is_lost &= !changes_are_one_idea(change, why->ranked[j]);
         }
-        best = is_lost && (!best || change->longer_saving > best->longer_saving) ? change : best;
+        if (is_lost && (!best || change->longer_saving > best->longer_saving)) {
+            best = change;
+        }
     }
     return best;
 }

@@ -103,7 +103,9 @@ static bool prepare(const Why *why, Change *change)
                   .keeps_summaries = change_sort(change) == CHANGE_CAPACITY};
         change->calm[i] = change->faulty[i];
         change->calm[i].removal = harm->triggers;
-        change->standing = change->faulty[i].scenario ? change->standing : STANDING_UNFIT;
+        if (!change->faulty[i].scenario) {
+            change->standing = STANDING_UNFIT;
+        }
     }
     return change->standing != STANDING_UNFIT;
 }
@@ -237,14 +239,16 @@ static Picks best_ideas(const Why *why, ChangeSort sort, size_t most, double lim
             bool is_the_same =
                 best.list[j]->searched == pick->searched && pick->searched > 0 &&
                 strcmp(change_text(best.list[j], "gist"), change_text(pick, "gist")) == 0;
-            pick = is_the_same || changes_are_one_idea(best.list[j], pick) ? NULL : pick;
+            if (is_the_same || changes_are_one_idea(best.list[j], pick)) {
+                pick = NULL;
+            }
         }
         for (size_t j = i + 1; pick && j < all.count &&
                                all.list[j]->searched <= all.list[i]->searched + AS_GOOD * whole;
              j++) {
-            pick = changes_are_one_idea(all.list[j], pick) && all.list[j]->size < pick->size
-                       ? all.list[j]
-                       : pick;
+            if (changes_are_one_idea(all.list[j], pick) && all.list[j]->size < pick->size) {
+                pick = all.list[j];
+            }
         }
         if (pick) {
             best.list[best.count++] = pick;
