@@ -211,7 +211,8 @@ def test_a_large_file_is_read_whole_by_several_processes(lab):
     lines = [json.dumps(request(index, padding="x" * 500)) for index in range(6000)]
     lines[3000] = lines[3000][:50]
     model, report = imported(lab, "--traces", lab.write("\n".join(lines), "t.jsonl"))
-    assert ("5,999 spans" in report, "broken lines: 1" in report) == (True, True)
+    assert "5,999 spans" in report
+    assert "broken lines: 1" in report
     assert model["load"][0]["rate"] == 10
 
 
@@ -222,4 +223,5 @@ def test_a_file_that_breaks_off_keeps_what_came_before(lab):
     (lab.folder / "t.gz").write_bytes(whole[: len(whole) * 3 // 4])
     _, report = imported(lab, "--traces", "t.gz")
     count = int(re.search(r"([\d,]+) spans", report)[1].replace(",", ""))
-    assert (count, "breaks off" in report) == (pytest.approx(4500, rel=0.01), True)
+    assert count == pytest.approx(4500, rel=0.01)
+    assert "breaks off" in report

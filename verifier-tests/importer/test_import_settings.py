@@ -63,7 +63,8 @@ def test_the_files_of_two_profiles_are_not_mixed(lab, files, options, size):
 )
 def test_other_ways_to_name_an_instance(lab, text, param, value):
     params, report = settings(lab, f"resilience4j.{text}")
-    assert (params[param], "ignores" in report) == (value, False)
+    assert params[param] == value
+    assert "ignores" not in report
 
 
 @pytest.mark.parametrize(

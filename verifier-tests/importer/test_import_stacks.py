@@ -113,7 +113,8 @@ def test_a_model_that_is_off_says_so_first(lab):
 def test_an_unclear_setting_is_refused_with_its_cause(lab, text, cause):
     spans = lab.write(traces(lambda _: [served(5)], 20), "t.json")
     done = lab.evlab("import", "--traces", spans, "--settings", lab.write(text, "s.yml"))
-    assert (done.returncode, cause in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert cause in done.stderr
 
 
 def deployed(lab, own_ms=5, settings=None, *options):
@@ -138,10 +139,8 @@ def test_manifests_give_the_replicas_life(lab):
         "unavailable": 0,
     }
     assert {key: model["params"][key] for key in wanted} == wanted
-    assert ("hunter2" in json.dumps(model) + report, "a metric other than CPU" in report) == (
-        False,
-        True,
-    )
+    assert "hunter2" not in json.dumps(model) + report
+    assert "a metric other than CPU" in report
     assert "0 warnings" in lab.evlab("validate", lab.write(model)).stdout
     run = lab.run(model, "--set", "deploy_at=1s", "--set", "duration=100s")
     assert (run["services.app.peak_replicas"], run["services.app.old_replicas"]) == (5, 0)
@@ -165,7 +164,8 @@ def test_what_a_manifest_holds_besides_is_named(lab):
     model, report = of(lab, traces(lambda _: [served(5)]), None, *manifests)
     for said in ("sets DB_POOL", "every ScaledObject, Secret"):
         assert said in report
-    assert (model["params"]["replicas"], "has one replica" in report) == (2, False)
+    assert model["params"]["replicas"] == 2
+    assert "has one replica" not in report
 
 
 @pytest.mark.parametrize(("path", "is_load"), [("/streams/live", True), ("/api/ready", False)])

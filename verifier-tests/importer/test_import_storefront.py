@@ -55,7 +55,8 @@ def test_what_the_traces_show_is_in_the_model(lab):
     assert params["redis_keys"] == pytest.approx(1500, rel=0.35)
     assert [each["task"] for each in model["services"]["front"]["probe"]] == ["healthz"]
     assert {each["task"] for each in model["load"]} == set(KINDS.values())
-    assert ('"fork"' in text, "connect-" in text) == (False, False)
+    assert '"fork"' not in text
+    assert "connect-" not in text
     [held] = model["tasks"]["transaction-postgresql"]
     assert (held["hold"], model["tasks"][held["do"][-1]["call"]][0]["hold"]) == (
         "back-connections",
@@ -69,7 +70,8 @@ def test_what_the_traces_show_is_in_the_model(lab):
 def test_few_sampled_traces_are_flagged(lab):
     path = STOREFRONT / "calm-sampled.otlp.jsonl.gz"
     done = lab.evlab("import", "--traces", path, "--sampling", 0.1, "--strict")
-    assert (done.returncode, "so it may be off by" in done.stderr) == (3, True)
+    assert done.returncode == 3
+    assert "so it may be off by" in done.stderr
 
 
 @pytest.mark.thorough

@@ -43,7 +43,8 @@ def test_a_call_that_outlasts_its_request_is_not_waited_for(lab):
 def test_calls_in_lanes_are_owned_up_to(lab):
     lanes = [called("/b", 0, 20), called("/c", 20, 50), called("/d", 0, 30), called("/e", 30, 50)]
     model, report = model_of(lab, traces(lambda _: [served(50), *lanes]))
-    assert (response_ms(lab, model)["max"], "some follow others" in report) == (50, True)
+    assert response_ms(lab, model)["max"] == 50
+    assert "some follow others" in report
 
 
 def test_hosts_tell_calls_apart_and_are_not_copied(lab):
@@ -62,7 +63,8 @@ def test_the_network_does_not_hold_the_callees_thread(lab):
     spans = traces(lambda _: [served(100), called("/b", 0, 100), behind])
     settings = "spring.application.name: inner\nserver.tomcat.threads.max: 1"
     shown = response_ms(lab, model_of(lab, spans, settings)[0])
-    assert (shown["p50"], shown["p99"] < 120) == (100, True)
+    assert shown["p50"] == 100
+    assert shown["p99"] < 120
 
 
 def test_micrometer_gives_routes_errors_and_connections(lab):

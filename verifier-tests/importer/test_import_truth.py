@@ -141,7 +141,8 @@ def test_what_manifests_give_behaves_as_kubernetes_does(lab):
     model, _ = of(lab, "api management-port.yaml management-port.yml")
     service = model["services"]["api"]
     [probe] = service["probe"]
-    assert ("on" in probe, probe["restart"]["cap"]) == (False, "5min")
+    assert "on" not in probe
+    assert probe["restart"]["cap"] == "5min"
     assert "compute" in model["tasks"][probe["task"]][0]
     model["inject"].append({"crash": "api", "replica": 0, "start": "11s"})
     assert lab.summary(model)["all_requests"]["error_rate"] < 0.04
@@ -224,7 +225,8 @@ def test_istios_rules_and_a_spread_over_zones(lab):
     model["inject"].append({"task": "api-shop-work", "slow": 8})
     page = lab.summary(model)["requests"]["page"]
     # Two retries make three attempts of 100 ms each, with up to 75 ms of backoff.
-    assert (page["error_rate"], 300e6 < page["response_ns"]["p50"] < 400e6) == (1, True)
+    assert page["error_rate"] == 1
+    assert 300e6 < page["response_ns"]["p50"] < 400e6
 
 
 @pytest.mark.parametrize("name", ["envoy", "haproxy", "json", "docker-json"])
@@ -263,7 +265,8 @@ def test_a_format_gives_its_requests_and_their_durations(lab, name):
     head = "#Fields: date time cs-method cs-uri-stem sc-status time-taken\n" * (name == "w3c")
     text = head + "\n".join(LINES[name].format(s=10 + n // 4) for n in range(80))
     model, report = imported(lab, "--load", lab.write(text, "a.log"))
-    assert ("80 arrivals in 20 s" in report, "arrivals" in model["caveats"]) == (True, False)
+    assert "80 arrivals in 20 s" in report
+    assert "arrivals" not in model["caveats"]
     assert [each["task"] for each in model["load"]] == ["a"]
 
 
@@ -298,7 +301,9 @@ def test_nothing_private_is_copied(lab, names):
 
 def test_an_error_of_yaml_quotes_nothing(lab):
     done = lab.evlab("import", "--spring", lab.write("spring:\n  password: *hunter2\n", "a.yml"))
-    assert (done.returncode, "line 2" in done.stderr, "hunter" in done.stderr) == (2, True, False)
+    assert done.returncode == 2
+    assert "line 2" in done.stderr
+    assert "hunter" not in done.stderr
 
 
 def test_deep_nesting_is_refused_in_little_memory(lab):
@@ -307,7 +312,8 @@ def test_deep_nesting_is_refused_in_little_memory(lab):
 
     command = [BUILD / "evlab-import", "--traces", lab.write("[" * 20_000, "t.json")]
     done = subprocess.run(command, preexec_fn=cap, capture_output=True, text=True)
-    assert (done.returncode, "nested deeper" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "nested deeper" in done.stderr
 
 
 def test_the_report_of_eleven_services_fits_a_screen(lab):
@@ -333,7 +339,8 @@ def test_scrapes_of_three_pods_give_their_number_and_the_cpu_of_a_request(lab):
 
 def test_scrapes_across_a_restart_are_refused(lab):
     done = lab.evlab("import", scrape(lab, "a", 100_000), scrape(lab, "b", 600, started=2))
-    assert (done.returncode, "restarted" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "restarted" in done.stderr
 
 
 def test_a_workload_of_another_namespace_does_not_replace_the_one_that_is_meant(lab):

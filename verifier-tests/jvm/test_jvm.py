@@ -108,7 +108,8 @@ class TestOnTheJvm:
     )
     def test_what_cannot_be_played_is_refused_by_name(self, lab, content, named):
         done = compared(lab, content)
-        assert (done.returncode, named in done.stderr) == (2, True)
+        assert done.returncode == 2
+        assert named in done.stderr
 
     def test_endless_work_meets_the_watchdog(self, lab):
         capture = lab.capture(scenario({"a": [{"compute": "1h"}]}, limits={"wall": "100ms"}))

@@ -95,7 +95,8 @@ def test_a_new_deadlock_fails_and_an_old_one_is_said(lab, options):
     assert against(lab, nested(2), nested(3), *options)[0] == 3
     assert against(lab, nested(3), nested(2), *options)[0] == 0
     code, text = against(lab, nested(2), nested(2), *options)
-    assert (code, "both files MISS" in text) == (0, True)
+    assert code == 0
+    assert "both files MISS" in text
 
 
 def test_the_comment_shows_the_files_and_the_figures(lab):

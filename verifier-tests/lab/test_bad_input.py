@@ -91,7 +91,8 @@ def test_a_runaway_ends_as_a_watchdog_that_names_its_limit(lab, limit):
     path = lab.write(RUNAWAYS[limit] | {"limits": small})
     assert lab.run(path).events("end", status="watchdog", limit=limit)
     done = lab.evlab("run", path, "--verify")
-    assert (done.returncode, "tasks.a[0]" in done.stderr) == (4, True)
+    assert done.returncode == 4
+    assert "tasks.a[0]" in done.stderr
 
 
 @pytest.mark.long
@@ -101,7 +102,8 @@ def test_the_default_limits_stop_a_runaway_within_4_gib(lab, limit):
         resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
 
     done = lab.evlab("run", lab.write(RUNAWAYS[limit]), "--no-log", preexec_fn=cap)
-    assert (done.returncode, limit in done.stderr) == (4, True)
+    assert done.returncode == 4
+    assert limit in done.stderr
 
 
 def test_a_key_that_is_like_no_other_gets_no_guess(lab):

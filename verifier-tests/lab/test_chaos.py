@@ -171,7 +171,8 @@ def test_it_replaces_only_its_own_untouched_file(lab):
 )
 def test_a_bad_option_is_named(lab, options):
     code, _, text = chaos(lab, queue(), *options)
-    assert (code, options[0] in text) == (2, True)
+    assert code == 2
+    assert options[0] in text
 
 
 def test_a_signal_leaves_nothing(lab):

@@ -55,7 +55,8 @@ def test_a_fault_in_one_seed_fails_a_check_that_expects_nothing(lab, until):
     load = [{"task": "a", "count": 1}, {"task": "b", "count": 1}]
     content = scenario(tasks, load, {"g": GATE}, until=until, objectives={"b": {"within": "5s"}})
     done = lab.evlab("check", lab.write(content), "--seeds", "60")
-    assert (done.returncode, "stranded" in done.stdout) == (3, True)
+    assert done.returncode == 3
+    assert "stranded" in done.stdout
 
 
 def test_a_watchdog_is_unknown(lab):
@@ -118,11 +119,9 @@ def test_find_finds_a_narrow_band_and_says_so(lab, side, answer, beyond):
 
 def test_find_says_when_the_range_ends_or_nothing_passes(lab):
     done, found = find(lab, BAND, "--max", "nap=403ms..409ms")
-    assert (found["answer"], found["beyond"], "end of the range" in done.stderr) == (
-        "409ms",
-        None,
-        True,
-    )
+    assert found["answer"] == "409ms"
+    assert found["beyond"] is None
+    assert "end of the range" in done.stderr
     done, found = find(lab, BAND, "--max", "nap=1ms..9ms")
     assert (done.returncode, found["answer"]) == (3, None)
 
@@ -137,7 +136,9 @@ def test_find_goes_on_when_the_oracle_overturns_the_answer(lab):
         expect={"requests.a.error_rate": 0},
     )
     done, found = find(lab, content, "--max", "permits=1..16", "--seeds", "1")
-    assert (done.returncode, found["answer"], "over_capacity" in found["reason"]) == (0, 6, True)
+    assert done.returncode == 0
+    assert found["answer"] == 6
+    assert "over_capacity" in found["reason"]
 
 
 @pytest.mark.parametrize(
@@ -170,7 +171,8 @@ def test_a_deadlock_that_no_request_waits_for_is_found_in_whichever_seed(lab):
     load = [{"task": "a", "count": 1}, {"task": "b", "every": "1s"}]
     content = scenario(tasks, load, {"p": executor()}, until="5s")
     done = lab.evlab("check", lab.write(content), "--seeds", "60")
-    assert (done.returncode, "deadlock" in done.stdout) == (3, True)
+    assert done.returncode == 3
+    assert "deadlock" in done.stdout
     assert "60 of the 60 seeds were verified" in done.stdout
 
 
@@ -203,16 +205,15 @@ def test_a_pass_says_when_it_judged_few_of_the_requests(lab, nap, said):
     )
     for command in (["check"], ["run", "--verify"]):
         done = lab.evlab(*command, lab.write(content))
-        assert (done.returncode, "many requests pending" in done.stdout.lower()) == (0, said)
+        assert done.returncode == 0
+        assert ("many requests pending" in done.stdout.lower()) == said
 
 
 def test_find_calls_no_threshold_a_band(lab):
     done, found = find(lab, BAND, "--max", "nap=300ms..409ms")
-    assert (found["monotonic"], "band" in done.stderr, "--min" in done.stderr) == (
-        True,
-        False,
-        True,
-    )
+    assert found["monotonic"] is True
+    assert "band" not in done.stderr
+    assert "--min" in done.stderr
 
 
 @pytest.mark.thorough
@@ -229,4 +230,5 @@ def test_a_long_run_is_verified_as_far_as_the_budget_goes_unless_findings_are_go
         assert (answer["verified_until_ns"], kept["status"]) == (None, "quiescent")
     else:
         assert answer["verified_until_ns"] == kept["duration_ns"] < 330 * 10**9
-        assert (900_000 < kept["events"] <= 10**6, "for its first" in done.stderr) == (True, True)
+        assert 900_000 < kept["events"] <= 10**6
+        assert "for its first" in done.stderr

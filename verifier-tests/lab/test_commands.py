@@ -182,17 +182,20 @@ class TestReplay:
 
     def test_another_engine_or_the_real_clock_cannot_be_replayed(self, lab):
         done = lab.evlab("replay", lab.capture(SLEEPER, "--clock", "real"))
-        assert (done.returncode, "real" in done.stdout) == (4, True)
+        assert done.returncode == 4
+        assert "real" in done.stdout
         text = (lab.capture(SLEEPER) / "events.jsonl").read_text()
         done = lab.evlab("replay", "-", input=text.replace('"engine":1', '"engine":99'))
-        assert (done.returncode, "engine" in done.stdout) == (4, True)
+        assert done.returncode == 4
+        assert "engine" in done.stdout
 
     def test_a_capture_that_lost_its_log_is_not_passed_over(self, lab):
         capture = lab.capture(SLEEPER)
         shutil.copytree(capture, capture.parent / "whole")
         (capture / "events.jsonl").unlink()
         done = lab.evlab("replay", capture.parent)
-        assert (done.returncode, "events.jsonl" in done.stdout) == (2, True)
+        assert done.returncode == 2
+        assert "events.jsonl" in done.stdout
 
     def test_a_linked_capture_is_replayed_once(self, lab):
         capture = lab.capture(SLEEPER)
@@ -211,7 +214,8 @@ class TestReplay:
         forged = '"scenario":{"expect":{"findings":["deadlock"]},'
         log.write_text(log.read_text().replace('"scenario":{', forged))
         done = lab.evlab(*replay)
-        assert (done.returncode, "scenario.expect" in done.stdout) == (1, True)
+        assert done.returncode == 1
+        assert "scenario.expect" in done.stdout
 
     def test_a_setting_of_the_run_must_be_given_again(self, lab):
         replay = "replay", lab.capture(SLEEPER, "--set", "nap=2ms"), "--scenario", "s.json"
@@ -233,4 +237,5 @@ class TestReplay:
 
 def test_a_scenario_given_to_the_oracle_points_to_run(lab):
     done = lab.oracle("verify", POOL)
-    assert (done.returncode, "evlab run FILE --verify" in done.stdout) == (1, True)
+    assert done.returncode == 1
+    assert "evlab run FILE --verify" in done.stdout

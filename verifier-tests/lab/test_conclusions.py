@@ -45,7 +45,8 @@ def test_find_stops_at_the_capacity_of_100_a_second(lab, ending, arrivals):
     source = {"rate": "$rate", "arrivals": arrivals} | ending[0]
     content = pooled(1, "10ms", source, params={"rate": 50}, expect=NO_ERRORS, **ending[1])
     code, result = found(lab, content, "--max", "rate=10..5000:10")
-    assert (code, result["answer"] in (90, 100)) == (0, True)
+    assert code == 0
+    assert result["answer"] in (90, 100)
 
 
 def test_a_load_that_is_injected_throughout_is_part_of_the_service(lab):
@@ -131,7 +132,8 @@ def test_slow_requests_that_do_come_back_are_a_tail(lab):
     slow = {"choose": [{"weight": 977, "do": []}, {"weight": 23, "do": [{"sleep": "35s"}]}]}
     load = [{"task": "a", "rate": 200}]
     run = lab.run(scenario({"a": [{"sleep": "10ms"}, slow]}, load, until="60s"))
-    assert (run["requests.a.unanswered"], run["requests.a.pending"] > 120) == (0, True)
+    assert run["requests.a.unanswered"] == 0
+    assert run["requests.a.pending"] > 120
 
 
 @pytest.mark.parametrize(
@@ -190,12 +192,14 @@ def test_find_recommends_no_setting_that_leaks(lab):
 
 def test_a_warning_that_one_seed_lacks_says_nothing_of_the_others(lab):
     done, result = check(lab, pooled(1, "1ms", {"count": 1}, expect={"warnings": ["outage"]}))
-    assert ("failed in the 1 seed that was verified" in done.stderr, result["held"]) == (True, 0)
+    assert "failed in the 1 seed that was verified" in done.stderr
+    assert result["held"] == 0
 
 
 def test_with_no_expect_it_says_that_nothing_was_expected(lab):
     text = lab.evlab("check", lab.write(scenario({"a": [{"fail": True}]}))).stdout
-    assert ("nothing was expected" in text, "20 of 20" in text) == (True, False)
+    assert "nothing was expected" in text
+    assert "20 of 20" not in text
 
 
 @pytest.mark.parametrize(
@@ -351,10 +355,8 @@ def test_a_storm_that_begins_after_its_trigger_is_metastable(lab):
     load = [{"task": "r", "rate": 90, "arrivals": "even", "until": "80s"}]
     inject = [{"start": "10s", "until": "11s", "load": 7}]
     run = lab.run(scenario(tasks, load, {"p": executor()}, inject=inject))
-    assert (run.result.outages[0].from_ns >= 10 * SECOND, "metastable" in run.warnings) == (
-        True,
-        True,
-    )
+    assert run.result.outages[0].from_ns >= 10 * SECOND
+    assert "metastable" in run.warnings
 
 
 def test_with_no_fault_a_recovery_counts_from_the_outages_start(lab):
@@ -414,7 +416,8 @@ SMALL = pooled("$n", "1ms", {"count": 3}, params={"n": 2}, expect=NO_ERRORS)
 
 def test_run_says_that_expect_was_missed_and_keeps_its_exit_code(lab):
     done = lab.evlab("run", lab.write(SMALL | {"expect": {"requests.a.ok": 4}}))
-    assert (done.returncode, "not verified, default misses expect" in done.stdout) == (0, True)
+    assert done.returncode == 0
+    assert "not verified, default misses expect" in done.stdout
 
 
 @pytest.mark.parametrize("second", ["--min", "--max"])
@@ -468,9 +471,7 @@ def test_a_page_that_cannot_be_drawn_is_refused_before_the_runs(lab):
     (lab.folder / "jinja2.py").write_text("raise ModuleNotFoundError(name='jinja2')")
     hidden = os.environ | {"PYTHONPATH": str(lab.folder)}
     done = lab.evlab("sweep", lab.write(SMALL), "--csv", "x.csv", "--html", "x.html", env=hidden)
-    assert (done.returncode, "Jinja2" in done.stderr, "Traceback" in done.stderr) == (
-        2,
-        True,
-        False,
-    )
+    assert done.returncode == 2
+    assert "Jinja2" in done.stderr
+    assert "Traceback" not in done.stderr
     assert not (lab.folder / "x.csv").exists()

@@ -69,7 +69,8 @@ def test_an_error_names_the_file_that_holds_the_key(lab, command):
 )
 def test_a_bad_base_is_refused(lab, base, words):
     done = lab.evlab("validate", over(lab, extends=base))
-    assert (done.returncode, words in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert words in done.stderr
 
 
 @pytest.mark.parametrize(("bases", "code"), [(8, 0), (9, 2)])

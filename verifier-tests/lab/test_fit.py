@@ -47,7 +47,8 @@ def test_data_in_which_nothing_filled_shows_no_limit(lab):
     measured = log_of(lab, model(30), "--set=web_cost=2", "--seed=77")
     content = model(30) | {"caveats": {"capacity": "It is only an upper bound."}}
     _, answer, text = study(lab, "fit", content, measured, "-o", "fitted.json")
-    assert (answer["shows_a_limit"], "cannot show a limit" in text) == (False, True)
+    assert answer["shows_a_limit"] is False
+    assert "cannot show a limit" in text
     assert "upper bound" in lab.evlab("check", "fitted.json", "--no-verify").stdout
 
 
@@ -122,7 +123,9 @@ def test_a_bad_file_gets_its_cause_and_no_word_of_it_is_shown(lab, text, cause):
     content = model(10)
     content["load"].append({"task": "query", "on": "db", "count": 1})
     code, _, said = study(lab, "compare", content, lab.write(text, "m.csv"))
-    assert (code, cause in said, "jane" in said) == (2, True, False)
+    assert code == 2
+    assert cause in said
+    assert "jane" not in said
 
 
 def test_a_route_may_be_given_its_kind(lab):
@@ -177,7 +180,8 @@ def test_a_short_outage_in_a_long_log_is_not_lost(lab):
     content = scenario({"a": [{"sleep": "20ms"}]}, [{"task": "a", "rate": 1, "until": "9s"}])
     log = steady_log(lab, lambda n: f"/a,{500 if 6000 <= n < 6040 else 200},20", 12_000)
     code, _, text = study(lab, "compare", content, log, "--seeds=2")
-    assert (code, "from 600 s to 610 s, the error rate was really 40%" in text) == (3, True)
+    assert code == 3
+    assert "from 600 s to 610 s, the error rate was really 40%" in text
 
 
 @pytest.mark.parametrize(("broken", "code"), [(10, 0), (200, 2)])

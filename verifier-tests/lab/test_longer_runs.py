@@ -35,7 +35,8 @@ def largest_rate(lab, cron_until):
 def test_a_timer_that_just_outlasts_the_load_does_not_keep_it_short(lab):
     """Over 300 s, the burst is worth 5 a second."""
     found, text = largest_rate(lab, "31s")
-    assert (found["answer"], "NOT" in text) == (25, False)
+    assert found["answer"] == 25
+    assert "NOT" not in text
 
 
 def test_a_source_that_was_not_made_longer_is_named(lab):
@@ -69,13 +70,15 @@ def test_a_leak_that_only_a_longer_run_shows_is_no_pass(lab):
         expect=GOAL,
     )
     found, text = study(lab, "find", content, "--min=permits=3..5", "--seeds=1")
-    assert (found["answer"], "it leaks permits" in text) == (None, True)
+    assert found["answer"] is None
+    assert "it leaks permits" in text
 
 
 def test_a_factor_on_the_load_is_told_as_a_rate(lab):
     content = bucket(10, 1, params={"x": 1}, inject=[{"load": "$x"}], expect=GOAL)
     found, text = study(lab, "find", content, "--max=x=1..3", "--seeds=1")
-    assert (found["answer"], "about 20 requests" in text) == (2, True)
+    assert found["answer"] == 2
+    assert "about 20 requests" in text
 
 
 def test_a_change_that_only_puts_the_harm_off_does_not_count(lab):
@@ -120,7 +123,8 @@ def test_a_stall_ends_when_its_task_goes_on(lab):
         objectives={"*": {"within": "2s"}},
     )
     line = study(lab, "chaos", content, "--only=stall one upload", "--seeds=1")[0]
-    assert (line["grade"], line["lost"] > 0) == ("spreads", True)
+    assert line["grade"] == "spreads"
+    assert line["lost"] > 0
     assert line["recovery_ns"] <= 2 * 10**9
 
 

@@ -94,7 +94,8 @@ def test_check_exits_with_1_on_a_wrong_summary(copy, tmp_path):
     lab = Lab(tmp_path, copy / "build")
     content = scenario({"a": [{"sleep": {"exp": "1ms"}}]}, [{"task": "a", "count": 100}])
     done = lab.evlab("check", lab.write(content))
-    assert (done.returncode, "INVALID" in done.stdout) == (1, True)
+    assert done.returncode == 1
+    assert "INVALID" in done.stdout
 
 
 @pytest.mark.long

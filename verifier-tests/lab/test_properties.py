@@ -53,7 +53,8 @@ def test_the_stuck_never_move_and_every_lasting_cycle_is_named_at_a_horizon():
 @pytest.mark.thorough
 def test_the_conclusions_are_as_true_as_the_figures(holds):
     tested, failures = conclusion_properties.check_seeds(range(15), [holds])
-    assert (failures, tested.total() > 0) == ([], True)
+    assert failures == []
+    assert tested.total() > 0
 
 
 @examples(EXAMPLES // 10)

@@ -77,4 +77,5 @@ def test_scaling_on_cpu_is_refused_by_name(lab):
     services = {"s": {"autoscale": {"max": 3, "target": 0.5, "request": 1}}}
     content = scenario({"a": []}, [{"task": "a", "on": "s", "count": 1}], services=services)
     done = lab.evlab("run", lab.write(content), "--clock", "real")
-    assert (done.returncode, "services.s.autoscale" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "services.s.autoscale" in done.stderr

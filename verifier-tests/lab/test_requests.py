@@ -72,7 +72,8 @@ def test_ten_clients_that_hang_for_a_minute_are_an_outage(lab):
         objectives={"a": {"within": "1s"}},
     )
     run = lab.run(content)
-    assert (run["requests.a.down_ns"], "outage" in run.warnings) == (60 * SECOND, True)
+    assert run["requests.a.down_ns"] == 60 * SECOND
+    assert "outage" in run.warnings
 
 
 def test_slots_double_until_there_are_at_most_2000(lab):

@@ -39,7 +39,8 @@ def test_it_never_replaces_another_file(lab, name):
     (lab.capture(SMALL) / name).write_text("mine")
     before = files(lab.folder)
     done = lab.evlab("run", "s.json")
-    assert (done.returncode, "in the way" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "in the way" in done.stderr
     assert files(lab.folder) == before
 
 
@@ -50,7 +51,8 @@ def test_a_full_disk_keeps_the_earlier_capture(lab):
     lab.capture(SCENARIOS / "mm1.json", "--set", "count=5")
     before = files(lab.folder)
     done = lab.evlab("run", SCENARIOS / "mm1.json", preexec_fn=fill)
-    assert (done.returncode, "cannot write" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "cannot write" in done.stderr
     assert files(lab.folder) == before
 
 
@@ -150,7 +152,8 @@ def test_no_output_replaces_a_scenario_or_evidence(lab, victim, linked):
     (lab.folder / "link").symlink_to(victim)
     before = files(lab.folder)
     done = lab.evlab("sweep", "s.json", "--csv", "link" if linked else victim)
-    assert (done.returncode, "choose another name" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "choose another name" in done.stderr
     assert files(lab.folder) == before
 
 

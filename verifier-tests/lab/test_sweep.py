@@ -138,7 +138,9 @@ def test_a_grid_is_one_table_with_the_best_first_and_the_figures_that_expect_nam
     lines = rows(lab, LOSSY, *grid)[1].splitlines()
     table = [line.split() for line in lines if re.match(r"\d+ +\d+ms", line)]
     passes = [row[2] for row in table]
-    assert (len(table), len(lines) < 46, passes) == (36, True, sorted(passes, reverse=True))
+    assert len(table) == 36
+    assert len(lines) < 46
+    assert passes == sorted(passes, reverse=True)
     assert [row[-1] == "0" for row in table] == [each == "3/3" for each in passes]
 
 

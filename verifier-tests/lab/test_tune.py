@@ -33,7 +33,8 @@ def test_a_large_grid_is_searched_and_not_called_enumerated(lab):
     assert (code, answer["objective"], answer["bands"]["permits"][0]) == (0, 6, 6)
     assert answer["bands"]["threads"] == [6, 200]
     assert answer["runs"] < 0.05 * 200 * 200
-    assert (answer["best_of_all"], "a better one may exist" in text) == (False, True)
+    assert answer["best_of_all"] is False
+    assert "a better one may exist" in text
     assert [each["case"] for each in answer["verified"]] == ["default"]
 
 
@@ -94,7 +95,8 @@ def test_it_keeps_to_its_budget(lab, budget):
     _, answer, _ = tune(
         lab, batch(), *GRID, "--minimize=threads", "--budget", budget, "--no-verify"
     )
-    assert (answer["runs"] <= budget, answer["verified"]) == (True, [])
+    assert answer["runs"] <= budget
+    assert answer["verified"] == []
 
 
 @pytest.mark.parametrize(
@@ -110,4 +112,5 @@ def test_it_keeps_to_its_budget(lab, budget):
 )
 def test_a_bad_request_is_refused_at_once(lab, options, words):
     code, _, text = tune(lab, batch(), *options)
-    assert (code, words in text) == (2, True)
+    assert code == 2
+    assert words in text

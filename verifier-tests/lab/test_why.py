@@ -53,7 +53,8 @@ def test_two_services_that_are_both_too_small_grow_together(lab):
 def test_two_faults_that_need_each_other_are_both_triggers(lab):
     inject = [passing(task="a", slow=20), passing(task="a", slow=20)]
     _, answer, text = why(lab, steady({"a": [{"sleep": "10ms"}]}, inject=inject), "--no-verify")
-    assert (answer["triggers"], "That needs" in text) == (["inject[0]", "inject[1]"], True)
+    assert answer["triggers"] == ["inject[0]", "inject[1]"]
+    assert "That needs" in text
 
 
 def test_an_overload_has_no_trigger_and_takes_capacity(lab):

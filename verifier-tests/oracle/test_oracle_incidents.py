@@ -112,7 +112,8 @@ def test_a_burst_that_runs_out_is_not_laid_on_a_little_more_load(lab):
         inject=[{"load": 1.2, "start": "25s", "until": "35s"}],
     )
     (chain,) = chains(lab.run(content).result.findings, "outage")
-    assert ("load[0] sent" in chain, "inject[0]" in chain) == (True, False)
+    assert "load[0] sent" in chain
+    assert "inject[0]" not in chain
 
 
 def test_a_step_in_the_load_is_told_at_its_own_rate_with_the_fleet_that_met_it(lab):

@@ -116,7 +116,8 @@ def test_a_crash_to_come_is_help(help, finding):
 
 def test_a_liveness_probe_that_passes_does_not_hide_a_deadlock():
     result = fleet(NESTED, 1, probe={"task": "ping", "restart": "1s"}).verify()
-    assert (result.summary["status"], "deadlock" in findings(result)) == ("stuck", True)
+    assert result.summary["status"] == "stuck"
+    assert "deadlock" in findings(result)
 
 
 def test_a_deadlock_across_services():

@@ -85,7 +85,8 @@ def test_the_oracle_installs_alone(tmp_path, clone):
         oracle, captures = tmp_path / name / "bin/evlab-oracle", ROOT / "captures/virtual/bulkhead"
         assert "3 valid" in succeed(oracle, "verify", captures)
         done = run_program(oracle, "report", captures, "-o", tmp_path / "r.html")
-        assert (done.returncode, "Jinja2" in done.stderr) == (report_code, bool(report_code))
+        assert done.returncode == report_code
+        assert ("Jinja2" in done.stderr) == bool(report_code)
 
 
 @pytest.mark.parametrize(

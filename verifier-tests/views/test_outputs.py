@@ -25,7 +25,8 @@ def test_a_replaced_file_keeps_its_mode(lab):
     earlier = lab.write("earlier", "t.json")
     earlier.chmod(0o600)
     assert lab.oracle("trace", CAPTURE, "-o", earlier).returncode == 0
-    assert (earlier.stat().st_mode & 0o777, "traceEvents" in earlier.read_text()) == (0o600, True)
+    assert earlier.stat().st_mode & 0o777 == 0o600
+    assert "traceEvents" in earlier.read_text()
 
 
 def test_minus_one_is_an_id_like_any_other(lab):

@@ -399,7 +399,8 @@ def test_the_focus_follows_a_link_to_the_tasks_and_paper_unfolds_the_findings(pa
     folded = "all('details').filter((each) => !each.open).length"
     before = script(page, folded)
     script(page, "dispatchEvent(new Event('beforeprint'))")
-    assert (before > 0, script(page, folded)) == (True, 0)
+    assert before > 0
+    assert script(page, folded) == 0
     script(page, "dispatchEvent(new Event('afterprint'))")
     assert script(page, folded) == before
 
@@ -424,10 +425,8 @@ def test_of_several_files_the_failure_comes_first_and_the_gate_leads_with_the_ch
     good, bad, few = write("good.json", 10), write("bad.json", 30), ("--seeds=2", "--no-verify")
     lab.evlab("check", good, bad, *few, "--html=c.html")
     page.open((lab.folder / "c.html").as_uri())
-    assert ("bad.json" in page.text("h1"), "1 of 2 files did NOT pass" in page.text(".answer")) == (
-        True,
-        True,
-    )
+    assert "bad.json" in page.text("h1")
+    assert "1 of 2 files did NOT pass" in page.text(".answer")
     lab.evlab("check", bad, "--against", good, *few, "--html=c.html")
     page.open((lab.folder / "c.html").as_uri())
     assert "Changed: tasks.a[0].sleep" in page.text("article")

@@ -49,7 +49,8 @@ def test_invalid_evidence_is_refused(lab, capture, view):
 def test_a_log_that_stops_early_is_shown_as_unknown(lab, capture, view):
     text = (capture / "events.jsonl").read_text()
     done = lab.oracle(*view, "-", input=text[: len(text) * 2 // 3])
-    assert (done.returncode, "unknown" in done.stderr) == (4, True)
+    assert done.returncode == 4
+    assert "unknown" in done.stderr
     assert done.stdout or list(lab.folder.glob("out.*"))
 
 
@@ -176,4 +177,5 @@ def test_a_studys_page_has_the_deadlock_that_its_case_expects(lab):
     options = "--case", "lunchtime", "--seeds", "1", "--html", "c.html"
     assert lab.evlab("check", SCENARIOS / "quote-service.json", *options).returncode == 0
     page = (lab.folder / "c.html").read_text()
-    assert ('class="cycle"' in page, "expectation failed" in page) == (True, False)
+    assert 'class="cycle"' in page
+    assert "expectation failed" not in page
