@@ -1,5 +1,5 @@
 /* What could be changed about a semaphore, and where a bulkhead could be added. */
-#include "policies/semaphore/changes.h"
+#include "policies/semaphore/semaphore.h"
 
 #include <string.h>
 
