@@ -1,6 +1,7 @@
 """Runs the producer or the consumer of a stream in a helper process, with the same result."""
 
 import contextlib
+import fcntl
 import marshal
 import os
 import pickle
@@ -27,7 +28,7 @@ class _Abandoned(Exception):
 
 def _can_fork() -> bool:
     # A child would inherit the locks of other threads, and nobody to release them.
-    return hasattr(os, "fork") and threading.active_count() == 1 and processors() > 1
+    return threading.active_count() == 1 and processors() > 1
 
 
 def consume_beside(consume: Callable[[Iterable[Any]], Answer], items: Iterable[Any]) -> Answer:
@@ -81,10 +82,8 @@ def _start(
 
 
 def _pipe(stack: contextlib.ExitStack) -> tuple[BinaryIO, BinaryIO]:
-    import fcntl
-
     reading, writing = os.pipe()
-    with contextlib.suppress(AttributeError, OSError):
+    with contextlib.suppress(OSError):
         fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     return stack.enter_context(open(reading, "rb")), stack.enter_context(open(writing, "wb", 0))
 
