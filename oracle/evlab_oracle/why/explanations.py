@@ -1,6 +1,6 @@
 """What there is to say of a line besides its suspects: its sources and its replicas."""
 
-from collections import Counter
+from collections import defaultdict
 from copy import copy
 from statistics import median_low
 
@@ -92,11 +92,13 @@ def excess_load(accounts: Accounts, episode: Episode, user: User) -> Stop | None
     if root != user.kind:
         words += f', and {per_second(episode.rate(user.kind))} "{user.kind}" came a second'
     words += f", where {per_second(capacity)} could be served"
-    shares: Counter[str] = Counter()
+    shares: dict[str, float] = defaultdict(float)
     for each, share in episode.users().items():
-        shares[each.root] += share * (each.root != user.root)
-    for other, share in shares.most_common(1):
-        words += f', as "{other}" took {percent(share)} of it' * (10 * share > 1)
+        if each.root != user.root:
+            shares[each.root] += share
+    other, share = max(shares.items(), key=lambda each: each[1], default=("", 0.0))
+    if 10 * share > 1:
+        words += f', as "{other}" took {percent(share)} of it'
     return Stop(("source", root), words, episode.worst()[1])
 
 

@@ -1,7 +1,7 @@
 """Why a resource had a line: its users stayed longer, came more often, or had fewer replicas."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from math import inf, sqrt
@@ -179,7 +179,7 @@ class Suspects:
                 before / now.inside,
             )
 
-    def _batches(self, frame: Frame, roots: set[str]) -> Iterator[tuple[Stop, float]]:
+    def _batches(self, frame: Frame, roots: Container[str]) -> Iterator[tuple[Stop, float]]:
         """The sources that sent all their requests at one instant, in this line's time."""
         for index, kind, source in self._sent_at_once:
             if kind in roots and source.first_at <= frame.until:
