@@ -213,7 +213,8 @@ def _down(served: Served) -> str:
         f"{format_duration(each.from_ns)} to {format_duration(each.until_ns)}"
         for each in served.outages[:_MOST_OUTAGES]
     ]
-    spans += ["..."] * (len(served.outages) > _MOST_OUTAGES)
+    if len(served.outages) > _MOST_OUTAGES:
+        spans.append("...")
     text = f"down for {format_duration(served.figures['down_ns'])} ({', '.join(spans)})"
     recovery_ns = served.figures["recovery_ns"]
     if recovery_ns is None:

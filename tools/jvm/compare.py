@@ -91,7 +91,7 @@ def show(case: str, lab: Counts, jvm: Counts) -> bool:
     print(f"  {'':{width}}  {'lab':>13}  {'JVM':>13}")
     for path in lab | jvm:
         ours, theirs = lab.get(path, 0), jvm.get(path, 0)
-        print(f"  {path:{width}}  {ours:>13}  {theirs:>13}{'  differs' * (ours != theirs)}")
+        print(f"  {path:{width}}  {ours:>13}  {theirs:>13}{'  differs' if ours != theirs else ''}")
     return lab == jvm
 
 

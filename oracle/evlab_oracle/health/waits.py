@@ -117,7 +117,8 @@ class WaitGraph:
         replica, anywhere = task_to_come.replica, task_to_come.on(None)
         if replica is None or task_to_come.service is not None:
             yield from self.reach.tasks_to_come[anywhere]
-            yield from [_PROBING] * (anywhere in self.reach.probes)
+            if anywhere in self.reach.probes:
+                yield _PROBING
         yield from self._able_to(anywhere, replica)
         if replica is not None and task_to_come.service is not None:
             yield Outsiders(anywhere, replica.service)

@@ -39,7 +39,7 @@ def _lines(node: Node, rows: list[Json]) -> list[str]:
         if row and row["full_at"] < 99
         else ""
     )
-    state = state or (f"{row['busy_share']:.1%} busy" if row else " " * bool(node.parts))
+    state = state or (f"{row['busy_share']:.1%} busy" if row else (" " if node.parts else ""))
     return [_cut(each) for each in (node.name, *node.lines, state) if each]
 
 

@@ -60,7 +60,9 @@ def _response(result: Result) -> Cell:
     """Of the slowest kind, since percentiles do not add up."""
     served = {kind: each.figures["response_ns"] for kind, each in result.requests.items()}
     p99, kind = max(((ns["p99"], kind) for kind, ns in served.items() if ns), default=(None, ""))
-    return Cell("-" if p99 is None else format_duration(p99) + f" ({kind})" * (len(served) > 1))
+    return Cell(
+        "-" if p99 is None else format_duration(p99) + (f" ({kind})" if len(served) > 1 else "")
+    )
 
 
 def _recovery(result: Result, kinds: list[Json]) -> Cell:

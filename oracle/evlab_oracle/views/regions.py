@@ -106,10 +106,9 @@ def of_settings(axes: list[Json], points: list[Json], is_a_sweep: bool) -> list[
             if winner
             else "A cell holds all that were tried with those values."
         )
-        notes = [rest] * (len(axes) > 2)
-        notes += [f"{len(pairs) - _MOST_GRIDS} more pairs are not drawn."] * (
-            len(pairs) > _MOST_GRIDS
-        )
+        notes = [rest] if len(axes) > 2 else []
+        if len(pairs) > _MOST_GRIDS:
+            notes.append(f"{len(pairs) - _MOST_GRIDS} more pairs are not drawn.")
         grids.append(
             Grid(
                 f"{title}, by {' and '.join(names)}",

@@ -188,7 +188,9 @@ class Report:
 
 
 def _cited(lines: list[int]) -> str:
-    return f"log line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:3]))}" if lines else ""
+    return (
+        f"log line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:3]))}" if lines else ""
+    )
 
 
 _HELPERS = {

@@ -46,8 +46,10 @@ def _resource(name: str, keys: Json) -> tuple[str, list[tuple[str, str, float]]]
         return str(keys["type"]), []
     queue = f", queue {keys['queue']}" if isinstance(keys.get("queue"), int) else ""
     size = 0 if keys.get("per") else _size(keys[key])
-    unit = _SIZES[key].removesuffix("s" * (keys[key] == 1)) + " a key" * bool(keys.get("per"))
-    return f"{keys[key]} {unit}{queue}", [(name, "active", size)] * bool(size)
+    unit = _SIZES[key].removesuffix("s" if keys[key] == 1 else "") + (
+        " a key" if keys.get("per") else ""
+    )
+    return f"{keys[key]} {unit}{queue}", ([(name, "active", size)] if size else [])
 
 
 def _service(name: str, keys: Json) -> Node:
@@ -57,16 +59,20 @@ def _service(name: str, keys: Json) -> Node:
         keys.get("autoscale"),
     )
     count = f"{scaler.get('min', 1)} to {scaler.get('max')}" if scaler else replicas
-    first = (
-        f"{count} replica{'s' * (count != 1)}"
-        + f" of {cores:g} core{'s' * (cores != 1)}" * bool(cores)
+    first = f"{count} replica{'s' if count != 1 else ''}" + (
+        f" of {cores:g} core{'s' if cores != 1 else ''}" if cores else ""
     )
     node = Node(
-        name, "service", [first], [(name, "cores in use", cores)] * bool(cores), replicas=replicas
+        name,
+        "service",
+        [first],
+        ([(name, "cores in use", cores)] if cores else []),
+        replicas=replicas,
     )
     for own, each in (keys.get("resources") or {}).items():
         words, parts = _resource(own, each)
-        node.lines += [f"{own}: {words}"] * (len(node.lines) < _MOST_LINES)
+        if len(node.lines) < _MOST_LINES:
+            node.lines.append(f"{own}: {words}")
         node.parts += parts
     return node
 
@@ -88,7 +94,7 @@ def _label(step: Json, around: Json) -> str:
         f"{name} {time}" for name, time in times if isinstance(time, str) and time != "forever"
     ]
     attempts = around.get("attempts")
-    return ", ".join(words + [f"{attempts} attempts"] * (attempts not in (None, 1)))
+    return ", ".join(words + ([f"{attempts} attempts"] if attempts not in (None, 1) else []))
 
 
 class System:
@@ -103,7 +109,9 @@ class System:
         }
         self._services = services
         kinds = list(dict.fromkeys(each["task"] for each in scenario.get("load") or ()))
-        more = [f"and {len(kinds) - _MOST_KINDS_NAMED} more"] * (len(kinds) > _MOST_KINDS_NAMED)
+        more = (
+            [f"and {len(kinds) - _MOST_KINDS_NAMED} more"] if len(kinds) > _MOST_KINDS_NAMED else []
+        )
         self.nodes = {USERS: Node(USERS, "users", kinds[:_MOST_KINDS_NAMED] + more)}
         self.edges: dict[tuple[str, str], list[str]] = {}
         due: list[tuple[str, str, Json]] = [
@@ -119,7 +127,7 @@ class System:
             self.nodes["the machine"] = Node(
                 "the machine",
                 "resource",
-                [f"{cores:g} shared core{'s' * (cores != 1)}"],
+                [f"{cores:g} shared core{'s' if cores != 1 else ''}"],
                 [("cores", "cores in use", cores)],
             )
             for name, keys in services.items():
@@ -129,7 +137,8 @@ class System:
     def _connect(self, source: str, target: str, label: str) -> None:
         if source != target:
             labels = self.edges.setdefault((source, target), [])
-            labels += [label] * (bool(label) and label not in labels and len(labels) < _MOST_LABELS)
+            if label and label not in labels and len(labels) < _MOST_LABELS:
+                labels.append(label)
 
     def _reach(self, source: str, name: str | None, label: str) -> str:
         """Adds the node of that service or resource, and returns its key."""

@@ -51,7 +51,9 @@ def _fill(template: str, event: Json) -> str:
 
 
 def note(event: Json) -> str:
-    template = _NOTES.get(event["ev"], "") + " (a deadline has expired)" * ("cause" in event)
+    template = _NOTES.get(event["ev"], "") + (
+        " (a deadline has expired)" if "cause" in event else ""
+    )
     if event["ev"] == "submitted" and "replica" in event:
         template += ' to replica {replica} of "{service}"'
     elif event["ev"] == "rejected" and "res" not in event:

@@ -193,7 +193,7 @@ class Tracer:
         is_favoured = offered[index] * len(offered) > _TIMES_ITS_SHARE * offered.total() > 100
         is_favoured &= not self._accounts.scenario.services[service].autoscale
         share = percent(offered[index] / max(1, offered.total()))
-        return where + f", to which the balancer sent {share} of all tasks" * is_favoured
+        return where + (f", to which the balancer sent {share} of all tasks" if is_favoured else "")
 
     def _one_replica(self, weights: Weights) -> tuple[str, int] | None:
         shares = _sums([(stop.replica, weight) for stop, weight in weights.items()])
@@ -309,7 +309,9 @@ def _user_part(episode: Episode, users: Mapping[User, float], suspect: Suspect |
     root = next(iter(_ranked(roots)), kind)
     is_for_one = root != kind and 2 * roots[root] > shares[kind]
     name = f'"{kind}"' + (
-        f', {"mostly " * (roots[root] < 0.95 * shares[kind])}for "{root}",' if is_for_one else ""
+        f', {"mostly " if roots[root] < 0.95 * shares[kind] else ""}for "{root}",'
+        if is_for_one
+        else ""
     )
     words = f"{name} {contention.verb} {percent(shares.get(kind, 0))} of {contention.what}"
     if shares.get(kind, 0) < 0.5:

@@ -134,7 +134,7 @@ class Lengths:
         count, total_ns = by_cause.get(key, (0, 0))
         if not count:
             return ""
-        return f", which needs {roughly(total_ns / count)}" + " on average" * (count > 1)
+        return f", which needs {roughly(total_ns / count)}" + (" on average" if count > 1 else "")
 
 
 def _cold_stop(accounts: Accounts, replica: Replica, since: int) -> Stop | None:

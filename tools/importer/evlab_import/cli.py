@@ -89,8 +89,10 @@ def _import(options: argparse.Namespace) -> int:
     if options.json:
         print(json.dumps({"routes": routes, **notes.lists(), "caveats": notes.caveats}))
     print(printed(model.scenario))
-    lines = [f"{CANNOT_QUEUE} Say what can run out: see --ask."] * (
-        CANNOT_QUEUE in model.scenario["about"]
+    lines = (
+        [f"{CANNOT_QUEUE} Say what can run out: see --ask."]
+        if CANNOT_QUEUE in model.scenario["about"]
+        else []
     )
     if routes:
         lines += [verdict_of(routes, "traces" if options.traces else "metrics"), *table_of(routes)]

@@ -48,7 +48,8 @@ class Notes:
         lists = self.lists()
         for key, title in _TITLES.items():
             shown = lists[key] if is_whole or key == "warnings" else lists[key][:_MOST_SHOWN]
-            lines += [f"{title}:", *(f"  {note}" for note in shown)] * bool(shown)
+            if shown:
+                lines += [f"{title}:", *(f"  {note}" for note in shown)]
             if more := len(lists[key]) - len(shown):
                 lines.append(f"  and {more:,} more; --all shows them")
         return lines
@@ -56,7 +57,7 @@ class Notes:
 
 def some(names: list[str]) -> str:
     more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _once_each(notes: list[str]) -> list[str]:

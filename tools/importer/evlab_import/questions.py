@@ -45,9 +45,13 @@ def _of_services(inputs: Inputs) -> dict[str, Json]:
         name: {} for name in (*(each.service for each, _ in labels.most_common()), *told)
     }
     for label in labels:
-        keys = ["event_loop", "threads", "queue"] * (label.role == "server")
-        keys += ["consumers"] * (label.role == "consumer") + ["cache"] * (label.part == "lookup")
-        keys += ["connections", "connection_timeout"] * label.is_pooled
+        keys = ["event_loop", "threads", "queue"] if label.role == "server" else []
+        if label.role == "consumer":
+            keys.append("consumers")
+        if label.part == "lookup":
+            keys.append("cache")
+        if label.is_pooled:
+            keys += ["connections", "connection_timeout"]
         services[label.service] |= dict.fromkeys(keys)
     for name, asked in services.items():
         known = told.get(name, Told())
@@ -98,9 +102,11 @@ def _unknown_of_services(questions: dict[str, Json]) -> Iterator[str]:
             value = asked.get(key, True)
             if key == "calls":
                 blank = [each for each, keys in asked.get(key, {}).items() if not keys["timeout"]]
-                yield from [f"{name}: {words}"] * bool(blank)
+                if blank:
+                    yield f"{name}: {words}"
             elif key == "cache" and isinstance(value, dict):
-                yield from [f"{name}: {words}"] * (not value["ttl"])
+                if not value["ttl"]:
+                    yield f"{name}: {words}"
             elif value is None and not (key in ("threads", "cores") and asked.get("event_loop")):
                 yield f"{name}: {words}"
 

@@ -116,7 +116,7 @@ def verdict_of(routes: dict[str, Json], source: str) -> str:
     off = [f"{name} ({', '.join(each['off'])})" for name, each in routes.items() if each["off"]]
     few = sum(each["agrees"] is None for each in routes.values())
     if off:
-        more = f", and {len(off) - 5} more" * (len(off) > 5)
+        more = f", and {len(off) - 5} more" if len(off) > 5 else ""
         return f"The model does NOT match its {source} on {', '.join(off[:5])}{more}."
     if few == len(routes):
         return f"The {source} are too few to check the model: a route needs {_FEWEST_TRACES}."
@@ -134,6 +134,8 @@ def table_of(routes: dict[str, Json]) -> list[str]:
         rows.append([name, f"{route['traced']['requests']:,}", *cells, word])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return lines + [f"  and {len(routes) - _MOST_ROWS:,} more; --json has them all"] * (
-        len(routes) > _MOST_ROWS
+    return lines + (
+        [f"  and {len(routes) - _MOST_ROWS:,} more; --json has them all"]
+        if len(routes) > _MOST_ROWS
+        else []
     )

@@ -115,6 +115,6 @@ def add_life(service: Service) -> list[Json]:
     at = service.param("deploy_at", _NEVER)
     service.notes.assumed.append(
         f"{service.name}: a replica starts in its probes' first delay; set "
-        f"{'its ' * bool(service.prefix)}deploy_at to try a deploy"
+        f"{'its ' if service.prefix else ''}deploy_at to try a deploy"
     )
     return [{"deploy": service.name, "start": at, **keys}]

@@ -201,7 +201,7 @@ def _kept_seconds(total: Counter[int], most_requests: int, notes: Notes) -> list
         )
     notes.left_out.append(
         f"all of the load but its busiest {len(stretch):,} s, which is as much as one run holds"
-        + f", and the {len(around)} s around its peak" * bool(around)
+        + (f", and the {len(around)} s around its peak" if around else "")
     )
     return [*stretch, *(second for second in around if second not in stretch)]
 

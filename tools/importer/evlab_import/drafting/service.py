@@ -133,7 +133,7 @@ class Service:
         is_of_spring = self.spring and self.told.origins["consumers"] == self.spring.origin
         if is_of_spring and "sqs" in broker:
             count = self.told.spring["sqs_consumers"]
-        whom = "for each listener " * bool(is_of_spring and listener)
+        whom = "for each listener " if is_of_spring and listener else ""
         self.say_used("consumers", f"{count:,} consuming {whom}in each replica of {self.name}")
         keys = {"type": "executor", "threads": self.param("consumers", count)}
         return self.resource(f"{listener}-consumers" if whom else "consumers", keys)

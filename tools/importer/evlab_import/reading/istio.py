@@ -34,8 +34,8 @@ def _of_routes(rule: Manifest, notes: Notes) -> Json:
     for key in sorted(route.keys() & {"fault", "mirror", "mirrors"}):
         notes.left_out.append(f"{name_of(rule.name)}: this VirtualService's {key}")
     conditions = str(rule.at("retries", "retryOn", within=route) or "5xx")
-    errors = ["crashed", "rejected"] + ["timeout"] * bool(
-        re.search("gateway-error|reset|deadline", conditions)
+    errors = ["crashed", "rejected"] + (
+        ["timeout"] if re.search("gateway-error|reset|deadline", conditions) else []
     )
     has_retries = rule.at("retries", "attempts", within=route) is not None
     return {

@@ -27,7 +27,8 @@ def _probes(workload: Manifest, container: Json, told: Told) -> None:
     for key in ("readinessProbe", "livenessProbe", "startupProbe"):
         if isinstance(probe := container.get(key), dict) and probe:
             delay = workload.count("initialDelaySeconds", within=probe)
-            delays += [delay] * (key != "livenessProbe")
+            if key != "livenessProbe":
+                delays.append(delay)
             keys = {
                 "path": str(workload.at("httpGet", "path", within=probe) or ""),
                 "port": _port(workload, container, probe),

@@ -123,7 +123,9 @@ def _rises(
             notes.assumed.append(f"{path}: its values are rates a second, as rate() gives them")
         is_of_a_pod = not labels.keys().isdisjoint(("pod", "container"))
         name = name or (
-            "http_bucket" if "le" in labels else "process_cpu_seconds_total" * is_of_a_pod
+            "http_bucket"
+            if "le" in labels
+            else ("process_cpu_seconds_total" if is_of_a_pod else "")
         )
         for (since, was), (until, now) in pairwise(values if _matters(name) else ()):
             rise = (now - was if now >= was else now) if is_counter else now * (until - since)

@@ -51,7 +51,7 @@ def note_unread(properties: Properties, notes: Notes) -> None:
         and _OF_CAPACITY.search(".".join(key[-3:]))
     )
     if unread := list(dict.fromkeys(names)):
-        more = f", and {len(unread) - _MOST_NAMED:,} more" * (len(unread) > _MOST_NAMED)
+        more = f", and {len(unread) - _MOST_NAMED:,} more" if len(unread) > _MOST_NAMED else ""
         notes.left_out.append(
             f"settings that may bear on capacity or time: {', '.join(unread[:_MOST_NAMED])}{more}"
         )

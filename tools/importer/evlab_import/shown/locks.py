@@ -35,7 +35,8 @@ def _waits(writes: list[Write]) -> list[tuple[Call, int]] | None:
             free.append(write.duration)
         if freed > write.start + 2 * usual + _SLACK_US:
             telling += 1
-            needed += [freed - _SLACK_US - write.start] * (write.end >= freed - _SLACK_US)
+            if write.end >= freed - _SLACK_US:
+                needed.append(freed - _SLACK_US - write.start)
     free.sort()
     chance = prod((len(free) - bisect_left(free, each) + 1) / (len(free) + 1) for each in needed)
     is_a_lock = chance < _CHANCE and len(needed) >= _LEAST_SHARE_THAT_WAITED * telling
