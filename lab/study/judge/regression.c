@@ -147,11 +147,16 @@ static bool has_fewer_errors(const Regression *regression, const Kind *kind)
 static Measure judged(const Regression *regression, Measure measure)
 {
     Differences rises = take_measure(regression, &measure, regression->old, regression->new);
-    if (worsening(&measure, measure.before, measure.after) >
-        tolerated(regression, &measure) + 1e-9) {
+    double room =
+        tolerated(regression, &measure) - worsening(&measure, measure.before, measure.after);
+    if (room < -1e-9) {
         measure.shift =
             is_beyond_chance(regression, differences_chance(rises)) ? SHIFT_WORSE : SHIFT_UNCLEAR;
         measure.rose_in_every_seed = rises.least > 0;
+    } else if (measure.show == SHOW_SHARE && rises.mean > 0) {
+        /* A few requests more or less can put a share on either side of its tolerance. */
+        rises.mean = room;
+        measure.may_be_over = !is_beyond_chance(regression, differences_chance(rises));
     }
     return measure;
 }
@@ -507,7 +512,8 @@ void regression_judge(Regression *regression)
     bool is_open = false;
     bool fault_is_open = false;
     for (size_t i = 0; i < regression->measure_count; i++) {
-        is_open |= regression->measures[i].shift == SHIFT_UNCLEAR;
+        is_open |=
+            regression->measures[i].shift == SHIFT_UNCLEAR || regression->measures[i].may_be_over;
     }
     for (const Trouble *trouble = regression->troubles;
          trouble && trouble < regression->troubles + regression->trouble_count; trouble++) {

@@ -24,6 +24,7 @@ typedef struct {
     double before, after;
     Shift shift;
     bool rose_in_every_seed;
+    bool may_be_over; /* it rose by less than its tolerance, but perhaps by chance */
 } Measure;
 
 /* A goal that the new file misses, or a fault or an overload that it shows. */
