@@ -24,15 +24,19 @@ static bool strikes(const Engine *engine, const Injection *injection, Effect eff
 
 static void note_struck(const Engine *engine, size_t index, int64_t until_ns)
 {
-    if (index == 0) {
+    if (engine->scenario->injections[index].until_ns < ENDLESS) {
         engine->tally->struck_until_ns = larger(engine->tally->struck_until_ns, until_ns);
     }
 }
 
-void injection_note_computed(const Engine *engine, int64_t began_ns)
+void injection_note_computed(const Engine *engine, const Task *task, int64_t began_ns)
 {
-    if (injection_in_force(engine->scenario->injections, began_ns)) {
-        note_struck(engine, 0, engine->now_ns);
+    for (size_t i = 0; i < engine->scenario->injection_count; i++) {
+        const Injection *injection = &engine->scenario->injections[i];
+        if (injection->effect == INJECT_SLOW && injection->kind == task->kind &&
+            injection_in_force(injection, began_ns)) {
+            note_struck(engine, i, engine->now_ns);
+        }
     }
 }
 

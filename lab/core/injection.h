@@ -22,4 +22,4 @@ const RatePhase *injection_scale_rates(Engine *engine, const SourceSpec *source,
                                        const RatePhase *phases, size_t count);
 
 /* A slowed kind has ended a piece of computing, which shared cores may have drawn out. */
-void injection_note_computed(const Engine *engine, int64_t began_ns);
+void injection_note_computed(const Engine *engine, const Task *task, int64_t began_ns);

@@ -120,9 +120,9 @@ typedef struct {
     int64_t backlog; /* tasks that wait for capacity */
     Series backlog_over_time;
     int64_t longest_working_ns; /* of the sleeps and computations that are going on at its end */
-    int64_t struck_until_ns;    /* when work that the first injection slowed or delayed ends */
-    bool is_holding_back;       /* at its end a policy still turns work away */
-    bool may_be_stuck;          /* at its horizon a task waits, and nothing is known to free it */
+    int64_t struck_until_ns; /* when the work ends that injections with an end slowed or delayed */
+    bool is_holding_back;    /* at its end a policy still turns work away */
+    bool may_be_stuck;       /* at its horizon a task waits, and nothing is known to free it */
     Arena arena;
 } Tally;
 

@@ -121,7 +121,7 @@ void wait_end(Engine *engine, Thread *thread, Wake wake)
     if (thread->wait->computes) {
         cores_note_computing(engine, thread->task, -1);
         if (thread->task->kind->is_slowed) {
-            injection_note_computed(engine, thread->wait_began_ns);
+            injection_note_computed(engine, thread->task, thread->wait_began_ns);
         }
     }
     if (thread->line) {

@@ -57,6 +57,23 @@ def test_the_conclusions_are_as_true_as_the_figures(holds):
     assert tested.total() > 0
 
 
+HARD_SERVICES = {
+    "the first seeds show too few of the added errors": ("the_gate", [362, 1448]),
+    "slowed work goes on for most of the longer run": ("what_lasts", [725]),
+    "slowed work goes on for most of the last look": ("a_grade", [463, 495, 1549]),
+}
+
+
+@pytest.mark.parametrize("name", HARD_SERVICES)
+@pytest.mark.thorough
+def test_the_conclusions_hold_where(name):
+    start, seeds = HARD_SERVICES[name]
+    [holds] = (each for each in conclusion_properties.PROPERTIES if each.__name__.startswith(start))
+    tested, failures = conclusion_properties.check_seeds(seeds, [holds])
+    assert failures == []
+    assert tested.total() == len(seeds)
+
+
 @examples(EXAMPLES // 10)
 @given(GENERATORS)
 def test_the_oracle_accepts_it_on_real_threads(rng):

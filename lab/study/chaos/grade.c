@@ -12,8 +12,7 @@ const char *const GRADE_NAMES[GRADE_COUNT] = {"survived", "contained", "lingers"
                                               "lasts"};
 
 enum {
-    FEWEST_REQUESTS = 10,
-    TIMES_AS_LONG_AGAIN = 5,
+    FEWEST_REQUESTS = 10
 };
 
 static const int64_t LONGEST_DEPLOY_NS = 7200 * BILLION;
@@ -216,8 +215,10 @@ void impact_enter(SeedImpact *impact, const Plan *plan, size_t seed, const Tally
     }
     if (plan->keeps_load_up && !is_damaged) {
         plan_next_run(impact, plan, tally, is_clear, is_over);
+        bool is_last_look = until_ns - end_ns > plan->patience_ns;
         if (!impact->next_until_ns && is_over && stays_down(impact) &&
-            has_work_of_the_fault(impact, tally)) {
+            (has_work_of_the_fault(impact, tally) ||
+             (is_last_look && fault_work_ended_late(tally, end_ns, until_ns)))) {
             impact->course = COURSE_DRAINS;
             impact->is_worsening = false;
         }

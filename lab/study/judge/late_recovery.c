@@ -42,6 +42,11 @@ LateRecovery late_recovery_in(const Tally *tally, const Kind *kind, int64_t end_
     return late_recovery;
 }
 
+bool fault_work_ended_late(const Tally *tally, int64_t from_ns, int64_t until_ns)
+{
+    return (from_ns + until_ns) / 2 < tally->struck_until_ns && tally->struck_until_ns <= until_ns;
+}
+
 static void ask_the_twin(Run *run, Experiment *longer)
 {
     experiment_make_twin(longer);
@@ -69,6 +74,12 @@ static void follow(Run *run, const Batch *unused)
     experiment_init(&longer, &run->identity, run->load_end_ns);
     if (experiment_lengthen(&longer, TIMES_AS_LONG)) {
         Observation seen = experiment_run(&longer);
+        if (seen.tally->status != STATUS_WATCHDOG &&
+            fault_work_ended_late(seen.tally, run->load_end_ns, longer.load_end_ns) &&
+            experiment_lengthen(&longer, TIMES_AS_LONG_AGAIN)) {
+            observation_finish(seen);
+            seen = experiment_run(&longer);
+        }
         bool stays_down = false;
         for (size_t i = 0; i < longer.scenario.kind_count && seen.tally->status != STATUS_WATCHDOG;
              i++) {
