@@ -8,6 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+void axis_finish(Axis *axis)
+{
+    free(axis->name);
+    json_decref(axis->values);
+}
+
 double value_size(json_t *value)
 {
     const char *text = json_string_value(value);

@@ -26,6 +26,7 @@ typedef struct {
 
 /* Reads NAME=A..B[:STEP], NAME=X,Y,Z or NAME=[JSON, ...]. */
 Axis axis_parse(const char *text);
+void axis_finish(Axis *axis);
 
 /* A value's size for ordering, or a negative number if it is a word. */
 double value_size(json_t *value);

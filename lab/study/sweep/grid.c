@@ -269,8 +269,7 @@ void sweep_finish(Sweep *sweep)
         scenario_destroy(sweep->points[i]);
     }
     for (size_t i = 0; i < sweep->axis_count; i++) {
-        free(sweep->axes[i].name);
-        json_decref(sweep->axes[i].values);
+        axis_finish(&sweep->axes[i]);
     }
     json_decref(sweep->shown);
     json_decref(sweep->columns);

@@ -380,8 +380,7 @@ void tune_finish(Tune *tune)
         free(tune->tried[i]);
     }
     for (size_t i = 0; i < tune->axis_count; i++) {
-        free(tune->axes[i].name);
-        json_decref(tune->axes[i].values);
+        axis_finish(&tune->axes[i]);
     }
     free(tune->tried);
     free(tune->kept);
