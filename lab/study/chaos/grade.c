@@ -2,6 +2,7 @@
  * docs/spec/chaos.md has the rules. */
 #include "study/chaos/chaos.h"
 
+#include "study/judge/experiment.h"
 #include "study/judge/late_recovery.h"
 #include "support/fatal.h"
 

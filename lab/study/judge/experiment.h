@@ -6,7 +6,8 @@
 #include "evidence/header.h"
 
 enum {
-    TIMES_AS_LONG = 10
+    TIMES_AS_LONG = 10,
+    TIMES_AS_LONG_AGAIN = 5, /* where a longer run leaves doubt that an outage lasts */
 };
 
 /* A run's scenario, to be altered. It borrows from that, and must stay where it is. */

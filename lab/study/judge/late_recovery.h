@@ -4,10 +4,6 @@
 #include "evidence/outages.h"
 #include "study/run.h"
 
-enum {
-    TIMES_AS_LONG_AGAIN = 5
-};
-
 /* Runs longer those that `is_wanted` picks, and that were still down after a fault. It fills in
  * their `late_recoveries`, and takes back each warning of `metastable` that this does not bear out.
  */
